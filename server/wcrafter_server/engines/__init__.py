@@ -1,0 +1,1 @@
+"""Engines turn footage, a shot and its passes into weathered frames."""

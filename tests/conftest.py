@@ -1,0 +1,41 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+ROOT = Path(__file__).resolve().parents[1]
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+
+
+def require(present, what):
+    """Skip where a developer's machine lacks something. CI has everything, so there it is a failure."""
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Real footage and ground truth, kept beside the checkout because their licences keep them out of it."""
+    folder = ROOT.parent / "shared"
+    require((folder / "footage").is_dir(), "test footage in ../shared")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def blender():
+    executable = os.environ.get("BLENDER") or shutil.which("blender")
+    require(executable, "a Blender executable, on PATH or in $BLENDER")
+    return executable
+
+
+@pytest.fixture(scope="session", autouse=True)
+def wcrafter_home(tmp_path_factory):
+    """Keeps the tests away from the user's own cache, token and server."""
+    home = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("WCRAFTER_HOME", str(home))
+        yield home

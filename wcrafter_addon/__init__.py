@@ -1,0 +1,1 @@
+"""The WCrafter extension: `core` runs anywhere, `blender` runs inside Blender."""

@@ -1,0 +1,1 @@
+"""Shots, weather, particles, passes and the job protocol, on numpy and requests alone."""

@@ -1,0 +1,43 @@
+"""Array types, and the few image operations that core needs without OpenCV."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Size = tuple[int, int]  # width, height
+
+
+def resize_nearest(image: Array, size: Size) -> Array:
+    """Invents no value between two pixels, which suits depth and masks."""
+    height, width = image.shape[:2]
+    if (width, height) == size:
+        return image
+    columns = ((np.arange(size[0]) + 0.5) * (width / size[0])).astype(np.intp)
+    rows = ((np.arange(size[1]) + 0.5) * (height / size[1])).astype(np.intp)
+    return image.take(columns, axis=1).take(rows, axis=0)
+
+
+def resize_linear(image: Array, size: Size) -> Array:
+    """Bilinear resize of a one-channel float32 image."""
+    for axis, length in ((1, size[0]), (0, size[1])):
+        old = image.shape[axis]
+        if old != length:
+            at = np.clip((np.arange(length) + 0.5) * (old / length) - 0.5, 0, old - 1)
+            low = at.astype(np.intp)
+            weight = np.expand_dims((at - low).astype(np.float32), 1 - axis)
+            first = image.take(low, axis=axis)
+            image = first + (image.take(np.minimum(low + 1, old - 1), axis=axis) - first) * weight
+    return image
+
+
+def fit_within(size: Size, longest: int) -> Size:
+    """The same shape with no side over `longest`; never larger than it was."""
+    scale = min(1.0, longest / max(size))
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+def smoothstep(low: float, high: float, value: Array) -> Array:
+    t = np.clip((value - low) / (high - low), 0, 1)
+    return t * t * (3 - 2 * t)

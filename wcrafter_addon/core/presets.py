@@ -1,0 +1,120 @@
+"""Weather presets: TOML files of control values and keyframes, and `--set` on top of them."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from .arrays import Array
+from .controls import CONTROLS, checked_value, control_named
+from .errors import WCrafterError
+from .files import PRESETS, read_document, whole
+from .timeline import DEFAULT_STACK, Timeline
+
+VERSION = 1
+DEFAULT_PRESET = "rain-moderate"
+
+Setting = float | dict[int, float]  # one value, or values by frame with straight lines between them
+
+
+@dataclass(frozen=True)
+class Preset:
+    settings: Mapping[str, Setting] = field(default_factory=dict)  # the rest keep their defaults
+    stack: tuple[str, ...] = DEFAULT_STACK
+    description: str = ""
+
+    def overridden(self, settings: Mapping[str, Setting]) -> "Preset":
+        return replace(self, settings={**self.settings, **settings})
+
+    def timeline(self, frames: range, seed: int = 0) -> Timeline:
+        values = {
+            name: sample(self.settings.get(name, control.default), frames)
+            for name, control in CONTROLS.items()
+        }
+        return Timeline(frames, values, seed, self.stack)
+
+
+def sample(setting: Setting, frames: range) -> Array:
+    if isinstance(setting, dict):
+        keys, values = zip(*sorted(setting.items()), strict=True)
+        return np.interp(frames, keys, values)
+    return np.full(len(frames), setting, np.float64)
+
+
+def preset_names() -> list[str]:
+    return sorted(path.stem for path in (PRESETS / "weather").glob("*.toml"))
+
+
+def load_preset(name_or_file: str) -> Preset:
+    path = Path(name_or_file).expanduser()
+    if name_or_file in preset_names():
+        path = PRESETS / "weather" / f"{name_or_file}.toml"
+    elif not path.is_file():
+        raise WCrafterError(
+            f"{name_or_file!r} is neither a file nor a preset. The presets are: {', '.join(preset_names())}."
+        )
+    content = read_document(path, VERSION, "preset")
+    try:
+        return _preset_from(content)
+    except WCrafterError as error:
+        raise WCrafterError(f"{path}: {error}") from None
+
+
+def save_preset(preset: Preset, path: Path) -> None:
+    lines = [f"version = {VERSION}", f"description = {json.dumps(preset.description, ensure_ascii=False)}"]
+    if preset.stack != DEFAULT_STACK:
+        lines.append(f"stack = {json.dumps(preset.stack)}")
+    for name, setting in preset.settings.items():
+        if isinstance(setting, dict):
+            keys = ", ".join(f"{frame} = {float(value)!r}" for frame, value in sorted(setting.items()))
+            lines.append(f"{name} = {{ {keys} }}")
+        else:
+            lines.append(f"{name} = {float(setting)!r}")
+    with whole(path) as draft:
+        draft.write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+
+def parse_settings(assignments: Iterable[str]) -> dict[str, Setting]:
+    """Read `--set` arguments: `severity=0.8`, or keyframes as `wind_speed=1:0,48:12`."""
+    settings = {}
+    for assignment in assignments:
+        name, _, text = (part.strip() for part in assignment.partition("="))
+        control_named(name)
+        try:
+            keys = dict(key.split(":") for key in text.split(",")) if ":" in text else None
+            value = {frame: _number(value) for frame, value in keys.items()} if keys else _number(text)
+        except ValueError:
+            raise WCrafterError(
+                f"Cannot read {assignment!r}. Write {name}=0.5, or keyframes as {name}=1:0,48:0.5."
+            ) from None
+        settings[name] = checked_setting(name, value)
+    return settings
+
+
+def checked_setting(name: str, value: object) -> Setting:
+    control_named(name)
+    if not isinstance(value, dict) or not value:
+        return checked_value(name, value)
+    try:
+        return {int(frame): checked_value(name, key) for frame, key in value.items()}
+    except ValueError:
+        raise WCrafterError(f"The keyframes of {name} need whole frame numbers, not {list(value)}.") from None
+
+
+def _number(text: str) -> float:
+    return float({"on": 1, "true": 1, "off": 0, "false": 0}.get(text.strip().lower(), text))  # type: ignore[arg-type]
+
+
+def _preset_from(content: dict[str, object]) -> Preset:
+    base_name = content.pop("based_on", None)
+    if base_name is not None and base_name not in preset_names():
+        raise WCrafterError(f"based_on must be one of {', '.join(preset_names())}, not {base_name!r}.")
+    base = load_preset(str(base_name)) if base_name else Preset()
+    description = str(content.pop("description", ""))
+    stack = content.pop("stack", base.stack)
+    if not isinstance(stack, list | tuple):
+        raise WCrafterError(f"stack must be a list of operator names, not {stack!r}.")
+    settings = {name: checked_setting(name, value) for name, value in content.items()}
+    return Preset({**base.settings, **settings}, tuple(map(str, stack)), description)
