@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+PROTOCOL_VERSION = 1
+
 EngineName = Literal["auto", "physical", "diffusion"]
 JobState = Literal["queued", "running", "done", "failed", "cancelled"]
 
@@ -60,6 +62,14 @@ class AnchorRequest:
     colour_space: str | None = None
 
 
+JobRequest = SolveRequest | RenderRequest | AnchorRequest
+JOB_KINDS: dict[str, type[JobRequest]] = {
+    "solve": SolveRequest,
+    "render": RenderRequest,
+    "anchor": AnchorRequest,
+}
+
+
 @dataclass(frozen=True)
 class JobStatus:
     id: str
@@ -69,3 +79,7 @@ class JobStatus:
     seconds_left: float | None = None
     error: str = ""
     result: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def ended(self) -> bool:
+        return self.state not in ("queued", "running")
