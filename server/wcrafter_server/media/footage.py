@@ -1,0 +1,108 @@
+"""What movies, stills and sequences have in common."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+
+from wcrafter_addon.core.arrays import Array, Size
+from wcrafter_addon.core.errors import WCrafterError
+from wcrafter_addon.core.frames import frames_within
+
+from .colour import Colour
+from .pixels import as_float, as_integers, split_alpha
+
+MAX_SIDE = 16_384
+MAX_MEGAPIXELS = 70
+MAX_FRAMES = 100_000
+
+
+class Frame(NamedTuple):
+    number: int
+    pixels: Array  # float32 (height, width, 3) RGB, as encoded
+    alpha: Array | None  # float32 (height, width)
+
+
+def refuse_too_large(path: Path, size: Size) -> None:
+    if max(size) > MAX_SIDE or size[0] * size[1] > MAX_MEGAPIXELS * 1e6:
+        raise WCrafterError(
+            f"{path} is {size[0]}x{size[1]}; the limit is {MAX_MEGAPIXELS} megapixels and {MAX_SIDE} a side."
+        )
+
+
+def refuse_too_long(path: Path, frame_count: int) -> None:
+    if frame_count > MAX_FRAMES:
+        raise WCrafterError(f"{path} has more than {MAX_FRAMES:,} frames, the limit. Cut it into shots.")
+
+
+@dataclass(eq=False)
+class Footage(ABC):
+    path: Path
+    files: list[Path]  # the movie, or each frame's file in order
+    size: Size  # upright
+    frames: range
+    fps: Fraction
+    pixel_aspect: float  # a pixel's width over its height
+    colour: Colour
+    sample_type: str  # numpy's name for what holds a value without loss: uint8, uint16, float16 or float32
+    has_alpha: bool
+
+    @abstractmethod
+    def _decode(self, numbers: list[int]) -> Iterator[Array]:
+        """Upright RGB or RGBA pictures; integers span their type's range."""
+
+    def _checked(self, numbers: Iterable[int] | None) -> list[int]:
+        wanted = list(self.frames if numbers is None else map(int, numbers))
+        if wanted:
+            frames_within(range(min(wanted), max(wanted) + 1), self.frames, "footage")
+        return wanted
+
+    def read(self, frames: range | None = None) -> Iterator[Frame]:
+        numbers = self._checked(frames)
+        for picture, number in zip(self._decode(numbers), numbers, strict=True):
+            pixels, alpha = split_alpha(picture)
+            yield Frame(number, as_float(pixels), None if alpha is None else as_float(alpha))
+
+    def previews(self, size: Size, numbers: Iterable[int] | None = None) -> Iterator[Array]:
+        """uint8 RGB as a display would show it, for solvers and models."""
+        filter_ = cv2.INTER_AREA if size[0] <= self.size[0] else cv2.INTER_CUBIC
+        for picture in self._decode(self._checked(numbers)):
+            pixels = split_alpha(picture)[0]
+            if pixels.dtype == "uint8" and self.colour.name == "sRGB":
+                yield cv2.resize(pixels, size, interpolation=filter_)
+            else:
+                small = cv2.resize(as_float(pixels), size, interpolation=filter_)
+                yield as_integers(self.colour.to_display(small), "uint8")
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes when the files, or how they are interpreted, do."""
+        digest = hashlib.sha256(f"{self.frames} {self.fps} {self.colour.name}".encode())
+        for file in self.files:
+            status = file.stat()
+            digest.update(repr((file.name, status.st_size, status.st_mtime_ns)).encode())
+        # Copies often keep their dates, and uncompressed frames all have one size.
+        for file in (self.files[0], self.files[-1]):
+            with file.open("rb") as stream:
+                stream.seek(file.stat().st_size // 2)
+                digest.update(stream.read(1 << 16))
+        return digest.hexdigest()[:32]
+
+    def holds(self, file: Path) -> bool:
+        """Whether `file` is part of this footage, under any name or link."""
+        return file.is_file() and _identity(file) in self._identities
+
+    @cached_property
+    def _identities(self) -> set[tuple[int, int]]:
+        return {_identity(file) for file in self.files}
+
+
+def _identity(file: Path) -> tuple[int, int]:
+    status = file.stat()
+    return status.st_dev, status.st_ino

@@ -1,0 +1,102 @@
+"""Single image files."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import av
+import cv2
+import numpy as np
+
+from wcrafter_addon.core.arrays import Array
+from wcrafter_addon.core.errors import WCrafterError
+from wcrafter_addon.core.files import whole
+
+from .colour import LINEAR, SRGB, Colour, named_colour
+from .exr import exr_colour_space, read_exr, write_exr
+from .footage import refuse_too_large
+from .pixels import as_float, as_integers, split_alpha
+from .video_frames import picture_of
+
+_TO_RGB = {1: cv2.COLOR_GRAY2RGB, 3: cv2.COLOR_BGR2RGB, 4: cv2.COLOR_BGRA2RGBA}
+_JPEG = (".jpg", ".jpeg")
+# The sample types that each kind of file is written in, shallowest first.
+WRITTEN_TYPES = {
+    ".png": ("uint8", "uint16"),
+    ".exr": ("float16", "float32"),
+    ".tif": ("uint8", "uint16", "float32"),
+    ".tiff": ("uint8", "uint16", "float32"),
+    **dict.fromkeys((*_JPEG, ".bmp", ".webp"), ("uint8",)),
+}
+
+
+@dataclass(frozen=True)
+class Image:
+    samples: Array  # upright RGB or RGBA, in the file's own type
+    attributes: dict[str, Any] = field(default_factory=dict)  # of an EXR's header
+
+    def colour(self, path: Path) -> Colour:
+        if self.samples.dtype.kind != "f":
+            return SRGB
+        return named_colour(exr_colour_space(self.attributes, path))
+
+
+def load_image(path: Path) -> Image:
+    suffix = path.suffix.lower()
+    if not path.is_file():
+        raise WCrafterError(f"There is no image at {path}.")
+    try:
+        if suffix == ".exr":
+            return Image(*read_exr(path))
+        if suffix == ".dpx":
+            with path.open("rb") as file, av.open(file, "r") as container:
+                return Image(picture_of(next(container.decode(video=0))))
+        # Only the colour mode follows a JPEG's orientation tag.
+        mode = cv2.IMREAD_COLOR if suffix in _JPEG else cv2.IMREAD_UNCHANGED
+        stored = cv2.imdecode(np.fromfile(path, np.uint8), mode)
+    except PermissionError:
+        raise WCrafterError(f"{path} cannot be read: permission denied.") from None
+    except (OSError, RuntimeError, ValueError, StopIteration, cv2.error, av.FFmpegError):
+        stored = None
+    if stored is None or stored.dtype not in ("uint8", "uint16", "float32"):
+        raise WCrafterError(f"{path} is cut off, damaged or not an image.")
+    refuse_too_large(path, (stored.shape[1], stored.shape[0]))
+    return Image(cv2.cvtColor(stored, _TO_RGB[np.atleast_3d(stored).shape[2]]))
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[Path]:
+    """`whole`, with a full disk or a forbidden folder told in one line."""
+    try:
+        with whole(path) as draft:
+            yield draft
+    except (OSError, av.FFmpegError) as error:
+        raise WCrafterError(f"{path} cannot be written: {error.strerror or error}.") from None
+
+
+def save_image(path: Path, image: Image) -> None:
+    suffix = path.suffix.lower()
+    with writing(path) as draft:
+        if suffix == ".exr":
+            write_exr(draft, {"": image.samples}, image.attributes)
+            return
+        order = cv2.COLOR_RGBA2BGRA if image.samples.shape[2] == 4 else cv2.COLOR_RGB2BGR
+        options = [cv2.IMWRITE_JPEG_QUALITY, 95] if suffix in _JPEG else []
+        draft.write_bytes(cv2.imencode(suffix, cv2.cvtColor(image.samples, order), options)[1])
+
+
+def read_image(path: Path) -> Array:
+    """float32 sRGB in 0..1, whatever the file holds."""
+    image = load_image(path)
+    return image.colour(path).to_display(as_float(split_alpha(image.samples)[0]))
+
+
+def write_image(path: Path, rgb: Array) -> None:
+    """Takes sRGB as uint8 or as floats in 0..1; an EXR gets it in linear light."""
+    suffix = path.suffix.lower()
+    if suffix not in WRITTEN_TYPES:
+        raise WCrafterError(f"{path} needs an image's ending: {', '.join(WRITTEN_TYPES)}.")
+    values = as_float(np.dstack([rgb] * 3) if rgb.ndim == 2 else rgb)
+    save_image(path, Image(LINEAR.from_display(values) if suffix == ".exr" else as_integers(values, "uint8")))

@@ -1,0 +1,157 @@
+"""Where a take goes: a movie, a #### pattern or one still, and the compositor's layers."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from wcrafter_addon.core.arrays import Array
+from wcrafter_addon.core.errors import WCrafterError
+from wcrafter_addon.core.files import refuse_existing
+from wcrafter_addon.core.frames import frames_within
+
+from .exr import write_exr
+from .footage import Footage
+from .images import WRITTEN_TYPES, Image, save_image, writing
+from .movie_writer import MOVIE_FORMATS, WriteFrame, movie_writer
+from .patterns import parse_pattern
+from .pixels import as_float, as_integers, join_alpha
+from .sequence import Sequence
+
+
+def output_files(path: Path, frames: range) -> list[Path]:
+    """The movie, or each frame's file."""
+    suffix = path.suffix.lower()
+    if suffix in MOVIE_FORMATS:
+        return [path]
+    if suffix not in WRITTEN_TYPES:
+        raise WCrafterError(
+            f"{path} is not a kind of output. Name a movie (.mp4, .mkv, or .mov for ProRes) "
+            "or frames (name.####.png, .exr, .tif or .jpg)."
+        )
+    if pattern := parse_pattern(path):
+        return [pattern.file(number) for number in frames]
+    if len(frames) > 1:
+        example = path.with_name(f"{path.stem}.####{path.suffix}")
+        raise WCrafterError(f"{path} holds one picture, not {len(frames)} frames. Name a pattern: {example}")
+    return [path]
+
+
+def check_output(
+    path: Path, footage: Footage, frames: range, *, overwrite: bool = False, layers: bool = False
+) -> list[Path]:
+    """Raise now whatever opening the output would, before any work is spent on it. Returns its files."""
+    if layers and path.suffix.lower() != ".exr":
+        raise WCrafterError(f"Layers are written as EXR, so {path} should look like name.####.exr.")
+    files = output_files(path, frames_within(frames, footage.frames, "footage"))
+    try:
+        for file in files:
+            if footage.holds(file):
+                raise WCrafterError(f"{file} is the footage itself, which is never overwritten.")
+            if file.is_dir():
+                raise WCrafterError(f"{file} is a folder. Choose another name.")
+            refuse_existing(file, overwrite)
+        nearest = next(folder for folder in path.absolute().parents if folder.exists())
+    except OSError as error:
+        raise WCrafterError(f"{path} cannot be written: {error.strerror}.") from None
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise WCrafterError(f"{path} cannot be written: {nearest} is not a folder that you can write in.")
+    if path.suffix.lower() in WRITTEN_TYPES and path.parent.resolve() == footage.path.resolve():
+        raise WCrafterError(f"{path} would mix new frames into the footage's folder. Choose another folder.")
+    return files
+
+
+@dataclass
+class Output:
+    footage: Footage
+    left: Iterator[int]
+    store: WriteFrame
+
+    def write(self, number: int, pixels: Array, alpha: Array | None = None) -> None:
+        """Takes the frames in order, encoded like the footage's."""
+        if number != next(self.left, None) or pixels.shape != (*self.footage.size[::-1], 3):
+            raise ValueError(f"Frame {number}, of shape {pixels.shape}, is out of order or the wrong size.")
+        self.store(number, as_float(pixels), None if alpha is None else as_float(alpha))
+
+
+@contextmanager
+def open_output(path: Path, footage: Footage, frames: range, *, overwrite: bool = False) -> Iterator[Output]:
+    """A movie appears when its last frame is in. Each of a pattern's frames appears whole as it is written."""
+    files = check_output(path, footage, frames, overwrite=overwrite)
+    suffix = path.suffix.lower()
+    sample_type = "uint16" if suffix in MOVIE_FORMATS else _sample_type(suffix, footage)
+    opened = (
+        movie_writer(path, footage, frames)
+        if suffix in MOVIE_FORMATS
+        else _image_writer(files, footage, frames, sample_type)
+    )
+    with opened as store:
+
+        def store_converted(number: int, pixels: Array, alpha: Array | None) -> None:
+            store(number, _converted(pixels, alpha, footage, sample_type.startswith("float")), alpha)
+
+        output = Output(footage, iter(frames), store_converted)
+        yield output
+        if (missing := next(output.left, None)) is not None:
+            raise ValueError(f"{path} was closed before frame {missing} was written.")
+
+
+def _sample_type(suffix: str, footage: Footage) -> str:
+    """The footage's own type where the format has it, and otherwise the format's deepest."""
+    types = WRITTEN_TYPES[suffix]
+    return footage.sample_type if footage.sample_type in types else types[-1]
+
+
+def _converted(pixels: Array, alpha: Array | None, footage: Footage, to_float: bool) -> Array:
+    """Float files hold linear light multiplied by alpha; integer files hold encoded values that are not."""
+    if footage.sample_type.startswith("float") == to_float:
+        return pixels
+    if to_float:
+        linear = footage.colour.to_linear(pixels)
+        return linear if alpha is None else linear * alpha[..., None]
+    if alpha is not None:
+        pixels = pixels / np.where(alpha > 0, alpha, 1)[..., None]
+    return footage.colour.to_display(pixels) if footage.colour.is_linear else pixels
+
+
+@contextmanager
+def _image_writer(
+    files: list[Path], footage: Footage, frames: range, sample_type: str
+) -> Iterator[WriteFrame]:
+    attributes = {"pixelAspectRatio": footage.pixel_aspect}
+    if isinstance(footage, Sequence):
+        attributes |= footage.attributes
+
+    def store(number: int, pixels: Array, alpha: Array | None) -> None:
+        values = join_alpha(pixels, alpha)
+        samples = (
+            values.astype(sample_type)
+            if sample_type.startswith("float")
+            else as_integers(values, sample_type)
+        )
+        save_image(files[frames.index(number)], Image(samples, attributes))
+
+    yield store
+
+
+@dataclass
+class Layers:
+    footage: Footage
+    files: dict[int, Path]
+
+    def write(self, number: int, layers: Mapping[str, Array]) -> None:
+        """Each layer has the footage's size and 1, 3 or 4 channels."""
+        floats = {name: layer.astype(np.float32, copy=False) for name, layer in layers.items()}
+        with writing(self.files[number]) as draft:
+            write_exr(draft, floats, {"pixelAspectRatio": self.footage.pixel_aspect})
+
+
+@contextmanager
+def open_layers(
+    pattern: Path, footage: Footage, frames: range, *, overwrite: bool = False
+) -> Iterator[Layers]:
+    files = check_output(pattern, footage, frames, overwrite=overwrite, layers=True)
+    yield Layers(footage, dict(zip(frames, files, strict=True)))

@@ -1,0 +1,50 @@
+"""Footage that is one image file a frame."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+from wcrafter_addon.core.arrays import Array
+from wcrafter_addon.core.errors import WCrafterError
+
+from .colour import Colour
+from .footage import Footage, refuse_too_long
+from .images import load_image
+
+DEFAULT_FPS = Fraction(24)
+
+
+@dataclass(eq=False)
+class Sequence(Footage):
+    attributes: dict[str, Any]  # the first frame's
+
+    def _decode(self, numbers: list[int]) -> Iterator[Array]:
+        for number in numbers:
+            file = self.files[number - self.frames.start]
+            samples = load_image(file).samples
+            height, width = samples.shape[:2]
+            if (width, height) != self.size:
+                raise WCrafterError(
+                    f"{file} is {width}x{height}, but {self.files[0].name} is {self.size[0]}x{self.size[1]}."
+                )
+            yield samples
+
+
+def open_sequence(path: Path, frames: range, files: list[Path], colour: Colour | None) -> Sequence:
+    refuse_too_long(path, len(files))
+    first = load_image(files[0])
+    height, width, channels = first.samples.shape
+    return Sequence(
+        path=path,
+        files=files,
+        size=(width, height),
+        frames=frames,
+        fps=DEFAULT_FPS,
+        pixel_aspect=float(first.attributes.get("pixelAspectRatio", 1)),
+        colour=colour or first.colour(files[0]),
+        sample_type=first.samples.dtype.name,
+        has_alpha=channels == 4,
+        attributes=first.attributes,
+    )

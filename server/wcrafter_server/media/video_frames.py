@@ -1,0 +1,113 @@
+"""Between FFmpeg's frames and RGB arrays."""
+
+from dataclasses import dataclass
+
+import av
+import cv2
+import numpy as np
+
+from wcrafter_addon.core.arrays import Array
+
+FULL_RANGE = 2
+# Luma's red and blue weights, by matrix code (ITU-T H.273). FFmpeg and Blender read the rest as Rec.601.
+_LUMA_WEIGHTS = {1: (0.2126, 0.0722), 4: (0.30, 0.11), 7: (0.212, 0.087), 9: (0.2627, 0.0593)}
+_REC601 = (0.299, 0.114)
+
+
+@dataclass(frozen=True)
+class ColourTags:
+    """Codes of ITU-T H.273, named as in PyAV. The defaults describe sRGB pictures as Rec.709 video."""
+
+    colorspace: int = 1
+    color_primaries: int = 1
+    color_trc: int = 1
+    color_range: int = 1
+
+    @classmethod
+    def of(cls, frame: av.VideoFrame) -> "ColourTags":
+        return cls(frame.colorspace, frame.color_primaries, frame.color_trc, frame.color_range)
+
+
+def bits_of(format_: av.VideoFormat) -> int:
+    return format_.components[0].bits
+
+
+def has_alpha(format_: av.VideoFormat) -> bool:
+    return len(format_.components) in (2, 4)
+
+
+def _rgb_to_codes(tags: ColourTags, bits: int) -> Array:
+    """The affine map, as a 4x4 matrix, from RGB in 0..1 to stored Y, Cb and Cr."""
+    red, blue = _LUMA_WEIGHTS.get(tags.colorspace, _REC601)
+    luma = np.array([red, 1 - red - blue, blue])
+    step = 2 ** (bits - 8)
+    full = tags.color_range == FULL_RANGE
+    black, luma_span, chroma_span = (
+        (0, 2**bits - 1, 2**bits - 1) if full else (16 * step, 219 * step, 224 * step)
+    )
+    matrix = np.eye(4)
+    matrix[0] = *(luma * luma_span), black
+    matrix[1] = *((np.array([0, 0, 1]) - luma) / (2 - 2 * blue) * chroma_span), 128 * step
+    matrix[2] = *((np.array([1, 0, 0]) - luma) / (2 - 2 * red) * chroma_span), 128 * step
+    return matrix
+
+
+def _planes(frame: av.VideoFrame) -> list[Array]:
+    sample = np.uint8 if bits_of(frame.format) == 8 else np.uint16
+    return [np.frombuffer(p, sample).reshape(p.height, -1)[:, : p.width] for p in frame.planes]  # type: ignore[call-overload]
+
+
+def picture_of(frame: av.VideoFrame) -> Array:
+    """RGB or RGBA as stored, not yet turned upright."""
+    bits, alpha, name = bits_of(frame.format), has_alpha(frame.format), frame.format.name
+    if bits <= 8:
+        return frame.to_ndarray(format="rgba" if alpha else "rgb24", threads=1)
+    if not (name.startswith("yuv") and name.endswith("le")):
+        return frame.to_ndarray(format="rgba64le" if alpha else "rgb48le", threads=1)
+    # FFmpeg would clip what lies above nominal white, where log and HDR cameras keep highlights.
+    luma, *others = (plane.astype(np.float32) for plane in _planes(frame))
+    codes = cv2.merge([luma, *(cv2.resize(plane, (frame.width, frame.height)) for plane in others[:2])])
+    picture = cv2.transform(codes, np.linalg.inv(_rgb_to_codes(ColourTags.of(frame), bits))[:3] * 65535)
+    if alpha:
+        picture = np.dstack([picture, others[2] * (65535 / (2**bits - 1))])
+    np.rint(picture, out=picture)  # onto 16-bit steps, so that a PNG holds these values exactly
+    picture /= 65535
+    return picture
+
+
+def frame_of(pixels: Array, alpha: Array | None, pixel_format: str, tags: ColourTags) -> av.VideoFrame:
+    """A planar YUV frame. Values beyond 0..1 use the room that limited range leaves for them."""
+    frame = av.VideoFrame(pixels.shape[1], pixels.shape[0], pixel_format)
+    bits = bits_of(frame.format)
+    top = 2**bits - 1
+    codes = list(cv2.split(cv2.transform(pixels, _rgb_to_codes(tags, bits)[:3])))
+    if has_alpha(frame.format):
+        codes.append(np.full_like(codes[0], top) if alpha is None else alpha * top)
+    for plane, values in zip(_planes(frame), codes, strict=True):
+        values = cv2.resize(values, plane.shape[::-1], interpolation=cv2.INTER_AREA)
+        plane[:] = np.rint(np.clip(values, 0, top, out=values), out=values)
+    return frame
+
+
+@dataclass(frozen=True)
+class Orientation:
+    """How a stored picture is turned upright: transposed first, then flipped."""
+
+    transpose: bool = False
+    flip_columns: bool = False
+    flip_rows: bool = False
+
+    @classmethod
+    def of(cls, frame: av.VideoFrame) -> "Orientation":
+        tag = frame.side_data.get("DISPLAYMATRIX")
+        if tag is None:
+            return cls()
+        a, b, _, c, d = np.frombuffer(bytes(tag), np.int32)[:5].tolist()  # x' = ax + cy, y' = bx + dy
+        return cls(True, c < 0, b < 0) if abs(b) > abs(a) else cls(False, a < 0, d < 0)
+
+    def upright(self, picture: Array) -> Array:
+        if self.transpose:
+            picture = cv2.transpose(picture)
+        if self.flip_columns:
+            picture = cv2.flip(picture, 1)
+        return cv2.flip(picture, 0) if self.flip_rows else picture
