@@ -1,5 +1,6 @@
 """Array types, and the few image operations that core needs without OpenCV."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -41,3 +42,21 @@ def fit_within(size: Size, longest: int) -> Size:
 def smoothstep(low: float, high: float, value: Array) -> Array:
     t = np.clip((value - low) / (high - low), 0, 1)
     return t * t * (3 - 2 * t)
+
+
+def transformed(matrix: Array, vectors: Array) -> Array:
+    """`matrix @ vectors` for (3, n) vectors, without BLAS, whose rounding varies with n and the CPU."""
+    columns = matrix.astype(np.float32).T[:, :, None]
+    return columns[0] * vectors[0] + columns[1] * vectors[1] + columns[2] * vectors[2]
+
+
+def expand_runs(lengths: Array) -> tuple[Array, Array]:
+    """For runs of these lengths laid end to end: each element's run, and its place in that run."""
+    run = np.repeat(np.arange(len(lengths)), lengths)
+    return run, np.arange(len(run)) - (np.cumsum(lengths) - lengths)[run]
+
+
+def batches(costs: Array, budget: int) -> list[slice]:
+    """Cut items into consecutive slices that cost about `budget` each, to bound memory and stay in cache."""
+    cuts = np.flatnonzero(np.diff(np.cumsum(costs) // budget)) + 1
+    return [slice(start, stop) for start, stop in pairwise([0, *cuts.tolist(), len(costs)])]

@@ -40,7 +40,8 @@ class Camera:
         """(..., 3) to (..., 2), through the lens. Only points in front of the camera mean anything."""
         x, y = points_camera[..., 0] / points_camera[..., 2], points_camera[..., 1] / points_camera[..., 2]
         if self.distortion.any():
-            x, y = self._distorted(x, y)
+            scale, shift_x, shift_y = self._lens(x, y)
+            x, y = x * scale + shift_x, y * scale + shift_y
         (fx, _, cx), (_, fy, cy) = self.intrinsics[:2].tolist()
         return np.stack([fx * x + cx, fy * y + cy], axis=-1)
 
@@ -69,9 +70,12 @@ class Camera:
         rays = self.resized((depth.shape[1], depth.shape[0])).rays()
         return (rays * depth[..., None]) @ self.rotation.astype(np.float32) + self.position.astype(np.float32)
 
-    def _distorted(self, x: Array, y: Array) -> tuple[Array, Array]:
-        scale, shift_x, shift_y = self._lens(x, y)
-        return x * scale + shift_x, y * scale + shift_y
+    def view_bounds(self, margin: float = 0.0) -> tuple[Array, Array]:
+        """The least and greatest (x/z, y/z) in the picture, each pushed out by `margin` of their span."""
+        steps = np.array([(u, v) for u in (0, 0.5, 1) for v in (0, 0.5, 1)])
+        slopes = self.rays(steps * self.size)[:, :2]
+        low, high = slopes.min(axis=0), slopes.max(axis=0)
+        return low - margin * (high - low), high + margin * (high - low)
 
     def _lens(self, x: Array, y: Array) -> tuple[Array, Array, Array]:
         k1, k2, p1, p2, k3, k4, k5, k6 = self.distortion.tolist()

@@ -28,7 +28,7 @@ def refuse_existing(path: Path, overwrite: bool) -> None:
 
 @contextmanager
 def whole(path: Path) -> Iterator[Path]:
-    """Yield a hidden sibling of `path` to write as a file or make as a folder; it replaces `path` at the end."""
+    """Yield a hidden sibling of `path` to make as a file or a folder; it replaces `path` at the end."""
     path = Path(os.path.abspath(path))  # noqa: PTH100 (resolve would follow a link)
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".partial-{secrets.token_hex(4)}-{path.name}")

@@ -63,6 +63,11 @@ def load_preset(name_or_file: str) -> Preset:
 
 
 def save_preset(preset: Preset, path: Path) -> None:
+    with whole(path) as draft:
+        draft.write_text(preset_text(preset), encoding="utf-8")
+
+
+def preset_text(preset: Preset) -> str:
     lines = [f"version = {VERSION}", f"description = {json.dumps(preset.description, ensure_ascii=False)}"]
     if preset.stack != DEFAULT_STACK:
         lines.append(f"stack = {json.dumps(preset.stack)}")
@@ -72,8 +77,7 @@ def save_preset(preset: Preset, path: Path) -> None:
             lines.append(f"{name} = {{ {keys} }}")
         else:
             lines.append(f"{name} = {float(setting)!r}")
-    with whole(path) as draft:
-        draft.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    return "\n".join(lines) + "\n"
 
 
 def parse_settings(assignments: Iterable[str]) -> dict[str, Setting]:
@@ -104,7 +108,7 @@ def checked_setting(name: str, value: object) -> Setting:
 
 
 def _number(text: str) -> float:
-    return float({"on": 1, "true": 1, "off": 0, "false": 0}.get(text.strip().lower(), text))  # type: ignore[arg-type]
+    return float({"on": "1", "true": "1", "off": "0", "false": "0"}.get(text.strip().lower(), text))
 
 
 def _preset_from(content: dict[str, object]) -> Preset:

@@ -4,6 +4,7 @@ One similarity, `solver_to_world`, takes them to the world (metres, Z up, ground
 it on reading, so levelling or scaling a shot rewrites nothing but shot.json.
 """
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
@@ -84,6 +85,14 @@ class Shot:
     @property
     def metres_per_unit(self) -> float:
         return float(np.cbrt(np.linalg.det(self.solver_to_world[:3, :3])))
+
+    @property
+    def identity(self) -> str:
+        """Changes when the shot is solved again or placed differently; for cache keys."""
+        written_ns = (self.folder / "cameras.npz").stat().st_mtime_ns
+        return hashlib.sha256(
+            repr((self.folder, written_ns, self.solver_to_world.tolist())).encode()
+        ).hexdigest()
 
     def camera(self, frame: int) -> Camera:
         return self.cameras[self._index(frame)]

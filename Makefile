@@ -1,0 +1,46 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PINS := pyproject.toml constraints.txt
+PRESET ?= snow-heavy
+# Quoted once here, so that a clip's name may hold spaces.
+FOOTAGE = '$(subst ','\'',$(if $(CLIP),$(CLIP),out/street.mp4))'
+
+.PHONY: setup demo test lint extension
+
+setup: $(VENV)/.tests
+
+demo: $(VENV)/.base $(if $(CLIP),,out/street.mp4)
+	$(BIN)/wcrafter render $(FOOTAGE) -o out/demo.mp4 --preset $(PRESET) --overwrite
+
+test: setup
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/pytest -n 2 --dist loadfile
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+extension:
+	$(PYTHON) -m scripts.build_extension dist
+
+out/street.mp4: | $(VENV)/.blender
+	$(BIN)/python -m demo.street $@
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.base: $(PINS) | $(BIN)/python
+	$(INSTALL) --editable .
+	touch $@
+
+$(VENV)/.blender: $(VENV)/.base
+	$(INSTALL) --editable '.[blender]'
+	touch $@
+
+$(VENV)/.tests: $(VENV)/.base
+	$(INSTALL) --editable '.[blender,diffusion,da3,ray,dev]'
+	$(INSTALL) --no-deps --ignore-requires-python depth-anything-3
+	touch $@
