@@ -41,19 +41,24 @@ def _float(pixels: Array) -> Array:
 
 def _power_curve(knee: float, slope: float, offset: float, exponent: float, gain: float) -> Conversion:
     """A line through zero up to `knee`, joined there to gain * (value + offset) ** exponent."""
-    at_knee = np.power(np.full(1, knee, np.float32) + offset, exponent)[0]
+    # numpy vectorises log, exp and the maximum of two arrays, but not power or the maximum with a number.
+    knees = np.full(_BLOCK, knee, np.float32)
+    at_knee = np.exp(np.log(knees[:1] + offset) * exponent)[0]
 
     def convert(pixels: Array) -> Array:
         result = np.empty(np.shape(pixels), np.float32)
         values, results = _float(pixels).reshape(-1), result.reshape(-1)
+        scratch = np.empty_like(knees)
         for start in range(0, values.size, _BLOCK):
             block, curve = values[start : start + _BLOCK], results[start : start + _BLOCK]
-            np.clip(block, knee, np.inf, out=curve)
+            np.maximum(block, knees[: block.size], out=curve)
             curve += offset
-            np.power(curve, exponent, out=curve)
+            np.log(curve, out=curve)
+            curve *= exponent
+            np.exp(curve, out=curve)
             curve -= at_knee
             curve *= gain
-            line = np.clip(block, -np.inf, knee)
+            line = np.minimum(block, knees[: block.size], out=scratch[: block.size])
             line *= slope
             curve += line
         return result

@@ -1,7 +1,5 @@
 """Single image files."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,6 +13,7 @@ from wcrafter_addon.core.errors import WCrafterError
 from wcrafter_addon.core.files import whole
 
 from .colour import LINEAR, SRGB, Colour, named_colour
+from .drafts import explained
 from .exr import exr_colour_space, read_exr, write_exr
 from .footage import refuse_too_large
 from .pixels import as_float, as_integers, split_alpha
@@ -66,25 +65,14 @@ def load_image(path: Path) -> Image:
     return Image(cv2.cvtColor(stored, _TO_RGB[np.atleast_3d(stored).shape[2]]))
 
 
-@contextmanager
-def writing(path: Path) -> Iterator[Path]:
-    """`whole`, with a full disk or a forbidden folder told in one line."""
-    try:
-        with whole(path) as draft:
-            yield draft
-    except (OSError, av.FFmpegError) as error:
-        raise WCrafterError(f"{path} cannot be written: {error.strerror or error}.") from None
-
-
 def save_image(path: Path, image: Image) -> None:
     suffix = path.suffix.lower()
-    with writing(path) as draft:
-        if suffix == ".exr":
-            write_exr(draft, {"": image.samples}, image.attributes)
-            return
-        order = cv2.COLOR_RGBA2BGRA if image.samples.shape[2] == 4 else cv2.COLOR_RGB2BGR
-        options = [cv2.IMWRITE_JPEG_QUALITY, 95] if suffix in _JPEG else []
-        draft.write_bytes(cv2.imencode(suffix, cv2.cvtColor(image.samples, order), options)[1])
+    if suffix == ".exr":
+        write_exr(path, {"": image.samples}, image.attributes)
+        return
+    order = cv2.COLOR_RGBA2BGRA if image.samples.shape[2] == 4 else cv2.COLOR_RGB2BGR
+    options = [cv2.IMWRITE_JPEG_QUALITY, 95] if suffix in _JPEG else []
+    path.write_bytes(cv2.imencode(suffix, cv2.cvtColor(image.samples, order), options)[1])
 
 
 def read_image(path: Path) -> Array:
@@ -99,4 +87,6 @@ def write_image(path: Path, rgb: Array) -> None:
     if suffix not in WRITTEN_TYPES:
         raise WCrafterError(f"{path} needs an image's ending: {', '.join(WRITTEN_TYPES)}.")
     values = as_float(np.dstack([rgb] * 3) if rgb.ndim == 2 else rgb)
-    save_image(path, Image(LINEAR.from_display(values) if suffix == ".exr" else as_integers(values, "uint8")))
+    samples = LINEAR.from_display(values) if suffix == ".exr" else as_integers(values, "uint8")
+    with explained(path), whole(path) as draft:
+        save_image(draft, Image(samples))

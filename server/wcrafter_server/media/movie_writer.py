@@ -1,8 +1,7 @@
 """H.264 and ProRes, timed and tagged like the footage."""
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict, replace
+from contextlib import suppress
+from dataclasses import replace
 from fractions import Fraction
 from math import inf
 from pathlib import Path
@@ -13,13 +12,10 @@ from wcrafter_addon.core.arrays import Array
 
 from .audio import Soundtrack
 from .footage import Footage
-from .images import writing
 from .movie import Movie
 from .video_frames import ColourTags, frame_of
 
 MOVIE_FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mkv": "matroska", ".mov": "mov"}
-
-WriteFrame = Callable[[int, Array, Array | None], None]
 
 
 def _encoding(container: str, footage: Footage) -> tuple[str, str, dict[str, str]]:
@@ -35,57 +31,51 @@ def _encoding(container: str, footage: Footage) -> tuple[str, str, dict[str, str
     return "libx264", pixel_format, {"crf": "16", "preset": "fast"}
 
 
-@contextmanager
-def movie_writer(path: Path, footage: Footage, frames: range) -> Iterator[WriteFrame]:
-    kind = MOVIE_FORMATS[path.suffix.lower()]
-    movie = footage if isinstance(footage, Movie) else None
-    codec, pixel_format, options = _encoding(kind, footage)
-    tags = movie.tags if movie else ColourTags()
-    if kind == "mov":
-        tags = replace(tags, color_range=1)  # ProRes has no full range
-    fps = movie.index.fps if movie else footage.fps
-    time_base = movie.index.time_base if movie and movie.index.variable_rate else 1 / fps
+class MovieWriter:
+    def __init__(self, path: Path, footage: Footage, frames: range) -> None:
+        kind = MOVIE_FORMATS[path.suffix.lower()]
+        movie = footage if isinstance(footage, Movie) else None
+        codec, self._pixel_format, options = _encoding(kind, footage)
+        self._tags = movie.tags if movie else ColourTags()
+        if kind == "mov":
+            self._tags = replace(self._tags, color_range=1)  # ProRes has no full range
+        fps = movie.index.fps if movie else footage.fps
+        self._time_base = movie.index.time_base if movie and movie.index.variable_rate else 1 / fps
+        # One more than there are frames, for the last one's length.
+        numbers = range(frames.start, frames.stop + 1)
+        times = [movie.index.seconds(number - 1) if movie else number / fps for number in numbers]
+        self._stamps = {
+            n: round((time - times[0]) / self._time_base) for n, time in zip(numbers, times, strict=True)
+        }
 
-    def stamp(number: int) -> int:
-        if movie:
-            return round((movie.index.seconds(number - 1) - movie.index.seconds(frames[0] - 1)) / time_base)
-        return number - frames[0]
-
-    with writing(path) as draft, ExitStack() as cleanup:
-        container = av.open(
-            str(draft), "w", kind, container_options={} if kind == "matroska" else {"movflags": "+faststart"}
-        )
-        cleanup.callback(_abandon, container)
-        stream = container.add_stream(codec, fps, options, time_base=time_base)
+        layout = {} if kind == "matroska" else {"movflags": "+faststart"}
+        self._container = av.open(str(path.absolute()), "w", kind, container_options=layout)
+        stream = self._container.add_stream(codec, fps, options, time_base=self._time_base)
         assert isinstance(stream, av.VideoStream)
         stream.width, stream.height = footage.size
-        stream.pix_fmt, stream.thread_type = pixel_format, "AUTO"
+        stream.pix_fmt, stream.thread_type = self._pixel_format, "AUTO"
         stream.codec_context.sample_aspect_ratio = Fraction(footage.pixel_aspect).limit_denominator(1000)
-        for name, code in asdict(tags).items():
-            setattr(stream.codec_context, name, code)
-        sound = Soundtrack(movie, frames, container) if movie else None
-        if sound:
-            cleanup.callback(sound.close)
-        container.start_encoding()
+        self._tags.put_on(stream.codec_context)
+        self._stream = stream
+        self._sound = Soundtrack(movie, frames, self._container) if movie else None
+        self._container.start_encoding()
 
-        def write(number: int, pixels: Array, alpha: Array | None) -> None:
-            frame = frame_of(pixels, alpha, pixel_format, tags)
-            for name, code in asdict(tags).items():
-                setattr(frame, name, code)
-            frame.pts, frame.time_base = stamp(number), time_base
-            frame.duration = max(1, stamp(number + 1) - stamp(number))
-            container.mux(stream.encode(frame))
-            if sound:
-                sound.write_until(float(stamp(number) * time_base))
+    def write(self, number: int, pixels: Array, alpha: Array | None) -> None:
+        frame = frame_of(pixels, alpha, self._pixel_format, self._tags)
+        frame.pts, frame.time_base = self._stamps[number], self._time_base
+        frame.duration = max(1, self._stamps[number + 1] - self._stamps[number])
+        self._container.mux(self._stream.encode(frame))
+        if self._sound:
+            self._sound.write_until(float(self._stamps[number] * self._time_base))
 
-        yield write
-        container.mux(stream.encode(None))
-        if sound:
-            sound.write_until(inf)
-        container.close()
+    def finish(self) -> None:
+        self._container.mux(self._stream.encode(None))
+        if self._sound:
+            self._sound.write_until(inf)
+        self._container.close()
 
-
-def _abandon(container: av.container.OutputContainer) -> None:
-    """After a failure, closing must not hide it behind another."""
-    with suppress(av.FFmpegError):
-        container.close()
+    def close(self) -> None:
+        if self._sound:
+            self._sound.close()
+        with suppress(av.FFmpegError):  # after a failure, closing must not hide it behind another
+            self._container.close()

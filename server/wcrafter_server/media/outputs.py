@@ -1,9 +1,10 @@
 """Where a take goes: a movie, a #### pattern or one still, and the compositor's layers."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,13 +14,16 @@ from wcrafter_addon.core.errors import WCrafterError
 from wcrafter_addon.core.files import refuse_existing
 from wcrafter_addon.core.frames import frames_within
 
+from .drafts import drafted, explained
 from .exr import write_exr
 from .footage import Footage
-from .images import WRITTEN_TYPES, Image, save_image, writing
-from .movie_writer import MOVIE_FORMATS, WriteFrame, movie_writer
+from .images import WRITTEN_TYPES, Image, save_image
+from .movie_writer import MOVIE_FORMATS, MovieWriter
 from .patterns import parse_pattern
 from .pixels import as_float, as_integers, join_alpha
 from .sequence import Sequence
+
+WriteFrame = Callable[[int, Array, Array | None], None]
 
 
 def output_files(path: Path, frames: range) -> list[Path]:
@@ -66,37 +70,47 @@ def check_output(
 
 @dataclass
 class Output:
+    path: Path
     footage: Footage
     left: Iterator[int]
     store: WriteFrame
+    holds_floats: bool
 
     def write(self, number: int, pixels: Array, alpha: Array | None = None) -> None:
         """Takes the frames in order, encoded like the footage's."""
         if number != next(self.left, None) or pixels.shape != (*self.footage.size[::-1], 3):
             raise ValueError(f"Frame {number}, of shape {pixels.shape}, is out of order or the wrong size.")
-        self.store(number, as_float(pixels), None if alpha is None else as_float(alpha))
+        alpha = None if alpha is None else as_float(alpha)
+        with explained(self.path):
+            self.store(number, _converted(as_float(pixels), alpha, self.footage, self.holds_floats), alpha)
 
 
 @contextmanager
 def open_output(path: Path, footage: Footage, frames: range, *, overwrite: bool = False) -> Iterator[Output]:
-    """A movie appears when its last frame is in. Each of a pattern's frames appears whole as it is written."""
+    """Nothing appears until every one of `frames` is written."""
     files = check_output(path, footage, frames, overwrite=overwrite)
     suffix = path.suffix.lower()
-    sample_type = "uint16" if suffix in MOVIE_FORMATS else _sample_type(suffix, footage)
-    opened = (
-        movie_writer(path, footage, frames)
-        if suffix in MOVIE_FORMATS
-        else _image_writer(files, footage, frames, sample_type)
-    )
-    with opened as store:
-
-        def store_converted(number: int, pixels: Array, alpha: Array | None) -> None:
-            store(number, _converted(pixels, alpha, footage, sample_type.startswith("float")), alpha)
-
-        output = Output(footage, iter(frames), store_converted)
-        yield output
-        if (missing := next(output.left, None)) is not None:
-            raise ValueError(f"{path} was closed before frame {missing} was written.")
+    with drafted(files, overwrite) as drafts:
+        writer = None
+        try:
+            with explained(path):
+                writer = MovieWriter(drafts[0], footage, frames) if suffix in MOVIE_FORMATS else None
+            store = (
+                writer.write
+                if writer
+                else partial(_write_frame, footage, dict(zip(frames, drafts, strict=True)))
+            )
+            floats = not writer and _sample_type(suffix, footage).startswith("float")
+            output = Output(path, footage, iter(frames), store, floats)
+            yield output
+            if (missing := next(output.left, None)) is not None:
+                raise ValueError(f"{path} was closed before frame {missing} was written.")
+            if writer:
+                with explained(path):
+                    writer.finish()
+        finally:
+            if writer:
+                writer.close()
 
 
 def _sample_type(suffix: str, footage: Footage) -> str:
@@ -117,36 +131,31 @@ def _converted(pixels: Array, alpha: Array | None, footage: Footage, to_float: b
     return footage.colour.to_display(pixels) if footage.colour.is_linear else pixels
 
 
-@contextmanager
-def _image_writer(
-    files: list[Path], footage: Footage, frames: range, sample_type: str
-) -> Iterator[WriteFrame]:
+def _write_frame(
+    footage: Footage, files: dict[int, Path], number: int, pixels: Array, alpha: Array | None
+) -> None:
     attributes = {"pixelAspectRatio": footage.pixel_aspect}
     if isinstance(footage, Sequence):
         attributes |= footage.attributes
-
-    def store(number: int, pixels: Array, alpha: Array | None) -> None:
-        values = join_alpha(pixels, alpha)
-        samples = (
-            values.astype(sample_type)
-            if sample_type.startswith("float")
-            else as_integers(values, sample_type)
-        )
-        save_image(files[frames.index(number)], Image(samples, attributes))
-
-    yield store
+    sample_type = _sample_type(files[number].suffix.lower(), footage)
+    values = join_alpha(pixels, alpha)
+    samples = (
+        values.astype(sample_type) if sample_type.startswith("float") else as_integers(values, sample_type)
+    )
+    save_image(files[number], Image(samples, attributes))
 
 
 @dataclass
 class Layers:
+    pattern: Path
     footage: Footage
     files: dict[int, Path]
 
     def write(self, number: int, layers: Mapping[str, Array]) -> None:
         """Each layer has the footage's size and 1, 3 or 4 channels."""
         floats = {name: layer.astype(np.float32, copy=False) for name, layer in layers.items()}
-        with writing(self.files[number]) as draft:
-            write_exr(draft, floats, {"pixelAspectRatio": self.footage.pixel_aspect})
+        with explained(self.pattern):
+            write_exr(self.files[number], floats, {"pixelAspectRatio": self.footage.pixel_aspect})
 
 
 @contextmanager
@@ -154,4 +163,5 @@ def open_layers(
     pattern: Path, footage: Footage, frames: range, *, overwrite: bool = False
 ) -> Iterator[Layers]:
     files = check_output(pattern, footage, frames, overwrite=overwrite, layers=True)
-    yield Layers(footage, dict(zip(frames, files, strict=True)))
+    with drafted(files, overwrite) as drafts:
+        yield Layers(pattern, footage, dict(zip(frames, drafts, strict=True)))

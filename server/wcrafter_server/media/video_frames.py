@@ -1,6 +1,6 @@
 """Between FFmpeg's frames and RGB arrays."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import av
 import cv2
@@ -26,6 +26,10 @@ class ColourTags:
     @classmethod
     def of(cls, frame: av.VideoFrame) -> "ColourTags":
         return cls(frame.colorspace, frame.color_primaries, frame.color_trc, frame.color_range)
+
+    def put_on(self, target: object) -> None:
+        for name, code in asdict(self).items():
+            setattr(target, name, code)
 
 
 def bits_of(format_: av.VideoFormat) -> int:
@@ -57,19 +61,37 @@ def _planes(frame: av.VideoFrame) -> list[Array]:
     return [np.frombuffer(p, sample).reshape(p.height, -1)[:, : p.width] for p in frame.planes]  # type: ignore[call-overload]
 
 
+def _full_planes(frame: av.VideoFrame) -> list[Array]:
+    """Chroma is repeated, as Blender does it, so averaging it for the encoder restores it exactly."""
+    planes = []
+    for plane in _planes(frame):
+        rows, columns = round(frame.height / plane.shape[0]), round(frame.width / plane.shape[1])
+        spread = cv2.resize(plane, None, fx=columns, fy=rows, interpolation=cv2.INTER_NEAREST)
+        planes.append(spread[: frame.height, : frame.width])
+    return planes
+
+
 def picture_of(frame: av.VideoFrame) -> Array:
     """RGB or RGBA as stored, not yet turned upright."""
-    bits, alpha, name = bits_of(frame.format), has_alpha(frame.format), frame.format.name
+    bits, alpha = bits_of(frame.format), has_alpha(frame.format)
+    planar_yuv = frame.format.name.startswith("yuv") and not frame.format.is_big_endian
     if bits <= 8:
+        if planar_yuv:
+            # FFmpeg's short cut for subsampled chroma is a level too dark, which would add up with every take.
+            full = av.VideoFrame(frame.width, frame.height, "yuva444p" if alpha else "yuv444p")
+            full.colorspace, full.color_range = frame.colorspace, frame.color_range
+            for plane, values in zip(_planes(full), _full_planes(frame), strict=True):
+                plane[:] = values
+            frame = full
         return frame.to_ndarray(format="rgba" if alpha else "rgb24", threads=1)
-    if not (name.startswith("yuv") and name.endswith("le")):
+    if not planar_yuv:
         return frame.to_ndarray(format="rgba64le" if alpha else "rgb48le", threads=1)
     # FFmpeg would clip what lies above nominal white, where log and HDR cameras keep highlights.
-    luma, *others = (plane.astype(np.float32) for plane in _planes(frame))
-    codes = cv2.merge([luma, *(cv2.resize(plane, (frame.width, frame.height)) for plane in others[:2])])
-    picture = cv2.transform(codes, np.linalg.inv(_rgb_to_codes(ColourTags.of(frame), bits))[:3] * 65535)
+    planes = _full_planes(frame)
+    to_rgb = np.linalg.inv(_rgb_to_codes(ColourTags.of(frame), bits))[:3] * 65535
+    picture = cv2.transform(cv2.merge(planes[:3]).astype(np.float32), to_rgb)
     if alpha:
-        picture = np.dstack([picture, others[2] * (65535 / (2**bits - 1))])
+        picture = np.dstack([picture, planes[3] * np.float32(65535 / (2**bits - 1))])
     np.rint(picture, out=picture)  # onto 16-bit steps, so that a PNG holds these values exactly
     picture /= 65535
     return picture
@@ -78,6 +100,7 @@ def picture_of(frame: av.VideoFrame) -> Array:
 def frame_of(pixels: Array, alpha: Array | None, pixel_format: str, tags: ColourTags) -> av.VideoFrame:
     """A planar YUV frame. Values beyond 0..1 use the room that limited range leaves for them."""
     frame = av.VideoFrame(pixels.shape[1], pixels.shape[0], pixel_format)
+    tags.put_on(frame)
     bits = bits_of(frame.format)
     top = 2**bits - 1
     codes = list(cv2.split(cv2.transform(pixels, _rgb_to_codes(tags, bits)[:3])))

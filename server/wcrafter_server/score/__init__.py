@@ -1,0 +1,1 @@
+"""Measures a take against its footage, and shows the two side by side."""

@@ -1,0 +1,49 @@
+"""How much a picture's brightness jumps between frames once the footage's own motion is taken out."""
+
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from wcrafter_addon.core.arrays import Array
+
+FLICKER_SIDE_PX = 320  # the longest side that frames are measured at
+_UNEXPLAINED_LEVELS = (
+    12  # where the footage itself changes by more, the flow failed or something was uncovered
+)
+
+
+class Flicker(NamedTuple):
+    """Mean change from frame to frame, in 8-bit levels. The footage's is the floor to read the take's against."""
+
+    footage: float
+    take: float
+
+
+def flicker(pairs: Iterable[tuple[Array, Array]]) -> Flicker | None:
+    """Takes consecutive (footage, take) frames as uint8 RGB. None where no two frames can be matched."""
+    tracker = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
+    tracker.setFinestScale(1)
+    greys = ([cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) for picture in pair] for pair in pairs)
+    changes = []
+    for earlier, later in pairwise(greys):
+        # The flow comes from the footage: falling particles would lead the take's astray.
+        flow = tracker.calc(later[0], earlier[0], None)
+        height, width = flow.shape[:2]
+        origins = flow + np.dstack(np.meshgrid(np.arange(width), np.arange(height))).astype(np.float32)
+        footage, take = (_change(old, new, origins) for old, new in zip(earlier, later, strict=True))
+        inside = ((origins > -0.5) & (origins < (width - 0.5, height - 0.5))).all(axis=2)
+        followed = inside & (np.abs(footage) < _UNEXPLAINED_LEVELS)
+        if followed.mean() > 0.5:  # else a cut
+            # Particles are meant to change, and are too thin to move a median.
+            changes.append([np.abs(cv2.medianBlur(change, 5))[followed].mean() for change in (footage, take)])
+    return Flicker(*np.mean(changes, axis=0).tolist()) if changes else None
+
+
+def _change(earlier: Array, later: Array, origins: Array) -> Array:
+    moved = cv2.remap(
+        earlier.astype(np.float32), origins, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+    )
+    return later - moved
