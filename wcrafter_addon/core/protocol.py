@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 PROTOCOL_VERSION = 1
+MAX_SEED = 2**31 - 1
 
 EngineName = Literal["auto", "physical", "diffusion"]
 JobState = Literal["queued", "running", "done", "failed", "cancelled"]
@@ -27,6 +28,17 @@ class Look:
     prompt_model: str = ""
     hosted_kontext: bool = False
     allow_download: bool = False
+
+
+@dataclass(frozen=True)
+class FootageOptions:
+    """How footage is read and solved."""
+
+    solver: Literal["auto", "da3", "classical"] = "auto"
+    camera_height: float | None = None
+    focal_mm: float | None = None
+    fps: float | None = None
+    colour_space: str | None = None
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,120 @@
+"""A batch's workers on a Ray cluster whose nodes all see the same files under the same paths."""
+
+import json
+import os
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from wcrafter_addon.core.errors import WCrafterError
+from wcrafter_addon.core.home import home
+
+from .. import release
+from ..console import say
+from ..service.process import Outcome
+from .plan import WORK, Plan, Task
+from .runners import LocalRunner, Runner
+
+CORES_A_WORKER = 2  # without GPUs
+
+
+class NodeWorker:
+    """The actor. Its child process does the work, as in a local batch, and ends when the actor does."""
+
+    def __init__(self, driver_release: str, output: str) -> None:
+        self._driver_release, self._output = driver_release, output
+        if gpu := os.environ.get("CUDA_VISIBLE_DEVICES"):
+            # .blend files go through a server, and each GPU needs its own.
+            os.environ["WCRAFTER_HOME"] = str(home() / f"{socket.gethostname()}-gpu-{gpu}")
+        self._runner = LocalRunner()
+
+    def ping(self) -> None:
+        pass
+
+    def run(self, task_json: str) -> str:
+        node = f"The node {socket.gethostname()}"
+        if release() != self._driver_release:
+            outcome = {
+                "state": "failed",
+                "error": f"{node} has WCrafter {release()}, not {self._driver_release}.",
+            }
+        elif not Path(self._output, WORK).is_dir():
+            outcome = {"state": "failed", "error": f"{node} does not see {self._output}. Use shared storage."}
+        else:
+            outcome = self._runner.run_request(json.loads(task_json))
+        return json.dumps(outcome)
+
+
+class RayRunner:
+    def __init__(self, ray: Any, plan: Plan, resources: dict[str, float]) -> None:
+        actor_class = ray.remote(NodeWorker).options(scheduling_strategy="SPREAD", **resources)
+        self._ray, self._new_actor = ray, lambda: actor_class.remote(release(), str(plan.output))
+        self._replace_actor()
+
+    def is_ready(self) -> bool:
+        """An actor with no node to run on waits for one, and takes no task meanwhile."""
+        try:
+            self._ray.get(self._placed, timeout=0.5)
+        except self._ray.exceptions.GetTimeoutError:
+            return False
+        except self._ray.exceptions.RayActorError as error:
+            if getattr(error, "actor_init_failed", False):
+                raise WCrafterError(f"A worker could not start: {str(error).splitlines()[-1]}") from None
+            self._replace_actor()
+            return False
+        return True
+
+    def run(self, task: Task) -> Outcome:
+        try:
+            return dict(json.loads(self._ray.get(self._actor.run.remote(json.dumps(asdict(task))))))
+        except self._ray.exceptions.RayActorError:
+            self._replace_actor()
+            return {"state": "lost", "error": "The worker's node was lost."}
+
+    def _replace_actor(self) -> None:
+        self._actor = self._new_actor()
+        self._placed = self._actor.ping.remote()
+
+
+@contextmanager
+def ray_runners(address: str, plan: Plan, count: int | None) -> Iterator[list[Runner]]:
+    """One resident worker for each GPU or, for the physical engine, for every two cores."""
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    try:
+        import ray
+    except ImportError:
+        raise WCrafterError("--ray needs Ray: pip install 'wcrafter[ray]'.") from None
+    _refuse_unreachable(address)
+    ray.init(address, log_to_driver=False, logging_level="ERROR")
+    try:
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        gpus = int(sum(node.get("GPU", 0) for node in nodes))
+        if gpus and plan.tasks[0][0].engine != "physical":
+            resources, room = {"num_gpus": 1.0}, gpus
+        else:
+            cores = min(CORES_A_WORKER, max(node.get("CPU", 0) for node in nodes)) or 1
+            resources, room = {"num_cpus": cores}, int(sum(node.get("CPU", 0) // cores for node in nodes))
+        if not room:
+            raise WCrafterError(f"The Ray cluster at {address} has no cores to work on.")
+        count = min(count or room, plan.task_count)
+        say(f"Workers: {count}, on a cluster of {len(nodes)} nodes.")
+        yield [RayRunner(ray, plan, resources) for _ in range(count)]
+    finally:
+        ray.shutdown()
+
+
+def _refuse_unreachable(address: str) -> None:
+    """Ray itself would keep trying for many minutes."""
+    try:
+        parts = urlsplit(f"//{address}")
+        if not parts.hostname or not parts.port:
+            raise ValueError
+        socket.create_connection((parts.hostname, parts.port), timeout=10).close()
+    except ValueError:
+        raise WCrafterError(f"--ray takes the head node's HOST:PORT, not {address!r}.") from None
+    except OSError as error:
+        raise WCrafterError(f"No Ray cluster answers at {address}: {error.strerror or error}.") from None

@@ -1,0 +1,74 @@
+"""The job file's format. docs/batches.md describes it."""
+
+from dataclasses import fields
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError, model_validator
+
+from wcrafter_addon.core.errors import WCrafterError
+from wcrafter_addon.core.files import read_document
+from wcrafter_addon.core.protocol import MAX_SEED, EngineName, FootageOptions, Look
+
+from ..validation import first_complaint
+
+VERSION = 1
+
+T = TypeVar("T")
+OneOrMore = Annotated[
+    list[T], BeforeValidator(lambda value: value if isinstance(value, list) else [value]), Field(min_length=1)
+]
+# A file written on Windows may be run on a Linux farm.
+PathText = Annotated[str, Field(min_length=1), AfterValidator(lambda text: text.replace("\\", "/"))]
+Format = Annotated[
+    str, Field(pattern=r"^\.?[A-Za-z0-9]+$"), AfterValidator(lambda text: text.lower().lstrip("."))
+]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class ShotEntry(BaseModel, coerce_numbers_to_str=True):
+    footage: PathText | None = None
+    stills: PathText | None = None
+    labels: OneOrMore[PathText] | None = None
+    name: PathText | None = None
+    frames: str | None = None
+    format: Format | None = None
+    scene: str | None = None
+    set: dict[str, Any] = {}
+    solver: Literal["auto", "da3", "classical"] = "auto"
+    camera_height: Positive | None = None
+    focal_mm: Positive | None = None
+    fps: Positive | None = None
+    colour_space: str | None = None
+
+    @model_validator(mode="after")
+    def _one_source(self) -> "ShotEntry":
+        if (self.footage is None) == (self.stills is None):
+            raise ValueError("give either footage or stills")
+        return self
+
+    @property
+    def reading(self) -> FootageOptions:
+        return FootageOptions(**{field.name: getattr(self, field.name) for field in fields(FootageOptions)})
+
+
+class JobFile(BaseModel):
+    output: PathText
+    shots: OneOrMore[ShotEntry]
+    presets: OneOrMore[PathText] | None = None
+    seeds: OneOrMore[Annotated[int, Field(ge=0, le=MAX_SEED)]] | None = None
+    set: dict[str, Any] = {}
+    sweep: dict[str, OneOrMore[Any]] = {}
+    engine: EngineName = "auto"
+    look: Look = Look()
+    format: Format | None = None
+    max_drift: Annotated[float, Field(ge=0, le=1)] = 0.1
+    blender: PathText | None = None
+
+
+def read_job_file(path: Path) -> JobFile:
+    try:
+        return JobFile.model_validate(read_document(path, VERSION, "job file"), extra="forbid")
+    except ValidationError as error:
+        names = [*JobFile.model_fields, *ShotEntry.model_fields, *vars(Look())]
+        raise WCrafterError(f"{path}: {first_complaint(error.errors(), names)}") from None

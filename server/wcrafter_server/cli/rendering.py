@@ -1,0 +1,118 @@
+"""The commands that put weather on one shot. None of them needs a server."""
+
+import json
+import re
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from wcrafter_addon.core.errors import WCrafterError
+from wcrafter_addon.core.protocol import EngineName, FootageOptions, Look
+
+from ..console import progress_bar, say
+from .options import Overwrite, WeatherOptions, with_option_groups
+
+MAX_ANCHORS = 16
+MAX_PASS_SIDE = 16384
+
+FootageOrShot = Annotated[
+    Path,
+    Argument(metavar="FOOTAGE|SHOT", help="A movie, a still, a folder of frames, a #### pattern or a shot."),
+]
+Folder = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write.")]
+
+
+@with_option_groups
+def render(
+    source: FootageOrShot,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="OUT", help="A movie, a #### pattern or a still.")
+    ],
+    engine: Annotated[
+        EngineName, Option(help="auto takes diffusion where it can run, and says so.")
+    ] = "auto",
+    layers: Annotated[
+        Path | None, Option(metavar="NAME.####.exr", help="Also write the compositor's layers.")
+    ] = None,
+    overwrite: Overwrite = False,
+    *,
+    weather: WeatherOptions,
+    reading: FootageOptions,
+    look: Look,
+) -> None:
+    """Put weather on footage or on a solved shot."""
+    preset, frames = weather.load(), weather.frame_range()
+
+    from wcrafter_addon.core.stages import format_duration
+
+    from ..sources import open_source
+    from ..takes import Take, simulated, write_take
+
+    opened = open_source(source, frames, reading)
+    take = Take(output, engine, look, layers, overwrite, {"preset": weather.preset, "set": weather.set or []})
+    with progress_bar() as progress:
+        manifest = write_take(take, opened, simulated(opened, preset, weather.seed), progress)
+    for warning in manifest["warnings"]:
+        say(f"Warning: {warning}")
+    print(f"Engine: {manifest['engine']} ({manifest['engine_reason'].rstrip('.')}).")
+    print(f"Wrote {output}, frames {manifest['frames']}, in {format_duration(manifest['seconds']['total'])}.")
+
+
+@with_option_groups
+def passes(
+    shot: Annotated[
+        Path, Argument(metavar="SHOT", help="A shot from `wcrafter solve` or `wcrafter import`.")
+    ],
+    output: Folder,
+    size: Annotated[str | None, Option(metavar="WxH", help="The passes' size, if not the footage's.")] = None,
+    overwrite: Overwrite = False,
+    *,
+    weather: WeatherOptions,
+) -> None:
+    """Write a shot's control, depth and particle passes as PNG sequences."""
+    from wcrafter_addon.core.frames import format_frames, frames_within
+    from wcrafter_addon.core.pass_files import write_pass_images
+    from wcrafter_addon.core.passes import simulate_passes
+    from wcrafter_addon.core.shot import open_shot
+
+    pixels = None if size is None else _parse_size(size)
+    opened = open_shot(shot)
+    frames = frames_within(weather.frame_range(), opened.frames, "shot")
+    simulated = simulate_passes(opened, weather.load().timeline(opened.frames, weather.seed), frames)
+    with progress_bar() as progress:
+        write_pass_images(simulated, output, pixels, progress, overwrite)
+    print(f"Wrote the passes of frames {format_frames(frames)} to {output}.")
+
+
+@with_option_groups
+def anchor(
+    source: FootageOrShot,
+    output: Folder,
+    count: Annotated[int, Option(metavar="N", min=1, max=MAX_ANCHORS, help="How many to choose from.")] = 1,
+    *,
+    weather: WeatherOptions,
+    reading: FootageOptions,
+    look: Look,
+) -> None:
+    """Make first frames to approve, for `render --engine diffusion --anchor`."""
+    preset, frames = weather.load(), weather.frame_range()
+
+    from ..sources import open_source
+    from ..takes import simulated, write_anchors
+
+    opened = open_source(source, frames, reading)
+    with progress_bar() as progress:
+        made = write_anchors(output, count, look, opened, simulated(opened, preset, weather.seed), progress)
+    for warning in made.pop("warnings"):
+        say(f"Warning: {warning}")
+    print(json.dumps(made, indent=1, ensure_ascii=False))
+
+
+def _parse_size(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"\s*(\d+)\s*x\s*(\d+)\s*", text.lower())
+    if not match or not all(0 < int(side) <= MAX_PASS_SIDE for side in match.groups()):
+        raise WCrafterError(
+            f"{text!r} is not a size. Write WxH, such as 832x480, up to {MAX_PASS_SIDE} a side."
+        )
+    return int(match[1]), int(match[2])

@@ -1,0 +1,42 @@
+"""Which engine renders a take, and why."""
+
+from functools import cache
+from typing import Any
+
+from wcrafter_addon.core.protocol import EngineName, Look
+from wcrafter_addon.core.shot import Shot
+
+
+def check_engine(asked: EngineName, look: Look) -> None:
+    """Missing weights are told of before the footage is solved, not after."""
+    if asked == "diffusion":
+        from .diffusion import check
+
+        check(look)
+
+
+def choose_engine(asked: EngineName, look: Look, shot: Shot) -> tuple[str, str]:
+    """The engine's name and the reason. One that was asked for by name is never swapped for the other."""
+    if asked != "auto":
+        return asked, "it was asked for"
+    from .diffusion import unavailable
+
+    if obstacle := unavailable(look, shot):
+        return "physical", obstacle
+    return "diffusion", "there are a GPU, the weights and depth good enough to steer it"
+
+
+def free_gpu() -> None:
+    engine_named("diffusion").free_gpu()
+
+
+@cache
+def engine_named(name: str) -> Any:
+    """One instance for each process, so that models stay loaded from take to take."""
+    if name == "diffusion":
+        from .diffusion import DiffusionEngine
+
+        return DiffusionEngine()
+    from .physical import PhysicalEngine
+
+    return PhysicalEngine()

@@ -1,0 +1,1 @@
+"""`wcrafter serve`: the HTTP API, the job queue and the worker processes."""

@@ -1,0 +1,185 @@
+"""The job queue. Each job is also a file, so that a restarted server takes it up."""
+
+import logging
+import secrets
+import threading
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from wcrafter_addon.core.errors import WCrafterError
+from wcrafter_addon.core.files import read_document, write_document
+from wcrafter_addon.core.protocol import JobState, JobStatus
+
+from .holders import is_alive
+
+VERSION = 1
+MAX_WAITING = 256  # in each lane
+MAX_REMEMBERED = 1000  # jobs that have ended
+MAX_STARTS = 3  # so that a job that brings the machine down does not do so for ever
+
+Lane = Literal["main", "preview"]
+log = logging.getLogger(__name__)
+
+
+class NoSuchJob(WCrafterError):
+    pass
+
+
+class QueueFull(WCrafterError):
+    pass
+
+
+@dataclass
+class Job:
+    number: int  # the order of arrival
+    kind: str
+    request: dict[str, Any]
+    lane: Lane
+    client_pid: int | None
+    status: JobStatus  # without its result, which stays on disk
+    starts: int = 0
+    cancelling: bool = False
+
+    @property
+    def target(self) -> str:
+        return str(self.request.get("output") or self.request.get("shot") or self.request.get("folder"))
+
+
+class JobQueue:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._changed = threading.Condition()
+        self._jobs: dict[str, Job] = {}
+        self._unsaved_results: dict[str, dict[str, Any]] = {}
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for job in sorted(self._stored_jobs(), key=lambda job: job.number):
+            self._jobs[job.status.id] = job
+        for job in list(self._jobs.values()):
+            if job.status.state == "running":
+                self._take_up(job)
+
+    def submit(self, kind: str, request: dict[str, Any], lane: Lane, client_pid: int | None) -> JobStatus:
+        with self._changed:
+            if len(self._waiting(lane)) >= MAX_WAITING:
+                raise QueueFull(f"{MAX_WAITING} jobs are waiting already. Submit again when some are done.")
+            number = max((job.number for job in self._jobs.values()), default=0) + 1
+            job = Job(number, kind, request, lane, client_pid, _queued(secrets.token_hex(8)))
+            self._save(job)
+            self._cancel_orphans_of(job)
+            self._jobs[job.status.id] = job
+            self._changed.notify_all()
+            return job.status
+
+    def job(self, job_id: str) -> Job:
+        with self._changed:
+            if job_id not in self._jobs:
+                raise NoSuchJob(f"The server knows no job {job_id}.")
+            return self._jobs[job_id]
+
+    def status(self, job_id: str) -> JobStatus:
+        with self._changed:
+            status = self.job(job_id).status
+            if status.state != "done":
+                return status
+            result = self._unsaved_results.get(job_id)
+            return replace(status, result=result or self._read(self._file(job_id))["status"]["result"])
+
+    def statuses(self) -> list[JobStatus]:
+        with self._changed:
+            return [job.status for job in self._jobs.values()]
+
+    def cancel(self, job_id: str) -> JobStatus:
+        with self._changed:
+            job = self.job(job_id)
+            if job.status.state == "queued":
+                self.end(job, "cancelled")
+            elif job.status.state == "running":
+                job.cancelling = True
+                self._save_if_possible(job)
+            return self.status(job_id)
+
+    def start_next(self, lane: Lane, wait_s: float) -> Job | None:
+        with self._changed:
+            waiting = self._changed.wait_for(lambda: self._waiting(lane), wait_s)
+            if not waiting:
+                return None
+            job = waiting[0]
+            job.starts += 1
+            job.status = JobStatus(job.status.id, "running", "Starting")
+            self._save_if_possible(job)
+            return job
+
+    def put_back(self, job: Job) -> None:
+        """For a server that is stopping, which is not the job's fault."""
+        with self._changed:
+            job.starts -= 1
+            self._take_up(job)
+
+    def end(self, job: Job, state: JobState, error: str = "", result: dict[str, Any] | None = None) -> None:
+        with self._changed:
+            done = 1.0 if state == "done" else job.status.done
+            job.status = JobStatus(job.status.id, state, job.status.stage, done, error=error)
+            log.info("Job %s %s: %s", job.status.id, state, error or job.target)
+            if not self._save_if_possible(job, result) and result:
+                self._unsaved_results[job.status.id] = result
+            # Moved to the end, so that a long render outlives the previews that were made during it.
+            self._jobs[job.status.id] = self._jobs.pop(job.status.id)
+            ended = [job_id for job_id, known in self._jobs.items() if known.status.ended]
+            for job_id in ended[:-MAX_REMEMBERED]:
+                del self._jobs[job_id]
+                self._unsaved_results.pop(job_id, None)
+                self._file(job_id).unlink(missing_ok=True)
+
+    def _waiting(self, lane: Lane) -> list[Job]:
+        return [job for job in self._jobs.values() if job.lane == lane and job.status.state == "queued"]
+
+    def _take_up(self, job: Job) -> None:
+        if job.cancelling:
+            self.end(job, "cancelled")
+        elif job.starts >= MAX_STARTS:
+            self.end(job, "failed", f"The server died {job.starts} times during this job, so it is given up.")
+        else:
+            job.status = _queued(job.status.id)
+            self._save_if_possible(job)
+
+    def _cancel_orphans_of(self, successor: Job) -> None:
+        """A client that was killed and run again would otherwise find its output taken by its old job."""
+        for job_id, job in list(self._jobs.items()):
+            rival = not job.status.ended and job.target == successor.target
+            if rival and job.client_pid and not is_alive(job.client_pid):
+                self.cancel(job_id)
+
+    def _stored_jobs(self) -> list[Job]:
+        jobs = []
+        for file in self._folder.glob("[0-9a-f]*.json"):
+            try:
+                stored = self._read(file)
+                jobs.append(Job(**{**stored, "status": JobStatus(**{**stored["status"], "result": {}})}))
+            except (WCrafterError, KeyError, TypeError) as error:
+                log.warning("Skipped the job file %s: %s", file, error)
+        return jobs
+
+    def _file(self, job_id: str) -> Path:
+        return self._folder / f"{job_id}.json"
+
+    def _read(self, file: Path) -> dict[str, Any]:
+        return read_document(file, VERSION, "job")
+
+    def _save(self, job: Job, result: dict[str, Any] | None = None) -> None:
+        content = asdict(job)
+        content["status"]["result"] = result or {}
+        write_document(self._file(job.status.id), VERSION, content)
+
+    def _save_if_possible(self, job: Job, result: dict[str, Any] | None = None) -> bool:
+        """A full disk must not stop the queue, whose client is waiting to hear of just that."""
+        try:
+            self._save(job, result)
+        except OSError as error:
+            log.warning("Could not record job %s: %s", job.status.id, error)
+            return False
+        return True
+
+
+def _queued(job_id: str) -> JobStatus:
+    return JobStatus(job_id, "queued", "Waiting")
