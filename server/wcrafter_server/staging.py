@@ -45,6 +45,9 @@ def staged(last: Path, overwrite: bool) -> Iterator[Path]:
                 place.parent.mkdir(exist_ok=True, parents=True)
                 file.replace(place)
             moving.unlink()
+    except WCrafterError as error:
+        error.args = (str(error).replace(str(folder), str(last.parent)),)
+        raise
     finally:
         shutil.rmtree(folder if moving.exists() else work, ignore_errors=True)
 

@@ -1,4 +1,4 @@
-"""One task of a batch, in a worker: render into a staging folder, then deliver the files with their labels."""
+"""One task of a batch, in a worker: render into a staging folder, then deliver the frames and their labels."""
 
 import shutil
 from collections.abc import Iterable, Iterator
@@ -24,9 +24,11 @@ from ..media import open_footage
 from ..media.images import WRITTEN_TYPES
 from ..media.movie_writer import MOVIE_FORMATS
 from ..media.patterns import IMAGE_SUFFIXES
+from ..score.sheet import spread
 from ..sources import Source, open_source
 from .blend import render_blend
 from .plan import WORK, Task
+from .sheet import COLUMNS
 
 VERSION = 1
 SET_ASIDE = "set-aside"
@@ -203,17 +205,13 @@ def _gather(
     write_document(staged_manifest, takes.VERSION, manifest)
     files[manifest_name] = staged_manifest
 
-    middle = frames[len(frames) // 2]
     return files, {
         **{key: manifest[key] for key in ("engine", "engine_reason", "warnings", "set_aside", "footage")},
         "frames": len(frames),
         "unlabelled": unlabelled,
         "manifest": manifest_name,
-        "sample": {
-            "footage_frame": middle,
-            "file": placed.get(middle, placed[frames[0]]),
-            "index": 0 if middle in placed else middle - frames[0],
-        },
+        "range": manifest["frames"],
+        "samples": [placed[number] for number in spread(range(frames[0], max(placed) + 1), COLUMNS)],
     }
 
 
