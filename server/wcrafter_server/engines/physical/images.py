@@ -1,0 +1,159 @@
+"""Image operations on float32 planes: (height, width), or (channels, height, width) for colour.
+
+Planes make every per-channel product a contiguous one, several times faster than interleaved pixels.
+Radii are fractions of the picture's longer side, so that the look does not depend on the resolution.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import cv2
+import numpy as np
+
+from wcrafter_addon.core.arrays import Array, Size
+
+REC709 = np.array([0.2126, 0.7152, 0.0722], np.float32)
+
+
+def colour(*channels: float) -> Array:
+    return np.array(channels, np.float32)[:, None, None]
+
+
+def to_planes(pixels: Array) -> Array:
+    return np.ascontiguousarray(np.moveaxis(pixels, -1, 0), np.float32)
+
+
+def to_pixels(planes: Array) -> Array:
+    return cv2.merge(list(planes))
+
+
+def size_of(image: Array) -> Size:
+    return image.shape[-1], image.shape[-2]
+
+
+def dot(first: Array, second: Array) -> Array:
+    return np.einsum("c...,c...->...", first, second)
+
+
+def luminance(picture: Array) -> Array:
+    return dot(REC709, picture)
+
+
+def mix(first: Array | float, second: Array | float, share: Array | float) -> Array:
+    return np.asarray(first + (second - first) * share)
+
+
+def ramp(low: float, high: float, value: Array) -> Array:
+    """Smoothstep with few temporaries. `low` may be above `high`, for one that falls."""
+    t = value - np.float32(low)
+    t *= np.float32(1 / (high - low))
+    np.clip(t, 0, 1, out=t)
+    eased = t * -2
+    eased += 3
+    eased *= t
+    eased *= t
+    return eased
+
+
+def ease(low: float, high: float, value: float) -> float:
+    return float(ramp(low, high, np.array([value], np.float64))[0])
+
+
+def _each(operation: Callable[..., Array], image: Array, size: Size | None = None) -> Array:
+    if image.ndim == 2:
+        return operation(image)
+    result = np.empty((len(image), *(size or size_of(image))[::-1]), np.float32)
+    for plane, target in zip(image, result, strict=True):
+        operation(plane, dst=target)
+    return result
+
+
+def resize(image: Array, size: Size) -> Array:
+    if size_of(image) == size:
+        return image
+    method = cv2.INTER_AREA if size[0] < image.shape[-1] else cv2.INTER_LINEAR
+    return _each(partial(cv2.resize, dsize=size, interpolation=method), image, size)
+
+
+def blur(image: Array, radius: float, vertical: float | None = None) -> Array:
+    """Gaussian. Wide ones are computed on a smaller copy."""
+    width, height = size_of(image)
+    sigma_x, sigma_y = (max(width, height) * each for each in (radius, vertical or radius))
+    small = max(1, round(width / max(1, sigma_x // 3))), max(1, round(height / max(1, sigma_y // 3)))
+    gaussian = partial(
+        cv2.GaussianBlur,
+        ksize=(0, 0),
+        sigmaX=sigma_x * small[0] / width,
+        sigmaY=sigma_y * small[1] / height,
+        borderType=cv2.BORDER_REFLECT,
+    )
+    return resize(_each(gaussian, resize(image, small)), (width, height))
+
+
+def _window(image: Array, radius: float) -> Size:
+    side = 2 * max(1, round(radius * max(size_of(image)))) + 1
+    return side, side
+
+
+def grow(image: Array, radius: float) -> Array:
+    return _each(partial(cv2.dilate, kernel=np.ones(_window(image, radius), np.uint8)), image)
+
+
+def shrink(image: Array, radius: float) -> Array:
+    return _each(partial(cv2.erode, kernel=np.ones(_window(image, radius), np.uint8)), image)
+
+
+def sample(image: Array, x: Array, y: Array) -> Array:
+    """Bilinear look-up, with pixel centres at whole numbers. The edges extend outwards."""
+    remap = partial(
+        cv2.remap, map1=x, map2=y, interpolation=cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+    )
+    return _each(remap, image, size_of(x))
+
+
+def fill(image: Array, known: Array) -> Array:
+    """Keep the image where `known` is 1, and continue it smoothly from there into the rest."""
+
+    def filled(weighted: Array, weight: Array) -> Array:
+        width, height = size_of(weight)
+        if max(width, height) == 1:
+            return weighted / np.maximum(weight, 1e-12)
+        half = (width + 1) // 2, (height + 1) // 2
+        down = partial(cv2.pyrDown, dstsize=half, borderType=cv2.BORDER_REPLICATE)
+        smaller = down(weight)
+        boost = 1 / np.maximum(smaller, 0.35)
+        wider = filled(_each(down, weighted, half) * boost, smaller * boost)
+        return weighted + resize(wider, (width, height)) * (1 - weight)
+
+    return filled(image * known, known)
+
+
+class EdgeGuide:
+    """Moves the edges of a rough, small map onto the edges of a picture (He's guided filter, in colour)."""
+
+    def __init__(self, tones: Sequence[Array], radius: float, softness: float) -> None:
+        """`tones` is the picture at rising sizes, fitted at the first. Edges under `softness` are ignored."""
+        self._tones, self._small = {size_of(each): each for each in tones}, tones[0]
+        self._mean_of = partial(_each, partial(cv2.blur, ksize=_window(self._small, radius)))
+        self._mean = self._mean_of(self._small)
+        rows = [self._covariance_with(channel) for channel in self._small]
+        for index, row in enumerate(rows):
+            row[index] += softness**2
+        adjugate = [cross(rows[1], rows[2]), cross(rows[2], rows[0]), cross(rows[0], rows[1])]
+        self._inverse = np.stack(adjugate) / dot(rows[0], adjugate[0])
+
+    def _covariance_with(self, field: Array) -> Array:
+        return self._mean_of(self._small * field) - self._mean * self._mean_of(field)
+
+    def refine(self, field: Array, size: Size) -> Array:
+        """From the smallest of the picture's sizes to any of them."""
+        tones = self._tones[size]
+        slope = np.einsum("ij...,j...->i...", self._inverse, self._covariance_with(field))
+        offset = self._mean_of(field) - dot(slope, self._mean)
+        fitted = dot(resize(self._mean_of(slope), size), tones)
+        fitted += resize(self._mean_of(offset), size)
+        return np.clip(fitted, field.min(), field.max(), out=fitted)
+
+
+def cross(first: Array, second: Array) -> Array:
+    return np.stack([first[i] * second[j] - first[j] * second[i] for i, j in ((1, 2), (2, 0), (0, 1))])

@@ -1,0 +1,167 @@
+"""One frame as the engine understands it: the picture, with the shot's rough depth fitted to it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from wcrafter_addon.core.arrays import Array, Size, fit_within
+from wcrafter_addon.core.camera import Camera
+from wcrafter_addon.core.controls import Weather
+from wcrafter_addon.core.passes import PassFrame
+
+from .images import EdgeGuide, blur, cross, dot, ease, fill, luminance, ramp, resize, size_of, to_planes
+from .survey import Layout, Light
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """Maps come at three sizes: the picture's, `fine` for textures, and `coarse` for smooth fields."""
+
+    picture: Array  # linear planes
+    frame: PassFrame
+    light: Light
+    layout: Layout
+    seed: int
+    seconds: float
+    wind_travel_m: Array  # (3,) how far the air has moved
+
+    @property
+    def weather(self) -> Weather:
+        return self.frame.weather
+
+    @property
+    def size(self) -> Size:
+        return size_of(self.picture)
+
+    @property
+    def fine(self) -> Size:
+        return fit_within(self.size, 960)
+
+    @property
+    def coarse(self) -> Size:
+        return fit_within(self.size, 480)
+
+    @cached_property
+    def gloom(self) -> float:
+        """How far the cloud has closed, from 0 to 1. It is nearly shut by the time that light rain falls."""
+        return self.weather.overcast * ease(0, 0.36, self.weather.severity)
+
+    @cached_property
+    def tones(self) -> Array:
+        """The picture on a roughly perceptual scale on which white is 1, at any exposure."""
+        tones = self.picture * np.float32(1 / max(self.light.white, 0.2))
+        return np.sqrt(np.clip(tones, 0, 1.5, out=tones), out=tones)
+
+    @cached_property
+    def fine_tones(self) -> Array:
+        return resize(self.tones, self.fine)
+
+    @cached_property
+    def coarse_tones(self) -> Array:
+        return resize(self.fine_tones, self.coarse)
+
+    @cached_property
+    def guide(self) -> EdgeGuide:
+        return EdgeGuide((self.coarse_tones, self.fine_tones, self.tones), radius=0.007, softness=0.025)
+
+    @cached_property
+    def camera(self) -> Camera:
+        """At the coarse size, as are the maps below unless they say otherwise."""
+        return self.frame.camera.resized(self.coarse)
+
+    @cached_property
+    def eye(self) -> Array:
+        return self.camera.position.astype(np.float32)[:, None, None]
+
+    @cached_property
+    def rays(self) -> Array:
+        """In the world, scaled so that depth times a ray reaches the surface."""
+        return np.einsum(
+            "ji,j...->i...", self.camera.rotation.astype(np.float32), to_planes(self.camera.rays())
+        )
+
+    @cached_property
+    def directions(self) -> Array:
+        return self.rays / np.sqrt(dot(self.rays, self.rays))
+
+    @cached_property
+    def rough_sky(self) -> Array:
+        return resize(self.frame.geometry.sky.astype(np.float32), self.coarse)
+
+    @cached_property
+    def confidence(self) -> Array:
+        return resize(self.frame.geometry.confidence.astype(np.float32), self.coarse)
+
+    @cached_property
+    def nearness(self) -> Array:
+        """1 / depth, which is linear across a plane. Under the sky it continues what is beside it."""
+        geometry = self.frame.geometry
+        if geometry.sky.all():
+            return np.full(self.coarse[::-1], 1 / self.layout.typical_m, np.float32)
+        nearness = fill(1 / np.maximum(geometry.depth, 1e-3), (~geometry.sky).astype(np.float32))
+        return resize(nearness, self.coarse)
+
+    @cached_property
+    def position(self) -> Array:
+        return self.eye + self.rays / self.nearness
+
+    @cached_property
+    def fine_position(self) -> Array:
+        """x and y at the fine size. Rays and nearness interpolate exactly across a plane; positions do not."""
+        return self.eye[:2] + resize(self.rays[:2], self.fine) / resize(self.nearness, self.fine)
+
+    @cached_property
+    def pixel_m(self) -> Array:
+        """How wide a fine pixel is where it meets the surface."""
+        return 1 / (self.nearness * float(self.frame.camera.resized(self.fine).intrinsics[0, 0]))
+
+    @cached_property
+    def moving(self) -> Array:
+        return resize(self.frame.geometry.moving.astype(np.float32), self.coarse)
+
+    @cached_property
+    def exposed(self) -> Array:
+        """1 where the weather reaches the surface, and 0 under a shelter."""
+        if self.frame.sheltered is None:
+            return np.ones(self.coarse[::-1], np.float32)
+        return 1 - blur(resize(self.frame.sheltered, self.coarse), 0.002)
+
+    @cached_property
+    def upward(self) -> Array:
+        """The upward part of the surface's normal: 1 on level ground, 0 on a wall."""
+        smooth = self.rays / blur(self.nearness, 0.002)
+        normal = cross(np.gradient(smooth, axis=1), np.gradient(smooth, axis=2))
+        normal /= np.sqrt(dot(normal, normal)) + 1e-20
+        # A jump in depth reads as a surface seen edge-on, whose plane passes through the eye.
+        plane_gap, height_gap = np.abs(dot(normal, smooth)), np.abs(smooth[2]) + 1e-6
+        return np.maximum(normal[2], 0) * ramp(0.1, 0.35, plane_gap / height_gap)
+
+    @cached_property
+    def level_ground(self) -> Array:
+        """0 to 1: still, open surfaces that face up, before they are fitted to the picture's edges."""
+        facing = ramp(0.5, 0.85, blur(self.upward, 0.003))
+        return facing * (1 - self.rough_sky) * (1 - self.moving)
+
+    @cached_property
+    def ground(self) -> Array:
+        """The same at the fine size, fitted."""
+        return ramp(0.2, 0.8, self.guide.refine(self.level_ground, self.fine))
+
+    @cached_property
+    def still(self) -> Array:
+        """At the fine size: 0 on cars, people and animals that move."""
+        if not self.moving.any():
+            return np.ones(self.fine[::-1], np.float32)
+        return ramp(0.6, 0.25, self.guide.refine(self.moving, self.fine))
+
+    @cached_property
+    def greenery(self) -> Array:
+        """At the fine size: how much like leaves or grass the colour is."""
+        red, green, blue = blur(self.fine_tones, 0.0015)
+        return ramp(0.0, 0.1, np.minimum(green - blue, 1.5 * (green - 0.86 * red)) / (green + 0.08))
+
+    @cached_property
+    def brightness(self) -> Array:
+        """At the fine size, on the scale of `tones`."""
+        return luminance(self.fine_tones)

@@ -1,0 +1,95 @@
+"""The footage's sky, cut out to the last leaf, and the cloud that takes its place."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from wcrafter_addon.core.arrays import Array, fit_within
+
+from .images import blur, dot, ease, fill, grow, luminance, mix, ramp, resize, shrink
+from .noise import noise
+from .scene import Scene
+
+_CLOUD_BASE_M = 600
+
+
+@dataclass(frozen=True)
+class Sky:
+    share: Array  # of each pixel, at the picture's size
+    foreground: Array  # the picture with the sky's light taken out, so premultiplied by 1 - share
+    cloud: Array  # over the whole picture, since it is also the colour of the haze
+
+    def behind(self, scene: Scene) -> Array:
+        """The sky's own light, to add to the foreground."""
+        clouded = self.cloud * self.share
+        return clouded if scene.gloom == 1 else mix(scene.picture - self.foreground, clouded, scene.gloom)
+
+
+def cut_out_sky(scene: Scene) -> Sky:
+    """Keys on the sky's own local colour near the shot's rough mask, which also opens the gaps in trees."""
+    core = shrink(scene.rough_sky, 0.004)
+    cloud = resize(_cloud(scene), scene.size)
+    if core.max() < 1:
+        return Sky(np.zeros_like(scene.picture[0]), scene.picture, cloud)
+    clean = _clean_sky(scene, core)
+    offset = scene.tones - resize(clean, scene.size)
+    inside = resize(blur(shrink(scene.rough_sky, 0.002), 0.002), scene.size)
+    # Inside the mask, what is brighter than the sky is cloud or sun by day, but a lamp by night.
+    offset -= np.maximum(offset, 0) * (inside * scene.light.daylight * (offset[2] > -0.02))
+    contrast = np.sqrt(dot(offset, offset))
+    solid_contrast = blur(grow(resize(contrast, scene.coarse), 0.006), 0.004)
+    share = 1 - (contrast - 0.045) / resize(np.maximum(0.85 * solid_contrast, 0.16) - 0.045, scene.size)
+    np.clip(share, 0, 1, out=share)
+    # Gaps are believed near the mask, and farther from it only if the sky is too blue to be a wall.
+    blueness = ramp(0.05, 0.16, clean[2] - clean[0])
+    near, far = (ramp(0.02, 0.25, blur(scene.rough_sky, radius)) for radius in (0.005, 0.05))
+    above_horizon = ramp(-0.005, 0.015, scene.directions[2])
+    share *= resize(np.maximum(near, far * blueness * above_horizon), scene.size)
+
+    sky_colour = resize(clean * clean * max(scene.light.white, 0.2), scene.size)
+    foreground = np.maximum(scene.picture - sky_colour * share**2, 0)
+    foreground *= 1 - share**2
+    # Chroma is stored coarsely, so the sky's blue runs into the pixels beside it.
+    spill = resize(ramp(0.0, 0.25, blur(resize(share, scene.fine), 0.003)), scene.size)
+    foreground[2] -= np.maximum(foreground[2] - np.maximum(foreground[0], foreground[1]), 0) * spill
+    fringe = ramp(0.05, 0.6, share)
+    foreground += (luminance(foreground) - foreground) * fringe
+    return Sky(share**2, foreground, cloud)
+
+
+def _clean_sky(scene: Scene, core: Array) -> Array:
+    """The sky's tones with wires and twigs taken out, continued behind everything else."""
+    tones = scene.coarse_tones
+    lightest = shrink(grow(tones[2], 0.02), 0.02)
+    unobstructed = shrink(ramp(0.09, 0.04, lightest - tones[2]), 0.002)
+    return fill(tones, ramp(0.9, 1, core) * np.maximum(unobstructed, 1e-4))
+
+
+def air_light(scene: Scene) -> Array:
+    """(3, 1, 1): the colour of the horizon, and so of thick haze. Rain cloud is darker than snow cloud."""
+    weather = scene.weather
+    rain = 0.62 - 0.32 * weather.severity
+    snow = 0.72 - 0.14 * weather.severity
+    by_day = float(mix(mix(rain, 0.6, weather.fog), snow, weather.snow))
+    return scene.light.ambient * float(mix(0.4, by_day, scene.light.daylight))
+
+
+def cloud_shade(scene: Scene, directions: Array) -> Array:
+    """The cloud's brightness in unit `directions`, relative to the air light, which it meets at the horizon."""
+    weather = scene.weather
+    rise = np.maximum(directions[2], 0)
+    # A deck that curves down to the horizon, where its structure crowds together and is lost in haze.
+    reach = _CLOUD_BASE_M / (rise + 0.16)
+    x, y = (directions[axis] * reach - 2 * float(scene.wind_travel_m[axis]) for axis in (0, 1))
+    billows = noise(x, y, 900, scene.seed, 1)
+    wisps = noise(x + 45 * billows, y - 30 * billows, 260, scene.seed, 2)
+    structure = 0.8 * billows + 0.36 * wisps + 0.12 * noise(x, y, 80, scene.seed, 3)
+    softness = (1 - 0.65 * weather.snow) * (1 - 0.9 * ease(0, 0.9, weather.fog))
+    darkening = (0.1 + 0.55 * weather.severity) * ramp(-0.1, 0.45, rise) - 0.2 * structure
+    return np.exp(-softness * darkening * ramp(0.0, 0.16, rise))
+
+
+def _cloud(scene: Scene) -> Array:
+    """At the coarse size."""
+    directions = resize(scene.directions, fit_within(scene.coarse, 320))
+    return air_light(scene) * resize(cloud_shade(scene, directions), scene.coarse)

@@ -1,0 +1,89 @@
+"""What holds for more than one frame: the light, and the size of the scene.
+
+Both come from fixed frames of the shot, so a frame is the same whichever range it is rendered in.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from wcrafter_addon.core.arrays import Array, fit_within
+from wcrafter_addon.core.shot import Shot
+
+from ...media import Footage
+from .images import REC709, ease, luminance, mix, to_planes
+
+_SECONDS_BETWEEN_READINGS = 2
+# From a picture's typical luminance to that of white under its light. A day scene that is dark is mostly
+# made of dark things; below that it is the light that has gone.
+_TYPICAL_TO_WHITE = np.log([(1e-6, 0.015, 0.045, 0.09, 0.4, 400), (4e-6, 0.06, 0.35, 0.85, 1, 1000)])
+
+
+@dataclass(frozen=True)
+class Light:
+    white: float  # linear luminance of a white surface in the open
+    cast: Array  # (3, 1, 1), the picture's average colour at unit luminance
+
+    @property
+    def daylight(self) -> float:
+        """From 0 at night to 1 by day."""
+        return ease(0.07, 0.45, self.white)
+
+    @property
+    def ambient(self) -> Array:
+        """A white surface under the cloud: cool by day, and at night the colour of the lamps."""
+        cool = np.array([0.94, 1.0, 1.09], np.float32)[:, None, None]
+        return self.white * mix(mix(1.0, self.cast, 0.6), cool, self.daylight)
+
+
+def measure_light(picture: Array) -> Light:
+    brightness = np.maximum(luminance(picture), 0)
+    capped = np.minimum(brightness, np.percentile(brightness, 90))  # lamps are not the ambient light
+    typical = max(float(np.sqrt(capped).mean()) ** 2, 1e-6)
+    average = (np.maximum(picture, 0) * (capped / (brightness + 1e-9))).mean(axis=(1, 2)) + 1e-6
+    white = float(np.exp(np.interp(np.log(typical), *_TYPICAL_TO_WHITE)))
+    return Light(white, (average / (REC709 @ average)).astype(np.float32)[:, None, None])
+
+
+def lights(footage: Footage, shot: Shot, frames: range) -> Iterator[Light]:
+    """One for each of `frames`, eased between readings on a fixed grid so that it follows dusk or a tunnel."""
+    step = max(1, round(_SECONDS_BETWEEN_READINGS * shot.fps))
+    origin = shot.frames[0]
+    grid = range(origin + (frames[0] - origin) // step * step, frames[-1] + step, step)
+    numbers = sorted({min(number, shot.frames[-1]) for number in grid})
+    previews = footage.previews(fit_within(footage.size, 128), numbers)
+    readings = (
+        (number, measure_light(to_planes(footage.colour.to_linear(footage.colour.from_display(display)))))
+        for number, display in zip(numbers, (each / np.float32(255) for each in previews), strict=True)
+    )
+    before = after = next(readings)
+    for frame in frames:
+        while after[0] < frame:
+            before, after = after, next(readings)
+        if frame == after[0]:
+            yield after[1]
+        else:
+            share = ease(before[0], after[0], frame)
+            first, second = before[1], after[1]
+            yield Light(first.white ** (1 - share) * second.white**share, mix(first.cast, second.cast, share))
+
+
+@dataclass(frozen=True)
+class Layout:
+    typical_m: float  # the median distance of what is in view
+    road: Array  # (2,) the direction of a vehicle that carries the camera, as long as it is sure: 0 to 1
+
+
+def measure_layout(shot: Shot) -> Layout:
+    numbers = {shot.frames[round(share * (len(shot.frames) - 1))] for share in (0, 0.25, 0.5, 0.75, 1)}
+    depths = np.concatenate([shot.geometry(number).depth[::4, ::4].ravel() for number in sorted(numbers)])
+    solid = depths[np.isfinite(depths)]
+
+    path = np.array([camera.position for camera in shot.cameras])
+    travel = path[-1, :2] - path[0, :2]
+    distance = float(np.linalg.norm(travel)) + 1e-9
+    straightness = distance / (float(np.linalg.norm(np.diff(path[:, :2], axis=0), axis=1).sum()) + 1e-9)
+    heights_a_second = distance * float(shot.fps) / len(path) / max(float(np.median(path[:, 2])), 0.1)
+    driving = ease(1.5, 3.5, heights_a_second) * ease(0.93, 0.99, straightness)
+    return Layout(float(np.median(solid)) if solid.size else 50.0, travel / distance * driving)

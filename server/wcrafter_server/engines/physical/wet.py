@@ -1,0 +1,80 @@
+"""Wet surfaces: darker, and a mirror for the sky and for what stands on them."""
+
+import numpy as np
+
+from wcrafter_addon.core.arrays import Array, fit_within
+
+from .images import blur, ease, luminance, mix, ramp, resize, sample
+from .scene import Scene
+from .sky import air_light, cloud_shade
+from .terrain import terrain
+
+_MARCH = np.linspace(0.1, 0.99, 22) ** 2
+
+
+def wetness(scene: Scene) -> float:
+    """Snow wets the ground too, where it melts."""
+    weather = scene.weather
+    return (
+        ease(-0.1, 0.6, weather.accumulation) * ease(0, 0.1, weather.accumulation) * (1 - 0.35 * weather.snow)
+    )
+
+
+def soak(scene: Scene, picture: Array, solid: Array) -> tuple[Array, Array]:
+    """The picture, which is premultiplied by `solid`, made wet; and the matte of what mirrors."""
+    weather = scene.weather
+    wet = wetness(scene) * resize(scene.exposed, scene.fine)
+    height, _ = terrain(scene)
+    detail = scene.brightness - blur(scene.brightness, 0.003)
+    paved = scene.ground * (1 - 0.85 * scene.greenery)
+    water_line = 2.1 * weather.accumulation * (1 - weather.snow) - 2.3
+    puddle = ramp(0.3, -0.3, blur(height, 0.001) + 8 * detail - water_line) * paved * wet
+
+    # Water traps light in a rough surface, the more so the darker it is (Lekner and Dorf).
+    albedo = np.minimum(blur(scene.brightness, 0.002) ** 2, 1)
+    darkening = (0.5 - 0.3 * albedo) * wet * mix(0.4, 1.0, scene.ground) * (
+        1 - 0.3 * scene.greenery
+    ) + 0.12 * puddle
+
+    grazing = 1 - np.clip(-scene.directions[2], 0, 1)
+    fresnel = resize(0.05 + 0.75 * grazing**5, scene.fine)
+    film = paved * wet * np.clip(0.5 - 0.1 * height + 4 * detail, 0.15, 0.9)
+    rough_share, clear_share = fresnel * film * (1 - puddle), fresnel * puddle * 0.9
+    mirrored = _mirror(scene, picture, solid)
+    shine = resize(blur(mirrored, 0.003, 0.016), scene.fine) * rough_share
+    shine += resize(blur(mirrored, 0.0015, 0.005), scene.fine) * clear_share
+
+    result = picture * resize((1 - darkening) * (1 - rough_share - clear_share), scene.size)
+    result += resize(shine, scene.size) * solid
+    return result, resize(np.maximum(film, puddle), scene.size) * solid
+
+
+def _mirror(scene: Scene, picture: Array, solid: Array) -> Array:
+    """What level water shows at each pixel, found by following its mirrored ray across the picture."""
+    size = fit_within(scene.coarse, 320)
+    camera = scene.camera.resized(size)
+    directions = resize(scene.directions, size).copy()
+    directions[2] = np.abs(directions[2])
+    sky = air_light(scene) * cloud_shade(scene, directions) * 1.25
+
+    seen = resize(picture, size) + air_light(scene) * (1 - resize(solid, size))
+    # Lamps are clipped in the footage; their reflections show how bright they were.
+    seen = seen * (1 + 3 * (1 - scene.light.daylight) * ramp(0.4, 1, luminance(seen)))
+    nearness = resize(scene.nearness, size)
+    standing = resize((1 - scene.level_ground) * (1 - scene.rough_sky), size)
+
+    # In the picture the ray runs straight to its vanishing point, while its nearness falls evenly to 0.
+    ahead = np.einsum("ij,j...->i...", (camera.intrinsics @ camera.rotation).astype(np.float32), directions)
+    columns, rows = np.meshgrid(*(np.arange(length, dtype=np.float32) for length in size))
+    run_x, run_y = (
+        ahead[axis] / np.maximum(ahead[2], 0.05) - 0.5 - start for axis, start in enumerate((columns, rows))
+    )
+    mirrored, unblocked = np.zeros_like(sky), np.ones_like(nearness)
+    for share in map(float, _MARCH):
+        x, y = columns + run_x * share, rows + run_y * share
+        behind = sample(nearness, x, y) / (nearness * (1 - share))
+        hit = ramp(0.9, 1.05, behind) * ramp(1.5 / (1 - share), 1.15 / (1 - share), behind)
+        hit *= sample(standing, x, y) * ramp(-0.15 * size[1], 0, y) * unblocked
+        mirrored += sample(seen, x, y) * hit
+        unblocked -= hit
+    return mirrored + sky * unblocked
