@@ -37,7 +37,7 @@ class Weather:
 
     wind_speed: float = _control(1.5, 0, 60, "Wind", "Mean speed of the wind", "m/s", (0, 25))
     wind_direction: float = _control(0, -3600, 3600, "Wind",
-        "Where the wind blows to, anticlockwise from above: 0 is +X (screen right in a solved shot), 90 is +Y",
+        "Where it blows to, anticlockwise from above: 0 is +X (screen right in a solved shot), 90 is +Y",
         "degrees", (-180, 360))
     gusts: float = _control(0.3, 0, 1, "Wind", "How much the wind swells, drops and veers by itself")
     turbulence: float = _control(0.4, 0, 10, "Wind", "Typical speed of the eddies", "m/s", (0, 4))
@@ -56,7 +56,8 @@ class Weather:
     flutter: float = _control(0.3, 0, 3, "Particles", "How fast flakes sway as they fall", "m/s", (0, 1))
     splashes: float = _control(1, 0, 1, "Particles", "The share of drops that splash where they land")
 
-    shutter_angle: float = _control(180, 0, 360, "Camera", "Exposure time, which sets the streaks' length",
+    shutter_angle: float = _control(90, 0, 360, "Camera",
+        "Exposure time, which sets the streaks' length. Most daylight video is under 90; cinema is 180",
         "degrees")
     aperture: float = _control(4, 0, 100, "Camera",
         "Diameter of the lens's opening (focal length over f-number), which blurs particles out of focus",

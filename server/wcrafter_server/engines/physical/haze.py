@@ -14,7 +14,7 @@ from .sky import Sky
 
 _RAIN_GAIN = 3.5  # on film, spray and mist come with the drops
 _FOG_PER_M = 0.06  # 50 m of visibility at fog = severity = 1
-_SMALLEST_SCENE_M = 12  # a nearer scene is hazed as if it were this far, or nothing would show
+_SMALLEST_SCENE_M = 5  # a nearer scene is hazed as if it were this far, or nothing would show
 
 
 def optical_depth_per_m(scene: Scene) -> float:

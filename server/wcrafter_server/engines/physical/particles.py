@@ -1,21 +1,21 @@
 """Drops and flakes, lit by the scene that they fall through."""
 
-from functools import partial
-
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array, Size, fit_within
+from wcrafter_addon.core.arrays import Array, fit_within, resize_nearest
 from wcrafter_addon.core.controls import Weather
 from wcrafter_addon.core.passes import PassFrame
 from wcrafter_addon.core.picture_profile import picture_profile
 from wcrafter_addon.core.projection import ProjectedParticles
-from wcrafter_addon.core.stamps import Stamps
+from wcrafter_addon.core.stamps import Stamps, draw_stamps
+from wcrafter_addon.core.survey import survey
 
 from .images import blur, luminance, mix, resize, size_of, to_pixels, to_planes
 from .layers import Veil
 from .survey import Light, measure_light
 
-BANDS_M = {"particles_far": (8, np.inf), "particles_middle": (2.5, 8), "particles_near": (0, 2.5)}
+# As shares of the range out to which the shot's particles are drawn.
+BANDS = {"particles_far": (0.2, np.inf), "particles_middle": (0.06, 0.2), "particles_near": (0, 0.06)}
 
 
 def draw_particles(linear: Array, pass_frame: PassFrame) -> Array:
@@ -31,18 +31,16 @@ def particle_veils(picture: Array, frame: PassFrame, light: Light) -> dict[str, 
     """From far to near."""
     size = size_of(picture)
     lit = resize(_particle_light(picture, frame, light), size)
+    range_m = survey(frame.passes.shot).range_m
+    allowed = 1 if frame.matte is None else 1 - resize(frame.matte, size)
+    occluders = resize_nearest(frame.occluder_depth, size)
+    depth = frame.particles.depth_m / range_m
     veils = {}
-    for name, (near_m, far_m) in BANDS_M.items():
-        alpha = frame.particle_alpha(size, partial(_band_profile, near_m, far_m))
+    for name, (near, far) in BANDS.items():
+        band = frame.particles.select((depth >= near) & (depth < far))
+        alpha = draw_stamps(picture_profile(band, size, frame.weather, range_m), size, occluders) * allowed
         veils[name] = Veil(lit * alpha, alpha)
     return veils
-
-
-def _band_profile(
-    near_m: float, far_m: float, particles: ProjectedParticles, size: Size, weather: Weather
-) -> Stamps:
-    band = particles.select((particles.depth_m >= near_m) & (particles.depth_m < far_m))
-    return picture_profile(band, size, weather)
 
 
 def _particle_light(picture: Array, frame: PassFrame, light: Light) -> Array:

@@ -5,7 +5,7 @@ import numpy as np
 
 from wcrafter_addon.core.arrays import Array
 
-from .images import blur, luminance, mix, ramp, resize
+from .images import blur, colour, luminance, mix, ramp, resize
 from .scene import Scene
 
 
@@ -15,8 +15,9 @@ def under_cloud(scene: Scene, picture: Array) -> Array:
     strength = scene.gloom * light.daylight
     if strength == 0:
         return picture
-    dimming = float(mix(0.95 - 0.3 * weather.severity, 0.9, max(weather.snow, 0.6 * weather.fog)))
-    balance = light.ambient / light.white * light.cast**-0.15
+    dimming = float(mix(1.0 - 0.2 * weather.severity, 0.9, max(weather.snow, 0.6 * weather.fog)))
+    warmth = float(np.clip(light.cast[0, 0, 0] / light.cast[2, 0, 0], 0.5, 8))
+    balance = light.ambient / light.white * colour(warmth**-0.1, 1, warmth**0.1)
     balance *= dimming / luminance(balance * light.cast)
     picture = picture * np.exp(strength * scene.guide.refine(_evening(scene), scene.size))
 

@@ -35,7 +35,7 @@ def cut_out_sky(scene: Scene) -> Sky:
     offset = scene.tones - resize(clean, scene.size)
     inside = resize(blur(shrink(scene.rough_sky, 0.002), 0.002), scene.size)
     # Inside the mask, what is brighter than the sky is cloud or sun by day, but a lamp by night.
-    offset -= np.maximum(offset, 0) * (inside * scene.light.daylight * (offset[2] > -0.02))
+    offset -= np.maximum(offset, 0) * (inside * scene.light.daylight * ramp(-0.16, -0.08, offset[2]))
     contrast = np.sqrt(dot(offset, offset))
     solid_contrast = blur(grow(resize(contrast, scene.coarse), 0.006), 0.004)
     share = 1 - (contrast - 0.045) / resize(np.maximum(0.85 * solid_contrast, 0.16) - 0.045, scene.size)
@@ -68,7 +68,7 @@ def _clean_sky(scene: Scene, core: Array) -> Array:
 def air_light(scene: Scene) -> Array:
     """(3, 1, 1): the colour of the horizon, and so of thick haze. Rain cloud is darker than snow cloud."""
     weather = scene.weather
-    rain = 0.62 - 0.32 * weather.severity
+    rain = 0.7 - 0.3 * weather.severity
     snow = 0.72 - 0.14 * weather.severity
     by_day = float(mix(mix(rain, 0.6, weather.fog), snow, weather.snow))
     return scene.light.ambient * float(mix(0.4, by_day, scene.light.daylight))

@@ -37,7 +37,7 @@ def soak(scene: Scene, picture: Array, solid: Array) -> tuple[Array, Array]:
     ) + 0.12 * puddle
 
     grazing = 1 - np.clip(-scene.directions[2], 0, 1)
-    fresnel = resize(0.05 + 0.75 * grazing**5, scene.fine)
+    fresnel = resize(0.025 + 0.75 * grazing**5, scene.fine)
     film = paved * wet * np.clip(0.5 - 0.1 * height + 4 * detail, 0.15, 0.9)
     rough_share, clear_share = fresnel * film * (1 - puddle), fresnel * puddle * 0.9
     mirrored = _mirror(scene, picture, solid)
