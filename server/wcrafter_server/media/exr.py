@@ -1,5 +1,6 @@
 """OpenEXR files: plates in, plates and layers out."""
 
+import io
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ import OpenEXR
 
 from wcrafter_addon.core.arrays import Array, Size
 from wcrafter_addon.core.errors import WCrafterError
+from wcrafter_addon.core.files import whole
 
 from .footage import refuse_too_large
 
@@ -95,7 +97,8 @@ def write_exr(path: Path, layers: Mapping[str, Array], attributes: Mapping[str, 
         for name, plane in zip(names, planes, strict=False):
             channels[f"{layer}.{name}" if layer else name] = np.ascontiguousarray(plane)
     header = {"compression": OpenEXR.ZIP_COMPRESSION, "type": OpenEXR.scanlineimage, **attributes}
-    try:
-        OpenEXR.File(header, channels).write(str(path))
-    except RuntimeError as error:
-        raise OSError(str(error)) from None
+    # Through memory, because the library does not report a disk that fills as it closes the file.
+    encoded = io.BytesIO()
+    OpenEXR.File(header, channels).write(encoded)
+    with whole(path) as draft:
+        draft.write_bytes(encoded.getbuffer())

@@ -13,7 +13,6 @@ from wcrafter_addon.core.errors import WCrafterError
 from wcrafter_addon.core.files import whole
 
 from .colour import LINEAR, SRGB, Colour, named_colour
-from .drafts import explained
 from .exr import exr_colour_space, read_exr, write_exr
 from .footage import refuse_too_large
 from .pixels import as_float, as_integers, split_alpha
@@ -72,7 +71,8 @@ def save_image(path: Path, image: Image) -> None:
         return
     order = cv2.COLOR_RGBA2BGRA if image.samples.shape[2] == 4 else cv2.COLOR_RGB2BGR
     options = [cv2.IMWRITE_JPEG_QUALITY, 95] if suffix in _JPEG else []
-    path.write_bytes(cv2.imencode(suffix, cv2.cvtColor(image.samples, order), options)[1])
+    with whole(path) as draft:
+        draft.write_bytes(cv2.imencode(suffix, cv2.cvtColor(image.samples, order), options)[1].tobytes())
 
 
 def read_image(path: Path) -> Array:
@@ -88,5 +88,4 @@ def write_image(path: Path, rgb: Array) -> None:
         raise WCrafterError(f"{path} needs an image's ending: {', '.join(WRITTEN_TYPES)}.")
     values = as_float(np.dstack([rgb] * 3) if rgb.ndim == 2 else rgb)
     samples = LINEAR.from_display(values) if suffix == ".exr" else as_integers(values, "uint8")
-    with explained(path), whole(path) as draft:
-        save_image(draft, Image(samples))
+    save_image(path, Image(samples))

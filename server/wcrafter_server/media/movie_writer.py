@@ -68,14 +68,18 @@ class MovieWriter:
         if self._sound:
             self._sound.write_until(float(self._stamps[number] * self._time_base))
 
-    def finish(self) -> None:
-        self._container.mux(self._stream.encode(None))
-        if self._sound:
-            self._sound.write_until(inf)
-        self._container.close()
+    def __enter__(self) -> "MovieWriter":
+        return self
 
-    def close(self) -> None:
-        if self._sound:
-            self._sound.close()
-        with suppress(av.FFmpegError):  # after a failure, closing must not hide it behind another
-            self._container.close()
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        try:
+            if not failure:
+                self._container.mux(self._stream.encode(None))
+                if self._sound:
+                    self._sound.write_until(inf)
+                self._container.close()
+        finally:
+            if self._sound:
+                self._sound.close()
+            with suppress(av.FFmpegError):  # after a failure, closing must not hide it behind another
+                self._container.close()

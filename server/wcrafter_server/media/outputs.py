@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,10 +11,9 @@ import numpy as np
 
 from wcrafter_addon.core.arrays import Array
 from wcrafter_addon.core.errors import WCrafterError
-from wcrafter_addon.core.files import refuse_existing
+from wcrafter_addon.core.files import refuse_existing, whole
 from wcrafter_addon.core.frames import frames_within
 
-from .drafts import drafted, explained
 from .exr import write_exr
 from .footage import Footage
 from .images import WRITTEN_TYPES, Image, save_image
@@ -70,7 +69,6 @@ def check_output(
 
 @dataclass
 class Output:
-    path: Path
     footage: Footage
     left: Iterator[int]
     store: WriteFrame
@@ -81,36 +79,24 @@ class Output:
         if number != next(self.left, None) or pixels.shape != (*self.footage.size[::-1], 3):
             raise ValueError(f"Frame {number}, of shape {pixels.shape}, is out of order or the wrong size.")
         alpha = None if alpha is None else as_float(alpha)
-        with explained(self.path):
-            self.store(number, _converted(as_float(pixels), alpha, self.footage, self.holds_floats), alpha)
+        self.store(number, _converted(as_float(pixels), alpha, self.footage, self.holds_floats), alpha)
 
 
 @contextmanager
 def open_output(path: Path, footage: Footage, frames: range, *, overwrite: bool = False) -> Iterator[Output]:
-    """Nothing appears until every one of `frames` is written."""
+    """A movie appears once its last frame is in. Each of a pattern's frames appears whole as it is written."""
     files = check_output(path, footage, frames, overwrite=overwrite)
     suffix = path.suffix.lower()
-    with drafted(files, overwrite) as drafts:
-        writer = None
-        try:
-            with explained(path):
-                writer = MovieWriter(drafts[0], footage, frames) if suffix in MOVIE_FORMATS else None
-            store = (
-                writer.write
-                if writer
-                else partial(_write_frame, footage, dict(zip(frames, drafts, strict=True)))
-            )
-            floats = not writer and _sample_type(suffix, footage).startswith("float")
-            output = Output(path, footage, iter(frames), store, floats)
-            yield output
-            if (missing := next(output.left, None)) is not None:
-                raise ValueError(f"{path} was closed before frame {missing} was written.")
-            if writer:
-                with explained(path):
-                    writer.finish()
-        finally:
-            if writer:
-                writer.close()
+    with ExitStack() as stack:
+        if suffix in MOVIE_FORMATS:
+            writer = MovieWriter(stack.enter_context(whole(path)), footage, frames)
+            output = Output(footage, iter(frames), stack.enter_context(writer).write, False)
+        else:
+            store = partial(_write_frame, footage, dict(zip(frames, files, strict=True)))
+            output = Output(footage, iter(frames), store, _sample_type(suffix, footage).startswith("float"))
+        yield output
+        if (missing := next(output.left, None)) is not None:
+            raise ValueError(f"{path} was closed before frame {missing} was written.")
 
 
 def _sample_type(suffix: str, footage: Footage) -> str:
@@ -147,15 +133,13 @@ def _write_frame(
 
 @dataclass
 class Layers:
-    pattern: Path
     footage: Footage
     files: dict[int, Path]
 
     def write(self, number: int, layers: Mapping[str, Array]) -> None:
         """Each layer has the footage's size and 1, 3 or 4 channels."""
         floats = {name: layer.astype(np.float32, copy=False) for name, layer in layers.items()}
-        with explained(self.pattern):
-            write_exr(self.files[number], floats, {"pixelAspectRatio": self.footage.pixel_aspect})
+        write_exr(self.files[number], floats, {"pixelAspectRatio": self.footage.pixel_aspect})
 
 
 @contextmanager
@@ -163,5 +147,4 @@ def open_layers(
     pattern: Path, footage: Footage, frames: range, *, overwrite: bool = False
 ) -> Iterator[Layers]:
     files = check_output(pattern, footage, frames, overwrite=overwrite, layers=True)
-    with drafted(files, overwrite) as drafts:
-        yield Layers(pattern, footage, dict(zip(frames, drafts, strict=True)))
+    yield Layers(footage, dict(zip(frames, files, strict=True)))

@@ -17,6 +17,8 @@ def rating(vlm: Vlm, pictures: Sequence[Array], description: str) -> float:
     """
     import torch
 
+    # In tiles, a picture takes seventeen times as long, and weather is plain from the whole.
+    vlm.processor.image_processor.do_image_splitting = False
     tokenizer = vlm.processor.tokenizer
     yes, no = (
         list({tokenizer.encode(spelling, add_special_tokens=False)[0] for spelling in (word, f" {word}")})
