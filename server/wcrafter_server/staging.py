@@ -11,6 +11,7 @@ from wcrafter_addon.core.errors import WCrafterError
 from wcrafter_addon.core.files import refuse_existing
 
 from .cache import key_of
+from .failures import describe
 
 _DYING_WRITER_S = 5
 
@@ -45,9 +46,10 @@ def staged(last: Path, overwrite: bool) -> Iterator[Path]:
                 place.parent.mkdir(exist_ok=True, parents=True)
                 file.replace(place)
             moving.unlink()
-    except WCrafterError as error:
-        error.args = (str(error).replace(str(folder), str(last.parent)),)
-        raise
+    except (WCrafterError, OSError) as error:
+        if str(folder) not in str(error):
+            raise
+        raise WCrafterError(describe(error).replace(str(folder), str(last.parent))) from None
     finally:
         shutil.rmtree(folder if moving.exists() else work, ignore_errors=True)
 

@@ -150,7 +150,7 @@ class StartedServer:
         """End the server and wait for that, unless another process still holds it."""
         client = Client.recorded(min(timeout_s, 2))
         with suppress(WCrafterError, subprocess.TimeoutExpired):
-            if client and self.process.poll() is None:
+            if client:
                 if not client.release():
                     return
                 self.process.wait(timeout_s)

@@ -83,12 +83,12 @@ class RayRunner:
 @contextmanager
 def ray_runners(address: str, plan: Plan, count: int | None) -> Iterator[list[Runner]]:
     """One resident worker for each GPU or, for the physical engine, for every two cores."""
+    _refuse_unreachable(address)
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     try:
         import ray
     except ImportError:
         raise WCrafterError("--ray needs Ray: pip install 'wcrafter[ray]'.") from None
-    _refuse_unreachable(address)
     ray.init(address, log_to_driver=False, logging_level="ERROR")
     try:
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]

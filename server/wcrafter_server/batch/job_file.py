@@ -21,7 +21,8 @@ OneOrMore = Annotated[
 # A file written on Windows may be run on a Linux farm.
 PathText = Annotated[str, Field(min_length=1), AfterValidator(lambda text: text.replace("\\", "/"))]
 Format = Annotated[
-    str, Field(pattern=r"^\.?[A-Za-z0-9]+$"), AfterValidator(lambda text: text.lower().lstrip("."))
+    Literal["mp4", "mov", "mkv", "png", "exr", "tif", "jpg"],
+    BeforeValidator(lambda text: str(text).lower().lstrip(".")),
 ]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
@@ -40,6 +41,15 @@ class ShotEntry(BaseModel, coerce_numbers_to_str=True):
     focal_mm: Positive | None = None
     fps: Positive | None = None
     colour_space: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _nothing_misplaced(cls, entry: Any) -> Any:
+        """TOML gives every line below [[shots]] to that shot."""
+        for name in entry if isinstance(entry, dict) else ():
+            if name in JobFile.model_fields and name not in cls.model_fields:
+                raise ValueError(f"{name} belongs at the top of the file, above the first [[shots]]")
+        return entry
 
     @model_validator(mode="after")
     def _one_source(self) -> "ShotEntry":

@@ -1,4 +1,4 @@
-"""One task of a batch, in a worker: render into a staging folder, then deliver the frames and their labels."""
+"""One task of a batch: render into a staging folder, then deliver the frames and their labels."""
 
 import shutil
 from collections.abc import Iterable, Iterator
@@ -68,12 +68,12 @@ def run_task(task: Task, progress: Progress) -> dict[str, Any]:
     if is_current and intact == set(old["files"]):
         return {**old, "kept": True}
     kept = intact if is_current else set()
-    _refuse_in_the_way(task, set(old["files"]) - kept)
+    _refuse_in_the_way(task, source, set(old["files"]) - kept)
     if source:
         with _of_the_shot():
             _check_labels(task, source)
         planned = _destinations(task, source, _ending(task, source), source.frames)
-        _refuse_in_the_way(task, {f"{task.variant}/{name}" for name in planned.values()} - kept)
+        _refuse_in_the_way(task, source, {f"{task.variant}/{name}" for name in planned.values()} - kept)
 
     (root / WORK / "staging").mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=root / WORK / "staging") as folder:
@@ -81,7 +81,7 @@ def run_task(task: Task, progress: Progress) -> dict[str, Any]:
         staged = Path(folder, "take", stem + _ending(task, source))
         manifest = _render(task, source, staged, progress)
         files, record = _gather(task, source, staged, manifest)
-        _refuse_in_the_way(task, set(files) - kept)
+        _refuse_in_the_way(task, source, set(files) - kept)
         for name in set(old["files"]) - kept:
             (root / name).unlink(missing_ok=True)
         # The record goes first: after a kill, it tells a rerun which files are the batch's own.
@@ -215,9 +215,12 @@ def _gather(
     }
 
 
-def _refuse_in_the_way(task: Task, names: Iterable[str]) -> None:
-    for path in (Path(task.output, name) for name in sorted(names)):
-        if not task.overwrite and path.exists():
+def _refuse_in_the_way(task: Task, source: Source | None, names: Iterable[str]) -> None:
+    labels = {Path(label).resolve() for labels in task.item.labels.values() for label, _ in labels}
+    for path in filter(Path.exists, (Path(task.output, name) for name in sorted(names))):
+        if path.resolve() in labels or (source and source.footage.holds(path)):
+            raise WCrafterError(f"{path} is the footage or its label, which is never overwritten.")
+        if not task.overwrite:
             raise WCrafterError(
                 f"{path} exists, and is not what this footage and these settings made. "
                 "Move it away, or pass --overwrite."
