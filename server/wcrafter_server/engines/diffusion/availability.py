@@ -1,0 +1,111 @@
+"""Whether the diffusion engine can run, and on which model set."""
+
+import shlex
+from importlib import metadata, util
+from pathlib import Path
+
+from wcrafter_addon.core.errors import WCrafterError
+from wcrafter_addon.core.progress import Progress
+from wcrafter_addon.core.protocol import Look
+from wcrafter_addon.core.shot import Shot
+
+from ...media import read_image
+from . import hosted, memory, weights
+from .model_sets import PREFERENCE, Needed, load_model_set, needed_for
+
+PACKAGES = ("torch", "diffusers", "transformers", "accelerate", "peft", "ftfy", "cache_dit")
+NO_EXTRA = "the diffusion extra is not installed (pip install 'wcrafter[diffusion]')"
+NO_GPU = "PyTorch finds no CUDA GPU"
+
+
+def has_extra() -> bool:
+    return all(util.find_spec(name) for name in PACKAGES)
+
+
+def require_extra() -> None:
+    if not has_extra():
+        raise WCrafterError(f"The diffusion engine cannot run: {NO_EXTRA}.")
+
+
+def poor_depth(shot: Shot) -> str | None:
+    """The video model knows the scene only from the depth, so it invents what the depth lacks."""
+    if shot.report.depth_source in ("da3", "import", "blender"):
+        return None
+    return (
+        f"the shot's depth is {shot.report.depth_source}, and the video model needs it from "
+        "Depth Anything 3, an import or a Blender scene"
+    )
+
+
+def unavailable(look: Look, shot: Shot) -> str | None:
+    """Why the engine `auto` should not take diffusion. It imports torch only if all else is in place."""
+    candidates = _candidates(look)
+    if candidates[0].model_set.random_weights:
+        return f"{look.models} has random weights, which run only with --engine diffusion"
+    if not has_extra():
+        return NO_EXTRA
+    if metadata.version("torch").endswith("+cpu"):
+        return NO_GPU
+    if reason := poor_depth(shot):
+        return reason
+    if all(weights.missing(needed) for needed in candidates):
+        return "its models are not downloaded (wcrafter models)"
+    hardware = memory.find_hardware()
+    if hardware.gpu is None:
+        return NO_GPU
+    needed = choose(look, hardware)
+    chosen = needed.model_set
+    if look.models == "auto" and not hardware.suits(chosen.gpu_gb, chosen.ram_gb):
+        return f"its smallest models are meant for a {chosen.gpu_gb:g} GB GPU and {chosen.ram_gb:g} GB of RAM"
+    return (
+        f"the model set {chosen.name} is not downloaded (wcrafter models)"
+        if weights.missing(needed)
+        else None
+    )
+
+
+def choose(look: Look, hardware: memory.Hardware, video: bool = True) -> Needed:
+    """Of the sets that suit the machine, the first that is downloaded, or else the first."""
+    candidates = _candidates(look, video)
+    suited = [each for each in candidates if hardware.suits(each.model_set.gpu_gb, each.model_set.ram_gb)]
+    suited = suited or [min(candidates, key=lambda each: each.model_set.gpu_gb)]
+    return next((each for each in suited if not weights.missing(each)), suited[0])
+
+
+def check(look: Look, video: bool = True) -> Needed:
+    """Raises what a job would, before any work is spent on it. Downloads nothing."""
+    require_extra()
+    if look.prompt_endpoint:
+        hosted.check_endpoint(look.prompt_endpoint, look.prompt_model)
+    if look.anchor and video:
+        read_image(Path(look.anchor))
+    hardware = memory.find_hardware()
+    needed = choose(look, hardware, video)
+    absent = weights.missing(needed)
+    weights.refuse_absent_folders(absent)
+    # The published models would take days on a CPU. A set of the user's own says what it needs.
+    lacks_gpu = hardware.gpu is None and needed.model_set.gpu_gb > 0 and bool(needed.roles)
+    if absent and (lacks_gpu or not look.allow_download):
+        quality = " --quality draft" if "draft" in needed.roles else ""
+        raise WCrafterError(
+            f"The diffusion models are not downloaded: {'; '.join(map(weights.offer, absent))}. To agree to "
+            f"these weights' licences, run `wcrafter models {shlex.quote(needed.model_set.name)}"
+            f"{quality}` or pass --allow-download.{f' They need a GPU, and {NO_GPU}.' if lacks_gpu else ''}"
+        )
+    if lacks_gpu:
+        raise WCrafterError(f"The model set {needed.model_set.name} needs a GPU, and {NO_GPU}.")
+    if "editor" in needed.hosted:
+        hosted.kontext_key()
+    return needed
+
+
+def ready_models(look: Look, progress: Progress, video: bool = True) -> Needed:
+    needed = check(look, video)
+    if absent := weights.missing(needed):
+        weights.download(absent, progress)
+    return needed
+
+
+def _candidates(look: Look, video: bool = True) -> list[Needed]:
+    names = PREFERENCE if look.models == "auto" else (look.models,)
+    return [needed_for(load_model_set(name), look, video) for name in names]

@@ -1,0 +1,58 @@
+"""From a generated frame to the take's: finished, blended by the keyframes, and in the footage's encoding."""
+
+import cv2
+import numpy as np
+
+from wcrafter_addon.core.arrays import Array
+
+from ...media import Frame
+from ..base import Rendered, Rendering
+from ..physical.particles import draw_particles
+from .finishing import Finished, Finisher
+from .pictures import resized
+from .ramps import generated_share, strongest
+
+
+class Compositor:
+    def __init__(self, rendering: Rendering) -> None:
+        self._rendering = rendering
+        self._peak = strongest(rendering.passes.timeline)
+        self._finish = Finisher(raw=rendering.look.finish == "raw")
+
+    def __call__(self, frame: Frame, generated: Array | None) -> Rendered:
+        rendering, colour, size = (
+            self._rendering,
+            self._rendering.footage.colour,
+            self._rendering.footage.size,
+        )
+        passes = rendering.passes.frame(frame.number)
+        plate = surface = result = colour.to_linear(frame.pixels)
+        pixels, kept = frame.pixels, np.ones(size[::-1], np.float32)
+        if generated is not None and not passes.weather.is_clear:
+            shown = colour.to_display(frame.pixels)
+            finished = self._finish(shown, generated)
+            self._record(frame.number, finished)
+            kept = cv2.resize(finished.kept, size)
+            # Highlights above the display's white come back where the scene is still the same.
+            beyond = plate - colour.to_linear(colour.from_display(shown))
+            weathered = colour.to_linear(colour.from_display(finished.picture)) + kept[..., None] * beyond
+            surface = result = plate + (weathered - plate) * generated_share(passes, self._peak, size)
+            if rendering.look.finish == "look":
+                result = draw_particles(surface, passes)
+            pixels = np.where(result == plate, frame.pixels, colour.from_linear(result))
+        layers = {}
+        if rendering.layers:
+            raw = (
+                plate
+                if generated is None
+                else colour.to_linear(colour.from_display(resized(generated, size)))
+            )
+            layers = {"plate": plate, "surface": surface - plate, "particles": result - surface}
+            layers |= {"generated": raw, "matte_detail": kept}
+        return Rendered(frame.number, pixels, frame.alpha, layers)
+
+    def _record(self, number: int, finished: Finished) -> None:
+        record = self._rendering.record
+        alignment = {"shift_px": round(finished.shift_px, 2), "matched": round(finished.matched, 3)}
+        record.setdefault("alignment", {})[number] = alignment
+        record.setdefault("drift", {})[number] = round(finished.drift, 3)

@@ -1,0 +1,156 @@
+"""Keeps loaded models between jobs, with one at a time on the GPU, and retries when memory runs out."""
+
+import gc
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from wcrafter_addon.core.errors import WCrafterError
+
+from . import memory
+from .memory import Demand, Plan
+
+Result = TypeVar("Result")
+_SPARE_RAM_GB = 6  # for the frames, and for Blender
+
+
+@dataclass(frozen=True)
+class Part:
+    """What is loaded and run by itself: the describer, a text encoder, or a transformer with its VAE."""
+
+    name: str  # a loaded part of the same name and another identity is dropped
+    identity: tuple
+    demand: Demand
+    load: Callable[[Plan], Any]  # onto the CPU: a Vlm or a diffusers pipeline
+
+
+@dataclass(frozen=True)
+class _Loaded:
+    part: Part
+    model: Any
+    plan: Plan
+
+    def move(self, device: str) -> None:
+        modules = self.model.components if hasattr(self.model, "components") else vars(self.model)
+        for name, module in modules.items():
+            if hasattr(module, "parameters") and not (self.plan.offload and name == "transformer"):
+                module.to(device)
+
+
+class ModelHost:
+    def __init__(self) -> None:
+        self._loaded: dict[str, _Loaded] = {}  # the least recently used first
+        self._on_gpu: str | None = None
+
+    def run(self, part: Part, work: Callable[[Any], Result], warnings: list[str]) -> tuple[Result, Plan]:
+        import torch
+
+        for plan in self._plans(part):
+            try:
+                with torch.no_grad():
+                    return work(self._ready(part, plan)), plan
+            except torch.OutOfMemoryError:
+                warnings.append(f"The {part.name} ran out of GPU memory ({plan}), so a leaner plan was used.")
+            except BaseException:
+                if plan.offload:  # Stopped halfway, its hooks have lost track of the blocks.
+                    self._drop(part.name)
+                raise
+            self._drop(part.name)  # here, where the exception no longer holds its tensors
+        raise WCrafterError(
+            f"The {part.name} ran out of GPU memory even on the leanest plan ({plan}). Close other programs "
+            "that use the GPU, or use the model set small. Finished work is kept."
+        )
+
+    def free_gpu(self) -> None:
+        """What was on the GPU waits in RAM if there is room for it."""
+        if self._on_gpu:
+            loaded = self._loaded[self._on_gpu]
+            needs_gb = 0 if loaded.plan.offload else loaded.part.demand.in_ram(loaded.plan)
+            if memory.find_hardware().ram_free_gb > needs_gb + _SPARE_RAM_GB:
+                loaded.move("cpu")
+            else:
+                del loaded, self._loaded[self._on_gpu]
+            self._on_gpu = None
+        _release()
+
+    def _plans(self, part: Part) -> Iterator[Plan]:
+        """The plan that the part is on the GPU with, which the free memory no longer tells, then the rest."""
+        if part.name in self._loaded and self._loaded[part.name].part.identity != part.identity:
+            self._drop(part.name)
+        tried = None
+        if self._on_gpu == part.name:
+            tried = self._loaded[part.name].plan
+            yield tried
+        self.free_gpu()
+        hardware = memory.find_hardware()
+        waiting_gb = sum(each.part.demand.in_ram(each.plan) for each in self._loaded.values())
+        plans = memory.plans_for(
+            part.demand, replace(hardware, ram_free_gb=hardware.ram_free_gb + waiting_gb)
+        )
+        yield from (
+            plan for plan in plans if not tried or part.demand.on_gpu(plan) < part.demand.on_gpu(tried)
+        )
+
+    def _ready(self, part: Part, plan: Plan) -> Any:
+        if part.name in self._loaded and self._loaded[part.name].plan != plan:
+            self._drop(part.name)
+        if part.name not in self._loaded:
+            while self._loaded and memory.find_hardware().ram_free_gb < part.demand.weights + _SPARE_RAM_GB:
+                self._drop(next(iter(self._loaded)))
+        loaded = self._loaded.pop(part.name, None) or _Loaded(part, _load(part, plan), plan)
+        self._loaded[part.name] = loaded
+        if plan.device != "cpu":
+            self._on_gpu = part.name
+            loaded.move(plan.device)
+        return loaded.model
+
+    def _drop(self, name: str) -> None:
+        self._loaded.pop(name, None)
+        if self._on_gpu == name:
+            self._on_gpu = None
+        _release()
+
+
+def _load(part: Part, plan: Plan) -> Any:
+    import diffusers
+    import torch
+    import transformers
+    from safetensors import SafetensorError
+
+    for library in (diffusers, transformers):  # Their bars and notes would break up ours.
+        library.utils.logging.set_verbosity_error()
+        library.utils.logging.disable_progress_bar()
+    try:
+        model = part.load(plan)
+    except (OSError, ValueError, SafetensorError) as error:
+        raise WCrafterError(f"The {part.name} cannot be loaded: {str(error).splitlines()[0]}") from error
+    if plan.fp8:
+        model.transformer.enable_layerwise_casting(torch.float8_e4m3fn, getattr(torch, plan.dtype))
+    if plan.offload:
+        model.transformer.enable_group_offload(
+            torch.device(plan.device),
+            num_blocks_per_group=1,
+            use_stream=plan.device == "cuda",  # fetches the next block while this one runs
+            low_cpu_mem_usage=True,  # or it keeps a second, pinned copy of all the weights
+        )
+    if plan.tiled_vae:
+        model.vae.enable_tiling()
+    return model
+
+
+def _release() -> None:
+    torch = sys.modules.get("torch")
+    if torch and torch.cuda.is_initialized():
+        gc.collect()
+        torch.cuda.empty_cache()
+
+
+@contextmanager
+def before_each(modules: Iterable[Any], call: Callable[[], None]) -> Iterator[None]:
+    """Calls back whenever one of the modules runs, so that a cancel need not wait for a whole step."""
+    with ExitStack() as hooks:
+        for module in modules:
+            hooks.enter_context(module.register_forward_pre_hook(lambda *_: call()))
+        yield

@@ -1,0 +1,144 @@
+"""Model sets: TOML files that name the model for each role, with its licence and its sampling."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError, model_validator
+
+from wcrafter_addon.core.errors import WCrafterError
+from wcrafter_addon.core.files import PRESETS, read_document
+from wcrafter_addon.core.protocol import Look
+
+VERSION = 1
+PREFERENCE = ("paper", "small", "open")  # the order in which `auto` tries the sets
+
+Side = Annotated[int, Field(ge=16, multiple_of=16)]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Model(_Table):
+    source: str  # a name on the Hugging Face Hub, or an absolute folder
+    revision: str = "main"
+    licence: str = "not stated"
+    gated: bool = False
+    download_gb: float = 0
+    # Not the single-file copies that repositories keep beside the diffusers layout, nor any pickle.
+    files: tuple[str, ...] = ("*.json", "*/*.safetensors", "*.txt", "*.model", "*.jinja")
+
+    @property
+    def is_local(self) -> bool:
+        return Path(self.source).is_absolute()
+
+
+class Describer(Model):
+    files: tuple[str, ...] = ("*.json", "*.safetensors", "*.txt", "*.model", "*.jinja")
+    max_tokens: PositiveInt = 400
+
+
+class Editor(Model):
+    size: tuple[Side, Side] = (1024, 1024)  # of which the area counts; the shape is the footage's
+    steps: PositiveInt = 28
+    guidance: float = 2.5
+
+
+class Video(Model):
+    size: tuple[Side, Side] = (832, 480)
+    steps: PositiveInt = 50
+    guidance: float = 5.0
+    shift: float = Field(5.0, gt=0)
+    window: int = 81  # frames generated at once
+    overlap: int = Field(13, ge=1)  # frames that a window takes over from the one before
+
+    @model_validator(mode="after")
+    def _lengths_suit_the_vae(self) -> "Video":
+        if self.window % 4 != 1 or self.overlap % 4 != 1 or self.window < 2 * self.overlap:
+            raise ValueError("window and overlap must be 1 over a multiple of 4, and overlap under half")
+        return self
+
+
+class Draft(Model):
+    """A LoRA that distils the video model's steps and its guidance."""
+
+    files: tuple[str] = Field()
+    steps: PositiveInt = 4
+
+
+class ModelSet(_Table):
+    name: str
+    description: str = ""
+    random_weights: bool = False
+    gpu_gb: float = 0  # the least that it is meant for
+    ram_gb: float = 0
+    describer: Describer
+    editor: Editor
+    video: Video
+    draft: Draft | None = None
+
+
+@dataclass(frozen=True)
+class Needed:
+    """The models that a job will run."""
+
+    model_set: ModelSet
+    roles: tuple[str, ...]  # that run here
+    hosted: tuple[str, ...]  # that a service stands in for
+
+    @property
+    def models(self) -> dict[str, Model]:
+        return {role: getattr(self.model_set, role) for role in self.roles}
+
+
+def needed_for(model_set: ModelSet, look: Look, video: bool = True) -> Needed:
+    edits = not (video and look.anchor)
+    writes = not look.video_prompt.strip() or (edits and not look.edit_prompt.strip())
+    wanted = {
+        "describer": writes,
+        "editor": edits,
+        "video": video,
+        "draft": video and look.quality == "draft",
+    }
+    services = {"describer": look.prompt_endpoint, "editor": look.hosted_kontext}
+    if wanted["draft"] and model_set.draft is None:
+        raise WCrafterError(
+            f"The model set {model_set.name} has no [draft] table, so it has only quality final."
+        )
+    hosted = tuple(role for role in services if wanted[role] and services[role])
+    return Needed(model_set, tuple(role for role in wanted if wanted[role] and role not in hosted), hosted)
+
+
+def load_model_set(name_or_file: str) -> ModelSet:
+    try:
+        return ModelSet(**{**_read_tables(name_or_file), "name": name_or_file})
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"]))
+        raise WCrafterError(f"The model set {name_or_file} is wrong at {where}: {first['msg']}.") from None
+
+
+def _read_tables(name_or_file: str) -> dict[str, Any]:
+    path = Path(name_or_file).expanduser()
+    if name_or_file in PREFERENCE:
+        path = PRESETS / "models" / f"{name_or_file}.toml"
+    elif not path.suffix and not path.is_file():
+        raise WCrafterError(
+            f"There is no model set named {name_or_file!r}. Name {', '.join(PREFERENCE)} or a .toml file."
+        )
+    tables = read_document(path, VERSION, "model set")
+    for table in tables.values():
+        if isinstance(table, dict) and isinstance(table.get("source"), str):
+            table["source"] = _resolved(table["source"], path.parent)
+    base = tables.pop("base", None)
+    if base is not None and base not in PREFERENCE:
+        raise WCrafterError(f"The base of the model set {path} must be one of {', '.join(PREFERENCE)}.")
+    return {**(_read_tables(base) if base else {}), **tables}
+
+
+def _resolved(source: str, beside: Path) -> str:
+    folder = beside / Path(source).expanduser()
+    on_the_hub = re.fullmatch(r"\w[\w.-]*/[\w.-]+", source) and not folder.is_dir()
+    return source if on_the_hub else str(folder.resolve())

@@ -1,0 +1,91 @@
+"""The short shot that `wcrafter doctor` takes through every stage: a drive between houses."""
+
+import tempfile
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+
+from wcrafter_addon.core.arrays import Array
+from wcrafter_addon.core.camera import Camera
+from wcrafter_addon.core.home import home
+from wcrafter_addon.core.passes import simulate_passes
+from wcrafter_addon.core.presets import load_preset
+from wcrafter_addon.core.progress import Progress
+from wcrafter_addon.core.protocol import Look
+from wcrafter_addon.core.shot import Cloud, Geometry, Report, Shot, new_shot, open_shot
+
+from ...media import open_footage, open_output, write_image
+from ..base import Rendering
+from .engine import DiffusionEngine
+
+_SIZE, _FRAMES, _FPS = (832, 480), 9, 16
+_EYE_M, _KERB_M, _EAVES_M = 1.6, 6, 7
+
+
+def run(look: Look, progress: Progress) -> list[str]:
+    """With a cache of its own, so that every model does run."""
+    folder = home() / "doctor"
+    with tempfile.TemporaryDirectory() as scratch:
+        shot = _street(Path(scratch))
+        footage = open_footage(Path(scratch, "frames"), fps=_FPS)
+        passes = simulate_passes(shot, load_preset("snow-heavy").timeline(shot.frames))
+        rendering = Rendering(footage, passes, look, False, Path(scratch), folder, progress)
+        with open_output(folder / "take.mp4", footage, shot.frames, overwrite=True) as output:
+            for frame in DiffusionEngine().render(rendering):
+                output.write(frame.number, frame.pixels)
+    record = rendering.record
+    return [
+        *(f"Ran {each['stage']} in {each['seconds']:.1f} s ({each['plan']})" for each in record["stages"]),
+        f"Video prompt: {record['prompts']['video']}",
+        f"Alignment of the last frame: {record['alignment'][_FRAMES]}",
+        *(f"Warning: {line}" for line in rendering.warnings),
+        f"Every stage ran. Look in {folder}: take.mp4 should show a street in heavy snow.",
+    ]
+
+
+def _street(folder: Path) -> Shot:
+    width, height = _SIZE
+    intrinsics = np.array([[720, 0, width / 2], [0, 720, height / 2], [0, 0, 1]])
+    cameras = [
+        Camera(
+            _SIZE,
+            intrinsics,
+            np.array([[1, 0, 0, 0], [0, 0, -1, _EYE_M], [0, 1, 0, -0.2 * index], [0, 0, 0, 1]]),
+        )
+        for index in range(_FRAMES)
+    ]
+    right, down, _ = np.moveaxis(cameras[0].rays(), -1, 0)
+    wall = _KERB_M / np.abs(right)
+    depth = np.where(_EYE_M - down * wall < _EAVES_M, wall, np.inf)
+    depth = np.minimum(depth, np.where(down > 0, _EYE_M / down, np.inf)).astype(np.float32)
+    sky = np.isinf(depth)
+    with new_shot(folder / "shot") as writer:
+        for number, camera in enumerate(cameras, 1):
+            points = camera.unproject(np.where(sky, 1, depth))
+            write_image(
+                folder / "frames" / f"{number:04d}.png",
+                np.where(sky[..., None], (0.5, 0.7, 0.95), _paint(points)),
+            )
+            writer.write_geometry(number, Geometry(depth, np.ones_like(depth), np.zeros_like(sky)))
+        near = points[depth < 60][::50]
+        writer.finish(
+            cameras=cameras,
+            cloud=Cloud(near, 255 * _paint(near)),
+            footage=folder / "frames",
+            first_frame=1,
+            fps=Fraction(_FPS),
+            solver_to_world=np.eye(4),
+            report=Report("synthetic", "import"),
+        )
+    return open_shot(folder / "shot")
+
+
+def _paint(points: Array) -> Array:
+    x, y, z = np.moveaxis(points, -1, 0)
+    palette = np.array(
+        [(0.62, 0.38, 0.3), (0.8, 0.74, 0.6), (0.15, 0.2, 0.26), (0.33, 0.33, 0.35), (0.9, 0.9, 0.9)]
+    )
+    house = np.where((y % 3 < 1.2) & (z % 3 > 1) & (z % 3 < 2.5), 2, y // 9 % 2)
+    road = np.where((np.abs(x + 1.5) < 0.08) & (y % 4 < 2), 4, 3)
+    return palette[np.where(z < 0.01, road, house).astype(int)]
