@@ -76,6 +76,11 @@ class PassFrame:
         return self.passes.timeline.obstacles(self.number)
 
     @property
+    def range_m(self) -> float:
+        """How far particles are drawn one by one."""
+        return survey(self.passes.shot).range_m
+
+    @property
     def matte(self) -> Array | None:
         return self.obstacles.matte
 
@@ -100,7 +105,7 @@ class PassFrame:
         return cover if cover.any() else None
 
     def particle_alpha(self, size: Size, profile: Profile | None = None) -> Array:
-        stamps = (profile or picture_profile)(self.particles, size, self.weather)
+        stamps = (profile or picture_profile)(self.particles, size, self.weather, self.range_m)
         alpha = draw_stamps(stamps, size, self.occluder_depth)
         return alpha if self.matte is None else alpha * (1 - resize_linear(self.matte, size))
 

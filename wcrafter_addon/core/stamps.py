@@ -25,7 +25,7 @@ class Stamps:
     depth_m: Array
 
 
-Profile = Callable[[ProjectedParticles, Size, Weather], Stamps]
+Profile = Callable[[ProjectedParticles, Size, Weather, float], Stamps]  # the last is the field's range, in m
 
 
 def streaks_px(particles: ProjectedParticles, size: Size) -> tuple[Array, Array]:

@@ -15,7 +15,7 @@ _SHELTER_CELL_M = 0.02
 
 @dataclass(frozen=True, eq=False)
 class HeightMap:
-    heights: Array  # (rows along y, columns along x); -inf where there is nothing, as on the whole border
+    heights: Array  # (rows along y, columns along x); -inf is nothing. The border's value holds outside
     corner: tuple[float, float]
     cell_m: float
 

@@ -3,17 +3,17 @@
 All of it comes from fixed frames of the shot, so it is the same whichever frames are rendered.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from .arrays import Array, fit_within, resize_nearest
+from .arrays import Array, resize_nearest
 from .camera import Camera
 from .shot import Geometry, Shot
 from .surfaces import HeightMap, height_map, level_triangles
 
-_SAMPLE_SIDE = 128
+_SAMPLE_SIZE = (96, 160)  # floors and ceilings are seen edge-on, so rows matter more than columns
 _NEAREST_RANGE_M, _FARTHEST_RANGE_M = 3.0, 40.0
 _MOST_SAMPLES = 40
 _REMEMBERED = 4
@@ -45,7 +45,19 @@ class Survey:
     def surfaces(self) -> HeightMap:
         """The top of what the footage shows near the camera's path: ground, steps, bonnets and roofs."""
         seen = [level_triangles(camera, geometry, 1.2 * self.range_m) for camera, geometry in self.samples]
-        return height_map(np.concatenate(seen), self.range_m / 300)
+        tops = height_map(np.concatenate(seen), self.range_m / 300)
+        return replace(tops, heights=np.maximum(tops.heights, self._floor_z()))
+
+    def _floor_z(self) -> float:
+        """Where particles end if no surface was seen: the ground, or lower where the view goes lower."""
+        heights = np.concatenate(
+            [
+                camera.unproject(np.where(geometry.sky, 0, geometry.depth))[~geometry.sky, 2]
+                for camera, geometry in self.samples
+            ]
+        )
+        floor_z = min(0.0, float(np.percentile(heights, 1))) if len(heights) else np.inf
+        return floor_z if floor_z < min(camera.position[2] for camera, _ in self.samples) else -np.inf
 
 
 _surveys: dict[str, Survey] = {}
@@ -70,6 +82,6 @@ def _sampled_frames(shot: Shot) -> list[int]:
 
 def _sample(shot: Shot, frame: int) -> tuple[Camera, Geometry]:
     full = shot.geometry(frame)
-    size = fit_within(full.size, _SAMPLE_SIDE)
+    size = min(full.size[0], _SAMPLE_SIZE[0]), min(full.size[1], _SAMPLE_SIZE[1])
     maps = (resize_nearest(image, size) for image in (full.depth, full.confidence, full.moving))
     return shot.camera(frame).resized(size), Geometry(*maps)

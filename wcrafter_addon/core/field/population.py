@@ -20,8 +20,8 @@ from .particles import Particles
 from .stage import Step
 from .volume import REACH_OCTAVES
 
-IN_VIEW_AT_FULL_SEVERITY = 4500
-DROP_RANGE_MM = (0.2, 5.8)  # larger drops break up
+IN_VIEW_AT_FULL_SEVERITY = 4800
+DROP_RANGE_MM = (0.5, 5.8)  # smaller drops are only haze, and larger ones break up
 MELTED_FLAKE_RANGE_MM = (0.72, 2.3)  # flakes of 2 to 24 mm
 _THRESHOLD_FADE = 0.02
 

@@ -1,0 +1,107 @@
+import shutil
+from dataclasses import replace
+from fractions import Fraction
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.synthetic import camera_at, make_shot, trace_depth
+from wcrafter_addon.core.errors import WCrafterError
+from wcrafter_addon.core.files import whole
+from wcrafter_addon.core.raster import triangle_depth
+from wcrafter_addon.core.shot import Cloud, Geometry, Report, new_shot, open_shot
+
+angles = st.floats(-80, 80)
+cameras = st.builds(camera_at, st.tuples(*[st.floats(0.5, 5)] * 3), angles, angles, angles, st.just((48, 27)))
+lenses = st.tuples(st.floats(-0.15, 0.15), *[st.floats(-0.005, 0.005)] * 7).map(np.array)
+
+
+@given(camera=cameras, lens=lenses)
+def test_projection_agrees_with_opencv_and_undoes_unprojection(camera, lens):
+    camera = replace(camera, distortion=lens)
+    points = camera.unproject(np.full((27, 48), 7, np.float32)).reshape(-1, 3).astype(float)
+    pixels, depth = camera.project(points)
+    pose = cv2.Rodrigues(camera.rotation)[0], camera.world_to_camera[:3, 3]
+    np.testing.assert_allclose(
+        pixels, cv2.projectPoints(points, *pose, camera.intrinsics, lens)[0][:, 0], atol=1e-3
+    )
+    np.testing.assert_allclose(pixels, np.mgrid[:27, :48][::-1].reshape(2, -1).T + 0.5, atol=0.01)
+    np.testing.assert_allclose(depth, 7, rtol=1e-5)
+
+
+@given(camera=cameras)
+def test_a_floor_that_reaches_behind_the_camera_rasterises_to_its_traced_depth(camera):
+    corners = np.array([(-9e3, -9e3, 0), (9e3, -9e3, 0), (9e3, 9e3, 0), (-9e3, 9e3, 0)])
+    traced, drawn = trace_depth(camera), triangle_depth(corners[[[0, 1, 2], [2, 3, 0]]], camera)
+    np.testing.assert_allclose(drawn[traced < 500], traced[traced < 500], rtol=1e-3)
+    assert (drawn[np.isinf(traced)] > 1000).all()
+
+
+@given(
+    camera=cameras,
+    turn=cameras,
+    scale=st.floats(1e-3, 1e3),
+    first=st.integers(0, 20000),
+    seed=st.integers(0, 99),
+)
+def test_a_shot_reads_back_in_the_world(tmp_path_factory, camera, turn, scale, first, seed):
+    rng, folder = np.random.default_rng(seed), tmp_path_factory.mktemp("shots") / "shot"
+    sky, moving = rng.random((2, 27, 48)) < 0.2
+    depth = np.where(sky, np.inf, 10 ** rng.uniform(-1, 3, sky.shape)).astype(np.float32)
+    confidence, points = rng.random(sky.shape, np.float32), rng.normal(size=(5, 3))
+    to_world = np.diag([scale, scale, scale, 1]) @ turn.world_to_camera
+    report = Report("test", "measured", {"motion": "still"}, ["a warning"])
+    with new_shot(folder) as writer:
+        writer.write_geometry(first, Geometry(depth, confidence, moving))
+        writer.finish(
+            cameras=[camera],
+            cloud=Cloud(points, np.zeros((5, 3))),
+            footage=None,
+            first_frame=first,
+            fps=Fraction(30000, 1001),
+            solver_to_world=to_world,
+            report=report,
+        )
+    shot = open_shot(folder)
+    geometry = shot.geometry(first)
+    assert (shot.frames, shot.fps, shot.report) == (range(first, first + 1), Fraction(30000, 1001), report)
+    np.testing.assert_allclose(geometry.depth, depth * scale, rtol=2e-4)
+    np.testing.assert_allclose(geometry.confidence, confidence, atol=0.002)
+    assert np.array_equal(geometry.moving, moving)
+    seen = shot.camera(first).to_camera(shot.cloud().points) / scale
+    np.testing.assert_allclose(seen, camera.to_camera(points), atol=1e-4)
+
+
+def test_a_shot_moves_with_its_footage(tmp_path):
+    make_shot(tmp_path / "a/shots/one", [camera_at()], footage=tmp_path / "a/plates/one.mov")
+    shutil.move(tmp_path / "a", tmp_path / "b")
+    assert open_shot(tmp_path / "b/shots/one/shot.json").footage == tmp_path / "b/plates/one.mov"
+
+
+def test_a_newer_or_damaged_shot_is_refused_by_name(tmp_path):
+    shot = make_shot(tmp_path / "shot", [camera_at()])
+    (shot.folder / "geometry/0001.npz").write_bytes(b"PK")
+    with pytest.raises(WCrafterError, match=r"0001\.npz"):
+        shot.geometry(1)
+    (shot.folder / "shot.json").write_text('{"version": 2}')
+    with pytest.raises(WCrafterError, match="version 2"):
+        open_shot(shot.folder)
+
+
+def test_overwriting_a_shot_never_takes_other_files(tmp_path):
+    shot = make_shot(tmp_path / "shot", [camera_at()])
+    (shot.folder / "notes.txt").write_text("mine")
+    with pytest.raises(WCrafterError, match="more than a shot"), new_shot(shot.folder, overwrite=True):
+        pass
+    assert (shot.folder / "notes.txt").read_text() == "mine"
+
+
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
+    (tmp_path / "take.txt").write_text("old")
+    with pytest.raises(ZeroDivisionError), whole(tmp_path / "take.txt") as draft:
+        draft.write_text("new")
+        raise ZeroDivisionError
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"take.txt": "old"}
