@@ -29,6 +29,7 @@ from .sources import Source, source_of
 from .staging import staged, was_cut_short
 
 VERSION = 1
+MAX_ANCHORS = 16
 
 # Given the footage's cache folder. It is called only once the output has been checked, as it may solve.
 PassesMaker = Callable[[Path, Progress], Passes]
@@ -133,7 +134,9 @@ def write_anchors(
     folder: Path, count: int, look: Look, source: Source, make_passes: PassesMaker, progress: Progress
 ) -> dict[str, Any]:
     refuse_inside_cache(folder)
-    check_engine("diffusion", look)
+    if not 1 <= count <= MAX_ANCHORS:
+        raise WCrafterError(f"From 1 to {MAX_ANCHORS} anchors are made at a time, not {count}.")
+    check_engine("diffusion", look, video=False)
     with leased(source.footage.fingerprint) as cache:
         rendering = Rendering(
             source.footage, make_passes(cache, progress), look, False, cache, folder, progress

@@ -17,6 +17,8 @@ from wcrafter_server.batch.tasks import run_task
 from wcrafter_server.media import open_footage
 from wcrafter_server.service.holders import is_alive
 
+SHOT = '[[shots]]\nfootage = "shot"\n'
+
 
 def job_file(folder, text):
     (folder / "jobs.toml").write_text(f'version = 1\noutput = "out"\n{text}', encoding="utf-8")
@@ -80,7 +82,7 @@ def test_a_bad_shot_is_reported_the_rest_go_on_and_a_rerun_does_what_is_missing(
 
 
 def test_a_batch_gives_the_same_frames_as_render_under_their_own_names(project):
-    text = 'presets = "storm"\nseeds = 3\nset.haze = { 1 = 0, 6 = 2 }\n[[shots]]\nfootage = "shot"\nset.gusts = 0'
+    text = f'presets = "storm"\nseeds = 3\nset.haze = {{ 1 = 0, 6 = 2 }}\n{SHOT}set.gusts = 0'
     run_here(job_file(project, text))
     options = ["--preset", "storm", "--seed", 3, "--set", "haze=1:0,6:2", "--set", "gusts=0"]
     assert wcrafter("render", project / "shot", "-o", project / "cli/street.####.png", *options) == 0
@@ -219,9 +221,6 @@ def test_a_job_file_from_windows_reads_the_same(project):
     (project / "jobs.toml").write_bytes(windows.encode("utf-8-sig"))
     assert tasks_of(project / "jobs.toml") == clean
     assert [(task.title, task.frames) for task in clean] == [("mine_seed=0/street", "3")]
-
-
-SHOT = '[[shots]]\nfootage = "shot"\n'
 
 
 @pytest.mark.parametrize(

@@ -72,7 +72,7 @@ class JobFile(BaseModel):
     engine: EngineName = "auto"
     look: Look = Look()
     format: Format | None = None
-    max_drift: Annotated[float, Field(ge=0, le=1)] = 0.1
+    max_drift: Annotated[float, Field(ge=0, le=1)] = 0.7
     blender: PathText | None = None
 
 

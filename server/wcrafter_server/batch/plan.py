@@ -109,8 +109,8 @@ def _tasks(job: JobFile, entry: ShotEntry, item: Item, overwrite: bool) -> list[
         parse_frames(entry.frames)
     shared = (entry.frames, entry.format or job.format, entry.scene, entry.reading, job.engine, job.look)
     template = Task(job.output, item, "", None, [], None, *shared, job.max_drift, job.blender, overwrite)
-    presets: list[str | None] = [*(job.presets or [None if template.is_blend else DEFAULT_PRESET])]
-    seeds: list[int | None] = [*(job.seeds or [None if template.is_blend else 0])]
+    presets: list[str | None] = [*(job.presets or ())] or [None if template.is_blend else DEFAULT_PRESET]
+    seeds: list[int | None] = [*(job.seeds or ())] or [None if template.is_blend else 0]
     tasks = []
     for preset, seed, *values in itertools.product(presets, seeds, *job.sweep.values()):
         swept = dict(zip(job.sweep, values, strict=True))

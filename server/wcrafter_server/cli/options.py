@@ -72,7 +72,9 @@ _FIELDS: dict[type, dict[str, tuple[Any, ...]]] = {
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer each field of the command's dataclass parameters as an option of its own."""
     parameters = inspect.signature(command).parameters
-    groups = {name: given.annotation for name, given in parameters.items() if is_dataclass(given.annotation)}
+    groups: dict[str, Any] = {
+        name: given.annotation for name, given in parameters.items() if is_dataclass(given.annotation)
+    }
 
     @functools.wraps(command)
     def gathered(**values: Any) -> None:
@@ -93,7 +95,8 @@ def _options_of(group: type) -> list[inspect.Parameter]:
         placeholder, text, *more = _FIELDS[group][field.name]
         flag = f"--{field.name.replace('_', '-')}"
         option = Option(flag, metavar=placeholder, help=text, show_default=bool(field.default), **dict(*more))
-        annotation = Annotated[types[field.name], option]  # type: ignore[valid-type]
+        kind_of_value = types[field.name]
+        annotation = Annotated[kind_of_value, option]  # type: ignore[valid-type]
         kind = inspect.Parameter.KEYWORD_ONLY
         options.append(inspect.Parameter(field.name, kind, default=field.default, annotation=annotation))
     return options

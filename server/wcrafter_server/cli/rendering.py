@@ -13,7 +13,6 @@ from wcrafter_addon.core.protocol import EngineName, FootageOptions, Look
 from ..console import progress_bar, say
 from .options import Overwrite, WeatherOptions, with_option_groups
 
-MAX_ANCHORS = 16
 MAX_PASS_SIDE = 16384
 
 FootageOrShot = Annotated[
@@ -89,7 +88,7 @@ def passes(
 def anchor(
     source: FootageOrShot,
     output: Folder,
-    count: Annotated[int, Option(metavar="N", min=1, max=MAX_ANCHORS, help="How many to choose from.")] = 1,
+    count: Annotated[int, Option(metavar="N", help="How many to choose from.")] = 1,
     *,
     weather: WeatherOptions,
     reading: FootageOptions,

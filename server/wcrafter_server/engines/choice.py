@@ -7,12 +7,12 @@ from wcrafter_addon.core.protocol import EngineName, Look
 from wcrafter_addon.core.shot import Shot
 
 
-def check_engine(asked: EngineName, look: Look) -> None:
+def check_engine(asked: EngineName, look: Look, video: bool = True) -> None:
     """Missing weights are told of before the footage is solved, not after."""
     if asked == "diffusion":
         from .diffusion import check
 
-        check(look)
+        check(look, video)
 
 
 def choose_engine(asked: EngineName, look: Look, shot: Shot) -> tuple[str, str]:

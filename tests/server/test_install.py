@@ -1,0 +1,34 @@
+import json
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import pytest
+
+from tests.conftest import ROOT, require
+
+PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
+
+
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_an_installed_copy_renders_outside_the_checkout(street, tmp_path, origin):
+    require(origin == "wheel" or (ROOT / ".git").exists(), "a git checkout")
+    source = ROOT if origin == "wheel" else f"git+{ROOT.as_uri()}"
+    subprocess.run([*PIP, "wheel", "--no-deps", "--no-build-isolation", "-w", tmp_path, source], check=True)
+    (wheel,) = tmp_path.glob("wcrafter-*.whl")
+
+    folder = tmp_path / "environment"
+    venv.create(folder, symlinks=True)
+    subprocess.run([*PIP, "--python", folder, "install", "--no-deps", "--no-index", wheel], check=True)
+    # It borrows the libraries, but not the editable install, as .pth files do not nest.
+    packages = Path(sysconfig.get_path("purelib", vars={"base": folder}))
+    (packages / "libraries.pth").write_text(sysconfig.get_path("purelib"))
+
+    where = "import wcrafter_addon as a, wcrafter_server as s; print(a.__file__, s.__file__, sep='\\n')"
+    found = subprocess.check_output([folder / "bin/python", "-c", where], cwd=tmp_path, text=True)
+    assert [Path(line).parents[1] for line in found.splitlines()] == [packages, packages]
+    render = ["render", street.footage / "street.0001.png", "-o", "snow.png", "--preset", "snow-heavy"]
+    subprocess.run([folder / "bin/wcrafter", *render], cwd=tmp_path, check=True)
+    assert json.loads((tmp_path / "snow.png.json").read_text())["timeline"]["controls"]["snow"] == 1
