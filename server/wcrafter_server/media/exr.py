@@ -16,6 +16,7 @@ from .footage import refuse_too_large
 
 # Header attributes that a take inherits from its plate.
 _CARRIED = ("chromaticities", "colorInteropID", "whiteLuminance", "adoptedNeutral", "pixelAspectRatio")
+_HALF_MAX = 65504
 # By the x and y of the red primary.
 _SPACES = {
     (0.735, 0.265): "ACES2065-1",
@@ -38,6 +39,8 @@ def read_exr(path: Path) -> tuple[Array, dict[str, Any]]:
         names = _picture_channels(list(found), path)
         header = found[names[0]][1].header
         picture = np.dstack([found[name][0].pixels for name in names])
+        if not np.isfinite(picture).all():  # one such pixel would spread through every blur
+            np.nan_to_num(picture, copy=False, posinf=_HALF_MAX, neginf=0)
         carried = {key: header[key] for key in _CARRIED if key in header}
         return _over_display_window(picture, header["dataWindow"], header["displayWindow"]), carried
 

@@ -12,10 +12,11 @@ from wcrafter_addon.core.arrays import Array
 from wcrafter_addon.core.errors import WCrafterError
 from wcrafter_addon.core.files import whole
 
-from .colour import LINEAR, SRGB, Colour, named_colour
+from .colour import LINEAR, Colour, named_colour, video_colour
 from .exr import exr_colour_space, read_exr, write_exr
 from .footage import refuse_too_large
 from .pixels import as_float, as_integers, split_alpha
+from .profiles import Chunks, colour_chunks, with_chunks
 from .video_frames import picture_of
 
 _TO_RGB = {1: cv2.COLOR_GRAY2RGB, 3: cv2.COLOR_BGR2RGB, 4: cv2.COLOR_BGRA2RGBA}
@@ -34,10 +35,11 @@ WRITTEN_TYPES = {
 class Image:
     samples: Array  # upright RGB or RGBA, in the file's own type
     attributes: dict[str, Any] = field(default_factory=dict)  # of an EXR's header
+    chunks: Chunks = field(default_factory=dict)  # a PNG's colour tags
 
     def colour(self, path: Path) -> Colour:
         if self.samples.dtype.kind != "f":
-            return SRGB
+            return video_colour(int.from_bytes(self.chunks.get(b"cICP", b"")[1:2]))
         return named_colour(exr_colour_space(self.attributes, path))
 
 
@@ -53,7 +55,8 @@ def load_image(path: Path) -> Image:
                 return Image(picture_of(next(container.decode(video=0))))
         # Only the colour mode follows a JPEG's orientation tag.
         mode = cv2.IMREAD_COLOR if suffix in _JPEG else cv2.IMREAD_UNCHANGED
-        stored = cv2.imdecode(np.fromfile(path, np.uint8), mode)
+        encoded = path.read_bytes()
+        stored = cv2.imdecode(np.frombuffer(encoded, np.uint8), mode)
     except PermissionError:
         raise WCrafterError(f"{path} cannot be read: permission denied.") from None
     except (OSError, RuntimeError, ValueError, StopIteration, cv2.error, av.FFmpegError):
@@ -61,7 +64,7 @@ def load_image(path: Path) -> Image:
     if stored is None or stored.dtype not in ("uint8", "uint16", "float32"):
         raise WCrafterError(f"{path} is cut off, damaged or not an image.")
     refuse_too_large(path, (stored.shape[1], stored.shape[0]))
-    return Image(cv2.cvtColor(stored, _TO_RGB[np.atleast_3d(stored).shape[2]]))
+    return Image(cv2.cvtColor(stored, _TO_RGB[np.atleast_3d(stored).shape[2]]), chunks=colour_chunks(encoded))
 
 
 def save_image(path: Path, image: Image) -> None:
@@ -71,8 +74,9 @@ def save_image(path: Path, image: Image) -> None:
         return
     order = cv2.COLOR_RGBA2BGRA if image.samples.shape[2] == 4 else cv2.COLOR_RGB2BGR
     options = [cv2.IMWRITE_JPEG_QUALITY, 95] if suffix in _JPEG else []
+    encoded = cv2.imencode(suffix, cv2.cvtColor(image.samples, order), options)[1].tobytes()
     with whole(path) as draft:
-        draft.write_bytes(cv2.imencode(suffix, cv2.cvtColor(image.samples, order), options)[1].tobytes())
+        draft.write_bytes(with_chunks(encoded, image.chunks) if suffix == ".png" else encoded)
 
 
 def read_image(path: Path) -> Array:

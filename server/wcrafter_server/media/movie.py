@@ -13,13 +13,11 @@ from av.container import InputContainer
 from wcrafter_addon.core.arrays import Array
 from wcrafter_addon.core.errors import WCrafterError
 
-from .colour import SRGB, Colour, named_colour
+from .colour import Colour, video_colour
 from .footage import Footage, refuse_too_large
 from .movie_index import MovieIndex, index_movie
 from .video_frames import ColourTags, Orientation, bits_of, has_alpha, picture_of
 
-# By transfer code. Other video is taken as sRGB, which is how Blender shows it.
-_HDR_SPACES = {16: "Rec.2100-PQ - Display", 18: "Rec.2100-HLG - Display"}
 # Formats that hold their own pictures. Playlists would have FFmpeg open other files or addresses.
 _CONTAINERS = "mov,matroska,avi,mxf,mpegts,mpeg,mpegvideo,asf,flv,ogg,gif,dv,h264,hevc,m4v,ivf,yuv4mpegpipe"
 
@@ -54,6 +52,7 @@ class Movie(Footage):
     index: MovieIndex
     tags: ColourTags
     orientation: Orientation
+    timecode: str | None  # of the first frame
 
     def _decode(self, numbers: list[int]) -> Iterator[Array]:
         frames: Iterator[tuple[int, av.VideoFrame]] = iter(())
@@ -103,11 +102,10 @@ def open_movie(path: Path, colour: Colour | None) -> Movie:
     with _video(path) as (container, stream):
         first = next(container.decode(stream), None)
         aspect = float(stream.sample_aspect_ratio or 1)
+        timecode = stream.metadata.get("timecode") or container.metadata.get("timecode")
     if first is None or not index.stamps:
         raise WCrafterError(f"{path} is cut off or damaged: no frame of it can be decoded.")
     orientation, tags = Orientation.of(first), ColourTags.of(first)
-    if colour is None:
-        colour = named_colour(_HDR_SPACES[tags.color_trc]) if tags.color_trc in _HDR_SPACES else SRGB
     return Movie(
         path=path,
         files=[path],
@@ -115,10 +113,11 @@ def open_movie(path: Path, colour: Colour | None) -> Movie:
         frames=range(1, len(index.stamps) + 1),
         fps=index.fps,
         pixel_aspect=1 / aspect if orientation.transpose else aspect,
-        colour=colour,
+        colour=colour or video_colour(tags.color_trc),
         sample_type="uint16" if bits_of(first.format) > 8 else "uint8",
         has_alpha=has_alpha(first.format),
         index=index,
         tags=ColourTags() if first.format.is_rgb or first.format.has_palette else tags,
         orientation=orientation,
+        timecode=timecode,
     )

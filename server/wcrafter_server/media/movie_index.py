@@ -1,8 +1,11 @@
 """When each of a movie's frames is shown, found without decoding any."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import dropwhile
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import av
 import numpy as np
@@ -30,32 +33,57 @@ class MovieIndex:
         return self.stamps[0] * self.time_base + place / self.fps
 
 
+class _Packet(NamedTuple):
+    stamp: Any  # None where the file gives none
+    is_keyframe: bool
+    is_discard: bool  # by an edit list: it is there only to decode others
+
+
 def index_movie(container: InputContainer, stream: av.VideoStream, path: Path) -> MovieIndex:
     refuse_too_long(path, stream.frames)
-    shown, keys, stored, end = [], [], 0, Fraction(0)
-    for packet in container.demux():
-        if packet.pts is not None and packet.time_base:
-            end = max(end, (packet.pts + (packet.duration or 0)) * packet.time_base)
-        if packet.stream_index != stream.index or not packet.size or packet.is_corrupt:
-            continue
-        stored += 1
-        refuse_too_long(path, stored)
-        if packet.is_keyframe:
-            keys.append(packet.pts)
-        if (
-            keys and not packet.is_discard
-        ):  # an edit list discards frames that are only there to decode others
-            shown.append(packet.pts)
-    _refuse_cut_off(container, stream, path, stored, end)
+    kind, context = container.format.name.split(",")[0], stream.codec_context
+    entries = stream.index_entries if kind == "mov" else []
+    length = path.stat().st_size
+    if lost := sum(entry.pos + entry.size > length for entry in entries):
+        raise WCrafterError(
+            f"{path} is cut off: it holds {len(entries) - lost} of its {len(entries)} frames."
+        )
+    if entries and context.codec.intra_only:  # ProRes and its like are too large to read through
+        packets = [_Packet(entry.timestamp, True, entry.is_discard) for entry in entries]
+    else:
+        packets = _read_through(container, stream, path, kind)
+    packets = list(dropwhile(lambda packet: not packet.is_keyframe, packets))
+    keys = [packet.stamp for packet in packets if packet.is_keyframe]
+    shown = [packet.stamp for packet in packets if not packet.is_discard]
+
     nominal = Fraction(stream.guessed_rate or stream.average_rate or 24)
-    reordered_avi = container.format.name == "avi" and stream.codec_context.has_b_frames
-    if None in shown or None in keys or reordered_avi or len(set(shown)) < len(shown):
+    guessed = kind == "mpeg" or (kind == "avi" and context.has_b_frames)
+    if guessed or None in shown or None in keys or len(set(shown)) < len(shown):
         return MovieIndex(1 / nominal, list(range(len(shown))), None, nominal, False)
     # Frames that lead the first keyframe refer to pictures that were cut away.
-    stamps = sorted(stamp for stamp in shown if stamp >= keys[0])  # type: ignore[operator, type-var]
+    stamps = sorted(stamp for stamp in shown if stamp >= keys[0])
     time_base = stream.time_base or 1 / nominal
-    keyframes = sorted(set(np.searchsorted(stamps, keys).tolist()))  # type: ignore[arg-type]
-    return MovieIndex(time_base, stamps, keyframes, *_rate(stamps, time_base, nominal))  # type: ignore[arg-type]
+    keyframes = sorted({bisect_left(stamps, key) for key in keys})
+    return MovieIndex(time_base, stamps, keyframes, *_rate(stamps, time_base, nominal))
+
+
+def _read_through(container: InputContainer, stream: av.VideoStream, path: Path, kind: str) -> list[_Packet]:
+    packets, end = [], 0.0
+    for packet in container.demux():
+        if packet.pts is not None and packet.time_base:
+            end = max(end, (packet.pts + (packet.duration or 0)) * float(packet.time_base))
+        if packet.stream_index == stream.index and packet.size:
+            packets.append(_Packet(packet.pts, packet.is_keyframe, packet.is_discard))
+            refuse_too_long(path, len(packets))
+    # A cut-off file still plays, so hold what is there against what its header promises.
+    promised = {
+        "matroska": (container.duration or 0) / av.time_base,
+        "avi": stream.frames * float(stream.time_base or 0),
+        "mxf": (stream.duration or 0) * float(stream.time_base or 0),
+    }.get(kind, 0)
+    if promised - end > 1.5 / (stream.guessed_rate or 24) + 0.05:
+        raise WCrafterError(f"{path} is cut off: it ends at {end:.2f} of its {promised:.2f} seconds.")
+    return packets
 
 
 def _rate(stamps: list[int], time_base: Fraction, nominal: Fraction) -> tuple[Fraction, bool]:
@@ -65,17 +93,3 @@ def _rate(stamps: list[int], time_base: Fraction, nominal: Fraction) -> tuple[Fr
     if np.abs(places - np.arange(len(stamps))).max() < 0.25:
         return nominal, False
     return ((len(stamps) - 1) / ((stamps[-1] - stamps[0]) * time_base)).limit_denominator(1001), True
-
-
-def _refuse_cut_off(
-    container: InputContainer, stream: av.VideoStream, path: Path, stored: int, end: Fraction
-) -> None:
-    """A cut-off file still plays, so hold what is there against what its header promises."""
-    kind = container.format.name
-    if kind.startswith("mov") and stored < len(stream.index_entries):
-        raise WCrafterError(f"{path} is cut off: it holds {stored} of its {stream.frames} frames.")
-    promised = (container.duration or 0) / av.time_base
-    if kind == "avi" and stream.time_base:
-        promised = float(stream.frames * stream.time_base)
-    if kind.startswith(("matroska", "avi")) and promised - end > 1.5 / (stream.guessed_rate or 24) + 0.05:
-        raise WCrafterError(f"{path} is cut off: it ends at {float(end):.2f} of its {promised:.2f} seconds.")

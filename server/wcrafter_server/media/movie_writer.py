@@ -11,6 +11,7 @@ import av
 from wcrafter_addon.core.arrays import Array
 
 from .audio import Soundtrack
+from .colour import SRGB
 from .footage import Footage
 from .movie import Movie
 from .video_frames import ColourTags, frame_of
@@ -18,27 +19,31 @@ from .video_frames import ColourTags, frame_of
 MOVIE_FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mkv": "matroska", ".mov": "mov"}
 
 
-def _encoding(container: str, footage: Footage) -> tuple[str, str, dict[str, str]]:
+def _encoding(container: str, footage: Footage, tags: ColourTags) -> tuple[str, str, dict[str, str]]:
     """The encoder, its pixel format and its options."""
-    odd = footage.size[0] % 2 or footage.size[1] % 2
+    width, height = footage.size
     if container == "mov":
-        if footage.has_alpha or footage.size[0] % 2:
+        if footage.has_alpha or width % 2:
             return "prores_ks", "yuva444p10le" if footage.has_alpha else "yuv444p10le", {"profile": "4444"}
-        return "prores_aw", "yuv422p10le", {"profile": "3"}  # 422 HQ
-    deep = isinstance(footage, Movie) and footage.sample_type != "uint8"
-    pixel_format = ("yuv444p" if odd else "yuv420p") + ("10le" if deep else "")
+        # The quick encoder drops tags that it does not know.
+        quick = tags.color_trc in (1, 2, 16, 18) and tags.colorspace in (1, 2, 6, 9)
+        return "prores_aw" if quick else "prores_ks", "yuv422p10le", {"profile": "3"}  # 422 HQ
+    # Few players take 10 bits, so a review movie of ordinary or linear frames has 8.
+    for_review = not isinstance(footage, Movie) and (footage.colour is SRGB or footage.colour.is_linear)
+    depth = "" if footage.sample_type == "uint8" or for_review else "10le"
+    chroma = "444" if width % 2 or height % 2 else "420"
     # Thin streaks are the first thing that a lower quality smears.
-    return "libx264", pixel_format, {"crf": "16", "preset": "fast"}
+    return "libx264", f"yuv{chroma}p{depth}", {"crf": "15", "preset": "veryfast"}
 
 
 class MovieWriter:
     def __init__(self, path: Path, footage: Footage, frames: range) -> None:
         kind = MOVIE_FORMATS[path.suffix.lower()]
         movie = footage if isinstance(footage, Movie) else None
-        codec, self._pixel_format, options = _encoding(kind, footage)
         self._tags = movie.tags if movie else ColourTags()
         if kind == "mov":
             self._tags = replace(self._tags, color_range=1)  # ProRes has no full range
+        codec, self._pixel_format, options = _encoding(kind, footage, self._tags)
         fps = movie.index.fps if movie else footage.fps
         self._time_base = movie.index.time_base if movie and movie.index.variable_rate else 1 / fps
         # One more than there are frames, for the last one's length.
@@ -48,12 +53,15 @@ class MovieWriter:
             n: round((time - times[0]) / self._time_base) for n, time in zip(numbers, times, strict=True)
         }
 
-        layout = {} if kind == "matroska" else {"movflags": "+faststart"}
+        layout = {"fflags": "+bitexact"} | ({} if kind == "matroska" else {"movflags": "+faststart"})
         self._container = av.open(str(path.absolute()), "w", kind, container_options=layout)
         stream = self._container.add_stream(codec, fps, options, time_base=self._time_base)
         assert isinstance(stream, av.VideoStream)
         stream.width, stream.height = footage.size
         stream.pix_fmt, stream.thread_type = self._pixel_format, "AUTO"
+        stream.thread_count = 4  # H.264's bytes depend on the count, and every machine should give the same
+        if movie and movie.timecode and frames[0] == 1:
+            stream.metadata["timecode"] = movie.timecode
         stream.codec_context.sample_aspect_ratio = Fraction(footage.pixel_aspect).limit_denominator(1000)
         self._tags.put_on(stream.codec_context)
         self._stream = stream

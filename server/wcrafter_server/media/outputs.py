@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import av
 import numpy as np
 
 from wcrafter_addon.core.arrays import Array
@@ -14,9 +15,11 @@ from wcrafter_addon.core.errors import WCrafterError
 from wcrafter_addon.core.files import refuse_existing, whole
 from wcrafter_addon.core.frames import frames_within
 
+from .colour import HDR_SPACES
 from .exr import write_exr
 from .footage import Footage
 from .images import WRITTEN_TYPES, Image, save_image
+from .movie import Movie
 from .movie_writer import MOVIE_FORMATS, MovieWriter
 from .patterns import parse_pattern
 from .pixels import as_float, as_integers, join_alpha
@@ -51,7 +54,9 @@ def check_output(
         raise WCrafterError(f"Layers are written as EXR, so {path} should look like name.####.exr.")
     files = output_files(path, frames_within(frames, footage.frames, "footage"))
     try:
-        for file in files:
+        # A name that leads through `..` means one folder by its text, and may mean another through links.
+        folders = dict.fromkeys([Path(os.path.normpath(path.parent)), path.parent.resolve()])
+        for file in (folder / each.name for folder in folders for each in files):
             if footage.holds(file):
                 raise WCrafterError(f"{file} is the footage itself, which is never overwritten.")
             if file.is_dir():
@@ -84,11 +89,12 @@ class Output:
 
 @contextmanager
 def open_output(path: Path, footage: Footage, frames: range, *, overwrite: bool = False) -> Iterator[Output]:
-    """A movie appears once its last frame is in. Each of a pattern's frames appears whole as it is written."""
+    """A movie appears once its last frame is in. A pattern's frames appear one by one, each whole."""
     files = check_output(path, footage, frames, overwrite=overwrite)
     suffix = path.suffix.lower()
     with ExitStack() as stack:
         if suffix in MOVIE_FORMATS:
+            stack.enter_context(_explained(path))
             writer = MovieWriter(stack.enter_context(whole(path)), footage, frames)
             output = Output(footage, iter(frames), stack.enter_context(writer).write, False)
         else:
@@ -97,6 +103,18 @@ def open_output(path: Path, footage: Footage, frames: range, *, overwrite: bool 
         yield output
         if (missing := next(output.left, None)) is not None:
             raise ValueError(f"{path} was closed before frame {missing} was written.")
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError:
+        raise
+    except av.FFmpegError as error:
+        raise WCrafterError(
+            f"{path} cannot be made from this footage or its sound ({error.strerror}). Try .mov, or frames."
+        ) from None
 
 
 def _sample_type(suffix: str, footage: Footage) -> str:
@@ -120,15 +138,17 @@ def _converted(pixels: Array, alpha: Array | None, footage: Footage, to_float: b
 def _write_frame(
     footage: Footage, files: dict[int, Path], number: int, pixels: Array, alpha: Array | None
 ) -> None:
-    attributes = {"pixelAspectRatio": footage.pixel_aspect}
+    attributes, chunks = {"pixelAspectRatio": footage.pixel_aspect}, {}
     if isinstance(footage, Sequence):
-        attributes |= footage.attributes
+        attributes, chunks = attributes | footage.attributes, footage.chunks
+    elif isinstance(footage, Movie) and footage.tags.color_trc in HDR_SPACES:
+        chunks = {b"cICP": bytes([footage.tags.color_primaries, footage.tags.color_trc, 0, 1])}
     sample_type = _sample_type(files[number].suffix.lower(), footage)
     values = join_alpha(pixels, alpha)
     samples = (
         values.astype(sample_type) if sample_type.startswith("float") else as_integers(values, sample_type)
     )
-    save_image(files[number], Image(samples, attributes))
+    save_image(files[number], Image(samples, attributes, chunks))
 
 
 @dataclass

@@ -1,8 +1,10 @@
 """Which files are a sequence's frames, and what their numbers are."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from statistics import median_low
@@ -43,10 +45,13 @@ def parse_pattern(path: Path) -> Pattern | None:
 
 
 def frames_of_pattern(pattern: Pattern, path: Path) -> tuple[range, list[Path]]:
-    stem, suffix = pattern.after.rsplit(".", 1)
-    name = re.compile(f"{re.escape(pattern.before)}([0-9]+){re.escape(stem)}\\.(?i:{suffix})")
+    composed = partial(unicodedata.normalize, "NFC")  # Macs store an accent apart from its letter
+    stem, suffix = composed(pattern.after).rsplit(".", 1)
+    name = re.compile(f"{re.escape(composed(pattern.before))}([0-9]+){re.escape(stem)}\\.(?i:{suffix})")
     found = [
-        (int(match[1]), file) for file in _images(pattern.folder) if (match := name.fullmatch(file.name))
+        (int(match[1]), file)
+        for file in _images(pattern.folder)
+        if (match := name.fullmatch(composed(file.name)))
     ]
     if not found:
         raise WCrafterError(f"No files match {path}.")

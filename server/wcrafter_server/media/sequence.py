@@ -6,12 +6,15 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from wcrafter_addon.core.arrays import Array
 from wcrafter_addon.core.errors import WCrafterError
 
 from .colour import Colour
 from .footage import Footage, refuse_too_long
 from .images import load_image
+from .profiles import Chunks
 
 DEFAULT_FPS = Fraction(24)
 
@@ -19,6 +22,7 @@ DEFAULT_FPS = Fraction(24)
 @dataclass(eq=False)
 class Sequence(Footage):
     attributes: dict[str, Any]  # the first frame's
+    chunks: Chunks
 
     def _decode(self, numbers: list[int]) -> Iterator[Array]:
         for number in numbers:
@@ -28,6 +32,10 @@ class Sequence(Footage):
             if (width, height) != self.size:
                 raise WCrafterError(
                     f"{file} is {width}x{height}, but {self.files[0].name} is {self.size[0]}x{self.size[1]}."
+                )
+            if not np.can_cast(samples.dtype, self.sample_type):
+                raise WCrafterError(
+                    f"{file} has more bits than {self.files[0].name}. Export all frames alike."
                 )
             yield samples
 
@@ -47,4 +55,5 @@ def open_sequence(path: Path, frames: range, files: list[Path], colour: Colour |
         sample_type=first.samples.dtype.name,
         has_alpha=channels == 4,
         attributes=first.attributes,
+        chunks=first.chunks,
     )

@@ -77,7 +77,7 @@ def picture_of(frame: av.VideoFrame) -> Array:
     planar_yuv = frame.format.name.startswith("yuv") and not frame.format.is_big_endian
     if bits <= 8:
         if planar_yuv:
-            # FFmpeg's short cut for subsampled chroma is a level too dark, which would add up with every take.
+            # FFmpeg's short cut for subsampled chroma is a level too dark, which adds up over takes.
             full = av.VideoFrame(frame.width, frame.height, "yuva444p" if alpha else "yuv444p")
             full.colorspace, full.color_range = frame.colorspace, frame.color_range
             for plane, values in zip(_planes(full), _full_planes(frame), strict=True):

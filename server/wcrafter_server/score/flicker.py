@@ -16,7 +16,7 @@ _UNEXPLAINED_LEVELS = (
 
 
 class Flicker(NamedTuple):
-    """Mean change from frame to frame, in 8-bit levels. The footage's is the floor to read the take's against."""
+    """Mean change from frame to frame, in 8-bit levels. Read the take's against the footage's."""
 
     footage: float
     take: float

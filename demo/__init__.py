@@ -1,0 +1,1 @@
+"""The street that `make demo` films, built from nothing so that the project carries no footage."""
