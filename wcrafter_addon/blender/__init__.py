@@ -1,0 +1,41 @@
+"""The add-on inside Blender.
+
+What `register` imports stays clear of numpy and requests, which would double the time that enabling
+takes: operators, panels and handlers import the working modules when they first need them.
+"""
+
+import sys
+
+import bpy
+
+from . import handlers, operators, panels, preferences, properties, session
+
+_CLASSES = (*properties.CLASSES, preferences.Preferences, *operators.CLASSES, *panels.CLASSES)
+_commands: list[object] = []
+
+
+def register() -> None:
+    for each in _CLASSES:
+        bpy.utils.register_class(each)
+    bpy.types.Scene.wcrafter = bpy.props.PointerProperty(type=properties.WCrafterScene)
+    bpy.types.TOPBAR_MT_file_import.append(panels.draw_import_menu)
+    _commands.append(bpy.utils.register_cli_command("wcrafter", _command))
+    handlers.register()
+
+
+def unregister() -> None:
+    handlers.unregister()
+    if jobs := sys.modules.get(f"{__name__}.jobs"):
+        jobs.shut_down()
+    session.reset()
+    bpy.utils.unregister_cli_command(_commands.pop())
+    bpy.types.TOPBAR_MT_file_import.remove(panels.draw_import_menu)
+    del bpy.types.Scene.wcrafter
+    for each in reversed(_CLASSES):
+        bpy.utils.unregister_class(each)
+
+
+def _command(arguments: list[str]) -> int:
+    from .command import main
+
+    return main(arguments)

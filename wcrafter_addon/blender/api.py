@@ -1,0 +1,179 @@
+"""The scripting API: `from bl_ext.user_default.wcrafter import api`.
+
+Each call does its whole job before it returns, starts a server if it needs one, and raises WCrafterError
+with one line that says what is wrong. Paths may start with `//`. `scene` is the current one unless given.
+"""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy.types import Scene
+
+from ..core import shot as shots
+from ..core.arrays import Size
+from ..core.errors import WCrafterError
+from ..core.frames import parse_frames
+from ..core.presets import checked_setting, load_preset, preset_names
+from ..core.presets import save_preset as write_preset
+from ..core.progress import Progress, unreported
+from ..core.shot import Shot
+from ..core.timeline import Timeline
+from . import paths, render_plans, shot_plans, weather
+from .baking import Overrides
+from .preview import preview_plan
+from .render_plans import RenderOptions
+from .takes import find_take
+
+__all__ = [
+    "WCrafterError", "apply_preset", "import_npz", "make_anchors", "open_shot", "preview", "render",
+    "render_passes", "restore_take", "save_preset", "set_weather", "shot_from_scene", "solve",
+]  # fmt: skip
+
+PathLike = str | os.PathLike[str]
+
+
+def open_shot(path: PathLike, scene: Scene | None = None) -> Shot:
+    """Build the shot's camera, footage, points and particles in the scene, which keeps its weather."""
+    return shot_plans.show_shot(_scene(scene), shots.open_shot(_path(path)))
+
+
+def solve(
+    footage: PathLike,
+    folder: PathLike | None = None,
+    scene: Scene | None = None,
+    progress: Progress = unreported,
+    **options: Any,
+) -> Shot:
+    """Solve footage and open it. Options: solver, camera_height, focal_mm, frames, fps, overwrite."""
+    plan = shot_plans.solve_plan(_scene(scene), _path(footage), _optional(folder), **options)
+    return plan.wait(_scene(scene), progress)
+
+
+def import_npz(
+    file: PathLike,
+    footage: PathLike | None = None,
+    folder: PathLike | None = None,
+    scene: Scene | None = None,
+    **options: Any,
+) -> Shot:
+    """Open a Depth Anything 3 npz, with no server. Options: camera_height, metric."""
+    plan = shot_plans.npz_plan(_scene(scene), _path(file), _optional(footage), _optional(folder), **options)
+    return plan.wait(_scene(scene))
+
+
+def shot_from_scene(
+    folder: PathLike | None = None,
+    over_render: bool = False,
+    frames: str | None = None,
+    scene: Scene | None = None,
+    progress: Progress = unreported,
+) -> Shot:
+    """Make a shot of the scene's own camera and geometry, over its clip or else over its own render."""
+    plan = shot_plans.scene_shot_plan(_scene(scene), False, over_render, _frames(frames), _optional(folder))
+    return plan.wait(_scene(scene), progress)
+
+
+def apply_preset(preset: PathLike, keep_animation: bool = True, scene: Scene | None = None) -> list[str]:
+    """By name or file. Returns the controls that kept their animation."""
+    return weather.apply_preset(_scene(scene), load_preset(_preset(preset)), keep_animation)
+
+
+def save_preset(file: PathLike, scene: Scene | None = None) -> None:
+    write_preset(weather.preset_of(_scene(scene)), _path(file))
+
+
+def set_weather(scene: Scene | None = None, **controls: float | Mapping[int, float]) -> None:
+    """Set controls to values or to keys by frame: `set_weather(severity=0.8, wind_speed={1: 0, 48: 12})`."""
+    for name, setting in {name: checked_setting(name, value) for name, value in controls.items()}.items():
+        weather.set_control(_scene(scene), name, setting)
+
+
+def render(
+    output: PathLike | None = None,
+    *,
+    engine: str | None = None,
+    frames: str | None = None,
+    preset: PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+    seed: int | None = None,
+    layers: PathLike | None = None,
+    overwrite: bool = False,
+    scene: Scene | None = None,
+    progress: Progress = unreported,
+    **look: Any,
+) -> dict[str, Any]:
+    """Render the next numbered take, or to `output`, and return the manifest. No argument changes the scene.
+
+    `look` takes models, quality, finish, note, anchor and the rest of protocol.Look.
+    """
+    look |= {name: str(_path(look[name])) for name in ("anchor", "models") if Path(look.get(name, "")).suffix}
+    overrides = _overrides(preset, settings, seed)
+    options = RenderOptions(
+        _frames(frames), engine, look, overrides, _optional(output), _optional(layers), overwrite
+    )
+    return dict(render_plans.take_plan(_scene(scene), options).wait(_scene(scene), progress))
+
+
+def render_passes(
+    directory: PathLike,
+    *,
+    size: Size | None = None,
+    frames: str | None = None,
+    preset: PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+    seed: int | None = None,
+    overwrite: bool = False,
+    scene: Scene | None = None,
+    progress: Progress = unreported,
+) -> None:
+    """Write control/, depth/ and particles/ images. Needs no server."""
+    options = RenderOptions(
+        _frames(frames), overrides=_overrides(preset, settings, seed), overwrite=overwrite
+    )
+    render_plans.passes_plan(_scene(scene), _path(directory), options, size).wait(_scene(scene), progress)
+
+
+def preview(control: bool = False, scene: Scene | None = None) -> Path:
+    """A temporary picture of the present frame: on the physical engine, or its control pass."""
+    return Path(preview_plan(_scene(scene), control)[0].wait(_scene(scene)))
+
+
+def make_anchors(count: int = 1, scene: Scene | None = None, progress: Progress = unreported) -> list[Path]:
+    """To approve one, put its path in `scene.wcrafter.look.anchor`."""
+    return list(render_plans.anchors_plan(_scene(scene), count).wait(_scene(scene), progress))
+
+
+def restore_take(number: int | None = None, scene: Scene | None = None) -> list[str]:
+    """Give the scene the settings of a take, the selected one unless numbered. Returns warnings."""
+    take = find_take(_scene(scene), number)
+    return weather.restore_settings(
+        _scene(scene), take.settings, Timeline.from_json(take.manifest["timeline"])
+    )
+
+
+def _scene(scene: Scene | None) -> Scene:
+    return scene or bpy.context.scene
+
+
+def _path(path: PathLike) -> Path:
+    return paths.resolved(os.fspath(path))
+
+
+def _optional(path: PathLike | None) -> Path | None:
+    return _path(path) if path else None
+
+
+def _frames(frames: str | None) -> range | None:
+    return None if frames is None else parse_frames(str(frames))
+
+
+def _preset(preset: PathLike) -> str:
+    return str(preset if preset in preset_names() or not _path(preset).exists() else _path(preset))
+
+
+def _overrides(preset: PathLike | None, settings: Mapping[str, Any] | None, seed: int | None) -> Overrides:
+    checked = {name: checked_setting(name, value) for name, value in (settings or {}).items()}
+    return Overrides(load_preset(_preset(preset)) if preset else None, checked, seed)

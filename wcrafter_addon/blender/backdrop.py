@@ -1,0 +1,135 @@
+"""What the camera view shows: the footage behind the scene, or a preview, anchor or take in front of it."""
+
+from pathlib import Path
+
+import bpy
+from bpy.types import ID, CameraBackgroundImage, MovieClip, Scene
+
+from ..core.errors import WCrafterError
+from ..core.frame_files import sequence_files
+from ..core.shot import Shot
+from ..core.take_folders import read_take
+from . import paths
+from .cameras import describe_lens
+from .session import SESSION, Problem
+
+
+def load_clip(path: Path, first_frame: int) -> MovieClip:
+    """A movie or still that starts at `first_frame`, or a sequence at its own numbers."""
+    files = {} if path.is_file() else sequence_files(path)
+    file = files[min(files)] if files else path
+    if not file.is_file():
+        raise WCrafterError(f"{path} is not there.")
+    try:
+        clip = bpy.data.movieclips.load(str(file))
+    except RuntimeError:
+        raise WCrafterError(f"Blender cannot show {file}.") from None
+    clip.filepath = paths.stored(file)
+    clip.frame_start = min(files, default=first_frame)
+    return clip
+
+
+def show_footage(scene: Scene, shot: Shot) -> list[str]:
+    """Returns warnings: the scene is of use without its footage."""
+    stored = scene.wcrafter.shot
+    _discard(scene, "footage")
+    if not shot.footage:
+        return ["The shot has no footage, so it gives passes and particles but no takes."]
+    if stored.own_camera:
+        return []
+    try:
+        stored.footage = load_clip(shot.footage, 1)
+    except WCrafterError as error:
+        return [f"The footage is not shown: {error}"]
+    slot = _new_slot(scene, stored.footage, "BACK")
+    if shot.cameras[0].distortion.any():
+        describe_lens(stored.footage, shot.cameras[0])
+        slot.clip_user.use_render_undistorted = True
+    if shot.size[0] != shot.size[1] and tuple(stored.footage.size) == shot.size[::-1]:
+        return ["This Blender shows the footage on its side: it ignores rotation tags. Takes are upright."]
+    return []
+
+
+def show_view(scene: Scene) -> None:
+    """Put up what `scene.wcrafter.view` names. Previews come later, through `show_picture`."""
+    settings = scene.wcrafter
+    _discard(scene, "shown_clip")
+    _discard(scene, "shown_image")
+    if not settings.shot.camera:
+        return
+    try:
+        if settings.view == "TAKE" and 0 <= settings.take_index < len(settings.takes):
+            take = read_take(paths.takes_folder(scene) / settings.takes[settings.take_index].name)
+            if len(take.frames) == 1:
+                show_picture(scene, take.output)
+            else:
+                settings.shot.shown_clip = load_clip(take.output, take.frames[0])
+                _new_slot(scene, settings.shot.shown_clip, "FRONT")
+        elif settings.view == "ANCHOR" and 0 <= settings.anchor_index < len(settings.anchors):
+            show_picture(scene, paths.takes_folder(scene) / settings.anchors[settings.anchor_index].name)
+    except WCrafterError as error:
+        SESSION.problem = Problem(str(error))
+
+
+def show_picture(scene: Scene, file: Path) -> None:
+    stored = scene.wcrafter.shot
+    if not file.is_file():
+        raise WCrafterError(f"{file} is not there.")
+    _discard(scene, "shown_image")
+    stored.shown_image = bpy.data.images.load(str(file))
+    stored.shown_image.name = f"WCrafter {scene.wcrafter.view.title()}"
+    stored.shown_image.filepath = paths.stored(file)
+    _new_slot(scene, stored.shown_image, "FRONT")
+
+
+def hide_picture(scene: Scene) -> None:
+    _discard(scene, "shown_image")
+
+
+def look_through_camera(scene: Scene) -> None:
+    """Set the largest 3D view that shows the scene up for its shot."""
+    windows = [window for window in bpy.context.window_manager.windows if window.scene == scene]
+    views = [(window, area) for window in windows for area in window.screen.areas if area.type == "VIEW_3D"]
+    if not views or bpy.app.background:
+        return
+    window, area = max(views, key=lambda view: view[1].width * view[1].height)
+    space = area.spaces.active
+    space.show_region_ui = space.overlay.show_overlays = True
+    if space.region_3d.view_perspective != "CAMERA":
+        space.region_3d.view_perspective = "CAMERA"
+        region = next(region for region in area.regions if region.type == "WINDOW")
+        with bpy.context.temp_override(window=window, area=area, region=region):
+            bpy.ops.view3d.view_center_camera()
+    if not scene.wcrafter.shot.own_camera:
+        space.shading.light, space.shading.color_type = "FLAT", "VERTEX"
+        space.shading.show_object_outline = False
+        overlay = space.overlay
+        overlay.show_floor = overlay.show_axis_x = overlay.show_axis_y = False
+        overlay.show_relationship_lines = False
+
+
+def _new_slot(scene: Scene, media: ID, depth: str) -> CameraBackgroundImage:
+    lens = scene.wcrafter.shot.camera.data
+    lens.show_background_images = True
+    slot = lens.background_images.new()
+    if isinstance(media, MovieClip):
+        slot.source, slot.clip = "MOVIE_CLIP", media
+    else:
+        slot.source, slot.image = "IMAGE", media
+    slot.alpha, slot.display_depth, slot.frame_method, slot.show_expanded = 1, depth, "STRETCH", False
+    return slot
+
+
+def _discard(scene: Scene, role: str) -> None:
+    stored = scene.wcrafter.shot
+    media = getattr(stored, role)
+    if not media:
+        return
+    slots = stored.camera.data.background_images if stored.camera else ()
+    for slot in [slot for slot in slots if media in (slot.clip, slot.image)]:
+        slot.clip = slot.image = None
+        slots.remove(slot)
+    setattr(stored, role, None)
+    tracked = isinstance(media, MovieClip) and len(media.tracking.tracks)  # a mask may follow these
+    if not tracked and media.users <= media.use_fake_user:
+        bpy.data.batch_remove([media])

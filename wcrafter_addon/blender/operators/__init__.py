@@ -1,0 +1,5 @@
+"""The buttons. Each is a few lines over a function that scripts can call too."""
+
+from . import look, render, server, shot, weather
+
+CLASSES = (*shot.CLASSES, *weather.CLASSES, *look.CLASSES, *render.CLASSES, *server.CLASSES)

@@ -1,0 +1,29 @@
+"""Errors as the sidebar shows them: each with the button that puts it right, where there is one."""
+
+import traceback
+
+from ..core.client import ServerUnreachable
+from ..core.errors import WCrafterError
+from ..core.managed_server import ServerMissing
+from .placement import NoShot, ShotChanged, ShotMissing
+from .preferences import Offline
+from .session import Problem
+
+_BUTTONS = {
+    ServerMissing: ("wcrafter.set_up_server", "Set Up Server"),
+    ServerUnreachable: ("wcrafter.restart_server", "Restart Server"),
+    Offline: ("extensions.userpref_allow_online", "Allow Online Access"),
+    NoShot: ("wcrafter.import_footage", "Import Footage"),
+    ShotMissing: ("wcrafter.open_shot", "Find the Shot"),
+    ShotChanged: ("wcrafter.reload_shot", "Reload the Shot"),
+}
+_NO_WEIGHTS = "The diffusion models are not downloaded"
+
+
+def problem_of(error: Exception) -> Problem:
+    if not isinstance(error, WCrafterError | OSError):
+        traceback.print_exception(error)
+        return Problem(f"A fault in WCrafter: {error!r}. The system console has the details.")
+    if str(error).startswith(_NO_WEIGHTS):
+        return Problem(str(error), "wcrafter.allow_downloads", "Accept and Allow Downloads")
+    return Problem(str(error), *_BUTTONS.get(type(error), ()))

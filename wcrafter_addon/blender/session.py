@@ -1,0 +1,37 @@
+"""What the add-on knows while Blender runs and never saves. Panels read it; none of it needs a call."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Problem:
+    message: str
+    operator: str = ""  # of a button that puts it right
+    label: str = ""
+
+
+@dataclass
+class Session:
+    jobs: list[Any] = field(default_factory=list)  # jobs.Job
+    problem: Problem | None = None  # of the last thing that the artist asked for
+    notes: list[str] = field(default_factory=list)  # its warnings
+    scene_problems: dict[int, Problem] = field(default_factory=dict)  # by session_uid: why nothing is live
+    server_state: str = "unknown"
+    sidebar_drawn: bool = False  # since the server was last asked for its state
+    changed: bool = False  # something happened that the particles or the preview may depend on
+    sampling: bool = False  # frames are being stepped through to read them, not to show them
+    fields: dict[int, Any] = field(default_factory=dict)  # live.Live, by the scene's session_uid
+    written: dict[int, object] = field(default_factory=dict)  # what each particle mesh holds
+    looked_at: object = None  # the scene, frame and view at the last beat
+    previewed: object = None  # what the still preview shows, or soon will
+    preview_due: bool = False
+    asked_at: float = 0  # when the server was last asked, and the sidebar last redrawn for a job
+    drawn_at: float = 0
+
+
+SESSION = Session()
+
+
+def reset() -> None:
+    vars(SESSION).update(vars(Session()))
