@@ -19,7 +19,7 @@ _DICE_SEED = 11
 _LOBES = 3
 
 
-def picture_profile(particles: ProjectedParticles, size: Size, weather: Weather, range_m: float = 20) -> Stamps:
+def picture_profile(particles: ProjectedParticles, size: Size, weather: Weather, range_m: float) -> Stamps:
     """`range_m` is how far the field draws particles."""
     sparseness = range_m / _LIFELIKE_RANGE_M
     kinds = (
@@ -42,7 +42,7 @@ def _drops(drops: ProjectedParticles, size: Size, sparseness: float) -> Stamps:
 
 def _flakes(flakes: ProjectedParticles, size: Size, sparseness: float) -> Stamps:
     """A flake is a ragged clump of lobes. A far one, whose lobes would merge, gets a single stamp."""
-    body_px = flakes.diameter * size[0] / 4 * 0.62 * sparseness**0.5 * _nearness(flakes, sparseness) ** -0.25
+    body_px = flakes.diameter * size[0] / 4 * 0.33 * sparseness**0.8 * _nearness(flakes, sparseness) ** -0.25
     ragged = smoothstep(0.0007, 0.0014, body_px / max(size))
     which = np.concatenate([np.arange(len(flakes)), *[np.flatnonzero(ragged)] * (_LOBES - 1)])
     lobe = np.repeat(np.arange(_LOBES), [len(flakes), *[np.count_nonzero(ragged)] * (_LOBES - 1)])
@@ -66,7 +66,9 @@ def _exposed(particles: ProjectedParticles, size: Size, body_px: Array, gain: Ar
     along = np.sqrt(across**2 + streak_px**2 / 12)
     coverage = 2 * body_px**2 / (across * along)
     peak = particles.fade * most * (1 - np.exp(-gain * coverage / most))
-    return Stamps(particles.centre * np.array(size, np.float32), direction, along, across, peak, particles.depth_m)
+    return Stamps(
+        particles.centre * np.array(size, np.float32), direction, along, across, peak, particles.depth_m
+    )
 
 
 def _through_lens(particles: ProjectedParticles, size: Size, body_px: Array) -> Array:

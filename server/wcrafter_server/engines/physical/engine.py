@@ -11,11 +11,13 @@ from ..base import Rendered, Rendering
 from .haze import haze_veil
 from .images import resize, to_pixels, to_planes
 from .particles import particle_veils
+from .regions import Regions
 from .relight import under_cloud
 from .scene import Scene
 from .sky import cut_out_sky
 from .snow import lay_snow, snow_depth
 from .survey import lights, measure_layout
+from .terrain import Terrain
 from .wet import soak, wetness
 
 SKY_DEPTH_M = 1e4
@@ -49,14 +51,15 @@ class PhysicalEngine:
 
 def composite(scene: Scene, with_layers: bool = False) -> tuple[Array, dict[str, Array]]:
     """The frame in linear planes and, if asked for, its layers."""
-    sky = cut_out_sky(scene)
+    sky, regions = cut_out_sky(scene), Regions(scene)
     solid = 1 - sky.share
-    picture = under_cloud(scene, sky.foreground)
+    picture = under_cloud(scene, regions, sky.foreground)
+    terrain = Terrain(scene)
     wet_matte = snow_matte = np.zeros_like(solid)
     if wetness(scene) > 0:
-        picture, wet_matte = soak(scene, picture, solid)
+        picture, wet_matte = soak(scene, regions, terrain, picture, solid)
     if snow_depth(scene) > 0:
-        picture, snow_matte = lay_snow(scene, picture, solid)
+        picture, snow_matte = lay_snow(scene, regions, terrain, picture, solid)
     picture = picture + sky.behind(scene)
 
     allowed = None if scene.frame.matte is None else 1 - resize(scene.frame.matte, scene.size)
@@ -67,7 +70,13 @@ def composite(scene: Scene, with_layers: bool = False) -> tuple[Array, dict[str,
     layers = {}
     if with_layers:
         depth = resize_nearest(np.minimum(scene.frame.geometry.depth, SKY_DEPTH_M), scene.size)
-        mattes = {"sky": sky.share, "snow": snow_matte, "wet": wet_matte, "moving": 1 - scene.still}
+        mattes = {
+            "sky": sky.share,
+            "snow": snow_matte,
+            "wet": wet_matte,
+            "ground": regions.ground,
+            "moving": 1 - regions.still,
+        }
         layers = {"plate": to_pixels(scene.picture), "surface": to_pixels(picture - scene.picture)}
         layers |= {name: veil.rgba for name, veil in veils.items()}
         layers |= {"depth": depth} | {

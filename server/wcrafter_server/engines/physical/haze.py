@@ -5,55 +5,53 @@ import numpy as np
 from wcrafter_addon.core.arrays import Array, fit_within
 from wcrafter_addon.core.precipitation import rain_rate, snow_rate
 
-from .images import blur, mix, ramp, resize
+from .images import blur, dot, mix, ramp, resize
 from .layers import Veil
 from .noise import noise
 from .particles import lamp_glow
 from .scene import Scene
 from .sky import Sky
 
-_RAIN_GAIN = 3.5  # on film, spray and mist come with the drops
+_RAIN_GAIN = 4.0  # on film, spray and mist come with the drops
 _FOG_PER_M = 0.06  # 50 m of visibility at fog = severity = 1
-_SMALLEST_SCENE_M = 5  # a nearer scene is hazed as if it were this far, or nothing would show
+_SMALLEST_SCENE_M = 12  # a nearer scene is hazed as if it were this deep, or nothing would show
 
 
 def optical_depth_per_m(scene: Scene) -> float:
-    """By the visibility, until that would hide the middle of the scene. Beyond, it gives way."""
-    weather, typical_m = scene.weather, scene.layout.typical_m
-    falling_per_m = (_RAIN_GAIN * 0.312 * rain_rate(weather) ** 0.67 + 5.5 * snow_rate(weather) ** 0.9) / 1000
+    """By the visibility, until that would hide the scene. From there on it gives way."""
+    weather = scene.weather
+    deep_m = max(scene.layout.far_m, 2.2 * scene.layout.typical_m)
+    falling_per_m = (_RAIN_GAIN * 0.312 * rain_rate(weather) ** 0.67 + 4 * snow_rate(weather) ** 0.9) / 1000
 
     def readable(per_m: float, limit: float) -> float:
-        return limit * float(np.tanh(per_m * max(typical_m, _SMALLEST_SCENE_M) / (limit + 1e-9))) / typical_m
+        return limit * float(np.tanh(per_m * max(deep_m, _SMALLEST_SCENE_M) / (limit + 1e-9))) / deep_m
 
     fog = weather.fog * weather.severity
-    return weather.haze * readable(falling_per_m, 0.36 * weather.severity) + readable(
-        _FOG_PER_M * fog * fog, 1.2 * fog
+    return weather.haze * readable(falling_per_m, 0.5 * weather.severity) + readable(
+        _FOG_PER_M * fog**2, 1.9 * fog
     )
 
 
 def haze_veil(scene: Scene, sky: Sky, allowed: Array | None) -> Veil:
     per_m = optical_depth_per_m(scene)
-    alpha = mix(1 - _clearness(scene), _falloff_complement(per_m * 10 * scene.layout.typical_m), sky.share**2)
+    distance_m = np.sqrt(dot(scene.rays, scene.rays)) / scene.nearness
+    # Where depth is a guess, its edges are not the picture's, so they must not show.
+    distance_m = mix(np.exp(blur(np.log(distance_m), 0.006)), distance_m, ramp(0, 0.4, scene.trust))
+    alpha = scene.guide.refine(_opacity(distance_m * per_m * _drift(scene, distance_m)), scene.size)
+    alpha += (float(_opacity(np.array(per_m * 6 * scene.layout.far_m))) - alpha) * sky.share**2
+    if allowed is not None:
+        alpha *= allowed
     light = sky.cloud * alpha
     if scene.light.daylight < 1:
-        glow = lamp_glow(np.maximum(resize(scene.picture, scene.coarse), 0), scene.light)
-        light += resize(glow * float(1.2 * np.tanh(3 * per_m * scene.layout.typical_m)), scene.size)
-    return Veil(light, alpha) if allowed is None else Veil(light * allowed, alpha * allowed)
+        glow = lamp_glow(resize(scene.picture, scene.coarse), scene.light)
+        glow = resize(glow * float(np.tanh(3 * per_m * scene.layout.far_m)), scene.size)
+        light += glow if allowed is None else glow * allowed
+    return Veil(light, alpha)
 
 
-def _falloff_complement(thickness: float) -> float:
-    return 1 - float(np.exp(-thickness))
-
-
-def _clearness(scene: Scene) -> Array:
-    """The share of each solid pixel's light that gets through, at the picture's size."""
-    distance_m = np.sqrt((scene.rays**2).sum(axis=0)) / scene.nearness
-    # Where depth is a guess, its edges are not the picture's, so they must not show.
-    softened = np.exp(blur(np.log(distance_m), 0.008))
-    distance_m += (softened - distance_m) * ramp(0.5, 0.1, scene.confidence)
-    thickness = distance_m * optical_depth_per_m(scene) * _drift(scene, distance_m)
-    # A long tail keeps a trace of far hills, so that the land fades into the sky and does not end.
-    return scene.guide.refine((1 + thickness / 2.5) ** -2.5, scene.size)
+def _opacity(thickness: Array) -> Array:
+    """Beer's law with a toe, as a camera's curve keeps near blacks black, and a tail that keeps far hills."""
+    return (1 - (1 + thickness / 3) ** -3) ** 1.3
 
 
 def _drift(scene: Scene, distance_m: Array) -> Array:

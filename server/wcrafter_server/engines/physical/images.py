@@ -60,6 +60,7 @@ def ease(low: float, high: float, value: float) -> float:
 
 
 def _each(operation: Callable[..., Array], image: Array, size: Size | None = None) -> Array:
+    image = image.astype(np.float32, copy=False)
     if image.ndim == 2:
         return operation(image)
     result = np.empty((len(image), *(size or size_of(image))[::-1]), np.float32)
@@ -101,6 +102,12 @@ def grow(image: Array, radius: float) -> Array:
 
 def shrink(image: Array, radius: float) -> Array:
     return _each(partial(cv2.erode, kernel=np.ones(_window(image, radius), np.uint8)), image)
+
+
+def slopes(image: Array) -> tuple[Array, Array]:
+    """The change from one pixel to the next, downwards and to the right."""
+    sobel = partial(cv2.Sobel, ddepth=-1, ksize=1, scale=0.5, borderType=cv2.BORDER_REPLICATE)
+    return _each(partial(sobel, dx=0, dy=1), image), _each(partial(sobel, dx=1, dy=0), image)
 
 
 def sample(image: Array, x: Array, y: Array) -> Array:

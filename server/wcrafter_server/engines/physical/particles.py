@@ -3,12 +3,9 @@
 import numpy as np
 
 from wcrafter_addon.core.arrays import Array, fit_within, resize_nearest
-from wcrafter_addon.core.controls import Weather
 from wcrafter_addon.core.passes import PassFrame
 from wcrafter_addon.core.picture_profile import picture_profile
-from wcrafter_addon.core.projection import ProjectedParticles
-from wcrafter_addon.core.stamps import Stamps, draw_stamps
-from wcrafter_addon.core.survey import survey
+from wcrafter_addon.core.stamps import draw_stamps
 
 from .images import blur, luminance, mix, resize, size_of, to_pixels, to_planes
 from .layers import Veil
@@ -31,7 +28,7 @@ def particle_veils(picture: Array, frame: PassFrame, light: Light) -> dict[str, 
     """From far to near."""
     size = size_of(picture)
     lit = resize(_particle_light(picture, frame, light), size)
-    range_m = survey(frame.passes.shot).range_m
+    range_m = frame.range_m
     allowed = 1 if frame.matte is None else 1 - resize(frame.matte, size)
     occluders = resize_nearest(frame.occluder_depth, size)
     depth = frame.particles.depth_m / range_m
@@ -45,7 +42,7 @@ def particle_veils(picture: Array, frame: PassFrame, light: Light) -> dict[str, 
 
 def _particle_light(picture: Array, frame: PassFrame, light: Light) -> Array:
     """A drop is a lens that shows the whole sky, and a flake is white. Both flare in front of a lamp."""
-    small = np.maximum(resize(picture, fit_within(size_of(picture), 240)), 0)
+    small = resize(picture, fit_within(size_of(picture), 240))
     ambient = light.ambient * float(mix(0.72, 0.92, frame.weather.snow))
     return ambient + lamp_glow(small, light) * 9
 
@@ -53,6 +50,7 @@ def _particle_light(picture: Array, frame: PassFrame, light: Light) -> Array:
 def lamp_glow(picture: Array, light: Light) -> Array:
     """The light of what is brighter than any lit surface could be, spread as the air scatters it."""
     brightness = luminance(picture)
-    lamps = picture * (np.maximum(brightness - 1.5 * light.white, 0) / np.maximum(brightness, 1e-6))
+    excess = np.maximum(brightness - 1.5 * light.white, 0)
+    lamps = np.maximum(picture, 0) * (excess / (np.abs(brightness) + 1e-6) / (1 + excess / 8))
     lamps *= 1 - 0.95 * light.daylight
     return 0.3 * blur(lamps, 0.012) + 0.35 * blur(lamps, 0.04) + 0.35 * blur(lamps, 0.12)

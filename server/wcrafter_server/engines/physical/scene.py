@@ -10,8 +10,10 @@ from wcrafter_addon.core.camera import Camera
 from wcrafter_addon.core.controls import Weather
 from wcrafter_addon.core.passes import PassFrame
 
-from .images import EdgeGuide, blur, cross, dot, ease, fill, luminance, ramp, resize, size_of, to_planes
+from .images import EdgeGuide, dot, ease, fill, luminance, resize, size_of, to_planes
 from .survey import Layout, Light
+
+_TRUST = {"blender": 1.0, "import": 0.9, "da3": 0.8, "measured": 0.35, "guessed": 0.0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,8 +92,10 @@ class Scene:
         return resize(self.frame.geometry.sky.astype(np.float32), self.coarse)
 
     @cached_property
-    def confidence(self) -> Array:
-        return resize(self.frame.geometry.confidence.astype(np.float32), self.coarse)
+    def trust(self) -> Array:
+        """How far the depth's shapes are believed over the picture's colours."""
+        geometry, source = self.frame.geometry, self.frame.passes.shot.report.depth_source
+        return resize(geometry.confidence.astype(np.float32), self.coarse) * _TRUST[source]
 
     @cached_property
     def nearness(self) -> Array:
@@ -115,51 +119,6 @@ class Scene:
     def pixel_m(self) -> Array:
         """How wide a fine pixel is where it meets the surface."""
         return 1 / (self.nearness * float(self.frame.camera.resized(self.fine).intrinsics[0, 0]))
-
-    @cached_property
-    def moving(self) -> Array:
-        return resize(self.frame.geometry.moving.astype(np.float32), self.coarse)
-
-    @cached_property
-    def exposed(self) -> Array:
-        """1 where the weather reaches the surface, and 0 under a shelter."""
-        if self.frame.sheltered is None:
-            return np.ones(self.coarse[::-1], np.float32)
-        return 1 - blur(resize(self.frame.sheltered, self.coarse), 0.002)
-
-    @cached_property
-    def upward(self) -> Array:
-        """The upward part of the surface's normal: 1 on level ground, 0 on a wall."""
-        smooth = self.rays / blur(self.nearness, 0.002)
-        normal = cross(np.gradient(smooth, axis=1), np.gradient(smooth, axis=2))
-        normal /= np.sqrt(dot(normal, normal)) + 1e-20
-        # A jump in depth reads as a surface seen edge-on, whose plane passes through the eye.
-        plane_gap, height_gap = np.abs(dot(normal, smooth)), np.abs(smooth[2]) + 1e-6
-        return np.maximum(normal[2], 0) * ramp(0.1, 0.35, plane_gap / height_gap)
-
-    @cached_property
-    def level_ground(self) -> Array:
-        """0 to 1: still, open surfaces that face up, before they are fitted to the picture's edges."""
-        facing = ramp(0.5, 0.85, blur(self.upward, 0.003))
-        return facing * (1 - self.rough_sky) * (1 - self.moving)
-
-    @cached_property
-    def ground(self) -> Array:
-        """The same at the fine size, fitted."""
-        return ramp(0.2, 0.8, self.guide.refine(self.level_ground, self.fine))
-
-    @cached_property
-    def still(self) -> Array:
-        """At the fine size: 0 on cars, people and animals that move."""
-        if not self.moving.any():
-            return np.ones(self.fine[::-1], np.float32)
-        return ramp(0.6, 0.25, self.guide.refine(self.moving, self.fine))
-
-    @cached_property
-    def greenery(self) -> Array:
-        """At the fine size: how much like leaves or grass the colour is."""
-        red, green, blue = blur(self.fine_tones, 0.0015)
-        return ramp(0.0, 0.1, np.minimum(green - blue, 1.5 * (green - 0.86 * red)) / (green + 0.08))
 
     @cached_property
     def brightness(self) -> Array:

@@ -42,7 +42,7 @@ def cut_out_sky(scene: Scene) -> Sky:
     np.clip(share, 0, 1, out=share)
     # Gaps are believed near the mask, and farther from it only if the sky is too blue to be a wall.
     blueness = ramp(0.05, 0.16, clean[2] - clean[0])
-    near, far = (ramp(0.02, 0.25, blur(scene.rough_sky, radius)) for radius in (0.005, 0.05))
+    near, far = (ramp(0.02, 0.25, blur(scene.rough_sky, radius)) for radius in (0.005, 0.1))
     above_horizon = ramp(-0.005, 0.015, scene.directions[2])
     share *= resize(np.maximum(near, far * blueness * above_horizon), scene.size)
 
@@ -68,7 +68,7 @@ def _clean_sky(scene: Scene, core: Array) -> Array:
 def air_light(scene: Scene) -> Array:
     """(3, 1, 1): the colour of the horizon, and so of thick haze. Rain cloud is darker than snow cloud."""
     weather = scene.weather
-    rain = 0.7 - 0.3 * weather.severity
+    rain = 0.74 - 0.3 * weather.severity
     snow = 0.72 - 0.14 * weather.severity
     by_day = float(mix(mix(rain, 0.6, weather.fog), snow, weather.snow))
     return scene.light.ambient * float(mix(0.4, by_day, scene.light.daylight))

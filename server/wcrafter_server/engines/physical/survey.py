@@ -72,7 +72,12 @@ def lights(footage: Footage, shot: Shot, frames: range) -> Iterator[Light]:
 @dataclass(frozen=True)
 class Layout:
     typical_m: float  # the median distance of what is in view
+    far_m: float  # all but the most distant seventh of it is nearer than this
     road: Array  # (2,) the direction of a vehicle that carries the camera, as long as it is sure: 0 to 1
+
+    @property
+    def driving(self) -> float:
+        return float(np.linalg.norm(self.road))
 
 
 def measure_layout(shot: Shot) -> Layout:
@@ -86,4 +91,5 @@ def measure_layout(shot: Shot) -> Layout:
     straightness = distance / (float(np.linalg.norm(np.diff(path[:, :2], axis=0), axis=1).sum()) + 1e-9)
     heights_a_second = distance * float(shot.fps) / len(path) / max(float(np.median(path[:, 2])), 0.1)
     driving = ease(1.5, 3.5, heights_a_second) * ease(0.93, 0.99, straightness)
-    return Layout(float(np.median(solid)) if solid.size else 50.0, travel / distance * driving)
+    typical_m, far_m = np.percentile(solid, [50, 86]).tolist() if solid.size else (50.0, 50.0)
+    return Layout(typical_m, far_m, travel / distance * driving)

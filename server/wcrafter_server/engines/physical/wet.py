@@ -5,9 +5,11 @@ import numpy as np
 from wcrafter_addon.core.arrays import Array, fit_within
 
 from .images import blur, ease, luminance, mix, ramp, resize, sample
+from .regions import Regions
+from .ripples import ripples
 from .scene import Scene
 from .sky import air_light, cloud_shade
-from .terrain import terrain
+from .terrain import Terrain
 
 _MARCH = np.linspace(0.1, 0.99, 22) ** 2
 
@@ -20,36 +22,39 @@ def wetness(scene: Scene) -> float:
     )
 
 
-def soak(scene: Scene, picture: Array, solid: Array) -> tuple[Array, Array]:
+def soak(
+    scene: Scene, regions: Regions, terrain: Terrain, picture: Array, solid: Array
+) -> tuple[Array, Array]:
     """The picture, which is premultiplied by `solid`, made wet; and the matte of what mirrors."""
     weather = scene.weather
-    wet = wetness(scene) * resize(scene.exposed, scene.fine)
-    height, _ = terrain(scene)
+    wet = wetness(scene) * regions.exposed
+    height = terrain.height((0.85, 0.4, 0.12))
     detail = scene.brightness - blur(scene.brightness, 0.003)
-    paved = scene.ground * (1 - 0.85 * scene.greenery)
-    water_line = 2.1 * weather.accumulation * (1 - weather.snow) - 2.3
-    puddle = ramp(0.3, -0.3, blur(height, 0.001) + 8 * detail - water_line) * paved * wet
+    paved = regions.ground * (1 - 0.9 * regions.greenery) * ramp(0.035, 0.012, blur(np.abs(detail), 0.006))
+    water_line = 2.0 * weather.accumulation * (1 - weather.snow) - 2.1
+    puddle = ramp(0.35, -0.35, height + 6 * detail - water_line) * paved * wet
 
     # Water traps light in a rough surface, the more so the darker it is (Lekner and Dorf).
     albedo = np.minimum(blur(scene.brightness, 0.002) ** 2, 1)
-    darkening = (0.5 - 0.3 * albedo) * wet * mix(0.4, 1.0, scene.ground) * (
-        1 - 0.3 * scene.greenery
-    ) + 0.12 * puddle
+    darkening = (0.52 - 0.35 * albedo) * wet * mix(0.35, 1.0, regions.ground) * (1 - 0.3 * regions.greenery)
+    darkening += 0.14 * puddle
 
     grazing = 1 - np.clip(-scene.directions[2], 0, 1)
-    fresnel = resize(0.025 + 0.75 * grazing**5, scene.fine)
-    film = paved * wet * np.clip(0.5 - 0.1 * height + 4 * detail, 0.15, 0.9)
+    fresnel = resize(0.045 + 0.8 * grazing**5, scene.fine)
+    grit = terrain.height((0, 0, 0.07, 0.09))
+    film = paved * wet * np.clip(0.45 - 0.13 * height + grit + 4 * detail, 0.1, 0.9)
     rough_share, clear_share = fresnel * film * (1 - puddle), fresnel * puddle * 0.9
-    mirrored = _mirror(scene, picture, solid)
-    shine = resize(blur(mirrored, 0.003, 0.016), scene.fine) * rough_share
-    shine += resize(blur(mirrored, 0.0015, 0.005), scene.fine) * clear_share
+    mirrored = _mirror(scene, regions, picture, solid)
+    tilt = ripples(scene)
+    shine = resize(blur(mirrored, 0.003, 0.016), scene.fine) * (rough_share * (1 + 0.5 * tilt))
+    shine += resize(blur(mirrored, 0.0015, 0.005), scene.fine) * (clear_share * (1 + tilt))
 
     result = picture * resize((1 - darkening) * (1 - rough_share - clear_share), scene.size)
     result += resize(shine, scene.size) * solid
     return result, resize(np.maximum(film, puddle), scene.size) * solid
 
 
-def _mirror(scene: Scene, picture: Array, solid: Array) -> Array:
+def _mirror(scene: Scene, regions: Regions, picture: Array, solid: Array) -> Array:
     """What level water shows at each pixel, found by following its mirrored ray across the picture."""
     size = fit_within(scene.coarse, 320)
     camera = scene.camera.resized(size)
@@ -61,7 +66,7 @@ def _mirror(scene: Scene, picture: Array, solid: Array) -> Array:
     # Lamps are clipped in the footage; their reflections show how bright they were.
     seen = seen * (1 + 3 * (1 - scene.light.daylight) * ramp(0.4, 1, luminance(seen)))
     nearness = resize(scene.nearness, size)
-    standing = resize((1 - scene.level_ground) * (1 - scene.rough_sky), size)
+    standing = resize((1 - regions.coarse_ground) * (1 - scene.rough_sky), size)
 
     # In the picture the ray runs straight to its vanishing point, while its nearness falls evenly to 0.
     ahead = np.einsum("ij,j...->i...", (camera.intrinsics @ camera.rotation).astype(np.float32), directions)

@@ -1,0 +1,118 @@
+"""Which pixels are ground and which are things that move. Depth proposes, and the picture's colours decide."""
+
+from functools import cached_property
+
+import numpy as np
+
+from wcrafter_addon.core.arrays import Array
+
+from .images import blur, cross, dot, grow, luminance, mix, ramp, resize, shrink, slopes
+from .scene import Scene
+
+_BINS = 40
+_BIN_SPREAD = 1.1
+
+
+class Palette:
+    """Counts the colours in a region, to tell how usual each pixel's colour is there."""
+
+    def __init__(self, tones: Array) -> None:
+        red, green, blue = tones
+        grey = luminance(tones)
+        # Hue is taken relative to brightness, so that a material keeps it from sun to shade.
+        axes = (
+            grey * 0.8,
+            0.5 + 0.6 * (red - blue) / (grey + 0.3),
+            0.5 + 0.9 * (green - (red + blue) / 2) / (grey + 0.3),
+        )
+        first, second, third = (np.clip(axis * _BINS, 0, _BINS - 1).astype(np.int32) for axis in axes)
+        self._bins = (first * _BINS + second) * _BINS + third
+        steps = np.arange(_BINS)
+        self._spread = np.exp(-0.5 * ((steps[:, None] - steps) / _BIN_SPREAD) ** 2).astype(np.float32)
+
+    def share_like(self, region: Array) -> Array:
+        """For each pixel, the share of the picture that lies in `region` and has about its colour."""
+        counts = (np.bincount(self._bins.ravel(), region.ravel(), _BINS**3) / region.size).astype(np.float32)
+        counts = counts.reshape((_BINS,) * 3)
+        for _ in range(3):
+            counts = np.moveaxis(counts @ self._spread, 2, 0)
+        return counts.ravel().take(self._bins)
+
+
+class Regions:
+    """Maps from 0 to 1, at the fine size unless they say otherwise."""
+
+    def __init__(self, scene: Scene) -> None:
+        self._scene = scene
+
+    @cached_property
+    def _palette(self) -> Palette:
+        return Palette(self._scene.coarse_tones)
+
+    @cached_property
+    def upward(self) -> Array:
+        """The upward part of the surface's normal, at the coarse size."""
+        smooth = self._scene.rays / blur(self._scene.nearness, 0.003)
+        normal = cross(*slopes(smooth))
+        normal /= np.sqrt(dot(normal, normal)) + 1e-20
+        # A jump in depth reads as a surface seen edge-on, whose plane passes through the eye.
+        plane_gap, height_gap = np.abs(dot(normal, smooth)), np.abs(smooth[2]) + 1e-6
+        return np.maximum(normal[2], 0) * ramp(0.1, 0.35, plane_gap / height_gap)
+
+    @cached_property
+    def coarse_moving(self) -> Array:
+        scene = self._scene
+        mask = resize(scene.frame.geometry.moving.astype(np.float32), scene.coarse)
+        if not mask.any():
+            return mask
+        near = blur(mask, 0.006)
+        around = (1 - grow(mask, 0.003)) * ramp(0, 0.15, blur(mask, 0.025))
+        inside, outside = (self._palette.share_like(each) / (each.mean() + 1e-6) for each in (mask, around))
+        by_colour = np.clip(np.log((inside + 0.004) / (outside + 0.004)), -2.5, 2.5)
+        by_place = mix(9 * (near - 0.4), 20 * (mask - 0.5), scene.trust**2)
+        return blur(ramp(-1.2, 1.2, by_place + by_colour), 0.001)
+
+    @cached_property
+    def still(self) -> Array:
+        """0 on cars, people and animals that move."""
+        if not self.coarse_moving.any():
+            return np.ones(self._scene.fine[::-1], np.float32)
+        return ramp(0.7, 0.25, self._scene.guide.refine(self.coarse_moving, self._scene.fine))
+
+    @cached_property
+    def coarse_ground(self) -> Array:
+        """Still surfaces that face up."""
+        scene = self._scene
+        fixed = (1 - scene.rough_sky) * (1 - self.coarse_moving)
+        facing = ramp(0.55, 0.88, blur(self.upward, 0.003))
+        # Measured depth smears trees and walls into slopes, which shows least far off and at a low angle.
+        steep_view = ramp(0.0, 0.07, -scene.directions[2])
+        sure = facing * mix(steep_view, 1, scene.trust)
+        level, upright = (
+            self._palette.share_like(each) for each in (sure * fixed, (1 - sure) * (1 - scene.rough_sky))
+        )
+        by_colour = np.clip(np.log((level + 2e-4) / (upright + 2e-4)), -3.5, 3.5)
+        # A patch of a colour that the ground hardly has is something that stands on it.
+        foreign = grow(shrink(ramp(0.012, 0.002, level / (float(sure.mean()) + 1e-3)), 0.002), 0.002)
+        by_shape = 4 * facing - 2.6 - 1.2 * (1 - steep_view) + 0.8 * steep_view - 3.5 * foreign
+        odds = mix(by_shape + 0.8 * by_colour, 8 * (facing - 0.5), scene.trust**2)
+        return blur(ramp(-1.6, 1.6, odds), 0.0012) * fixed
+
+    @cached_property
+    def ground(self) -> Array:
+        return ramp(0.15, 0.85, self._scene.guide.refine(self.coarse_ground, self._scene.fine)) * self.still
+
+    @cached_property
+    def exposed(self) -> Array:
+        """1 where the weather reaches the surface, and 0 under a shelter."""
+        scene = self._scene
+        if scene.frame.sheltered is None:
+            return np.ones(scene.fine[::-1], np.float32)
+        return resize(1 - blur(resize(scene.frame.sheltered, scene.coarse), 0.002), scene.fine)
+
+    @cached_property
+    def greenery(self) -> Array:
+        """How much like leaves or grass the colour is."""
+        red, green, blue = blur(self._scene.coarse_tones, 0.0015)
+        leafy = ramp(0.0, 0.1, np.minimum(green - blue, 1.5 * (green - 0.86 * red)) / (green + 0.08))
+        return resize(leafy, self._scene.fine)
