@@ -3,6 +3,7 @@
 python -m tests.tiny_models DIR     writes them, with DIR/models.toml for `--models`
 """
 
+import json
 import string
 import sys
 from pathlib import Path
@@ -128,7 +129,8 @@ def save_describer(folder):
     tokenizer.model_max_length = 8192
     tokenizer.save_pretrained(folder)
     edges = {"shortest_edge": 32 * 32, "longest_edge": 96 * 96}
-    transformers.Qwen2VLImageProcessorPil(patch_size=16, size=edges).save_pretrained(folder)
+    classes = {"processor_class": "Qwen3VLProcessor", "image_processor_type": "Qwen2VLImageProcessorFast"}
+    (folder / "preprocessor_config.json").write_text(json.dumps({**classes, "patch_size": 16, "size": edges}))
 
 
 def kontext():
@@ -196,6 +198,16 @@ def vace():
     )
 
 
+def make_responsive(pipeline):
+    """With PyTorch's small initial weights, control and prompt would barely move the 8-bit output."""
+    with torch.no_grad():
+        for layer in pipeline.vae.encoder.modules():
+            if isinstance(layer, torch.nn.Conv2d | torch.nn.Conv3d):
+                torch.nn.init.kaiming_normal_(layer.weight)
+        pipeline.transformer.vace_patch_embedding.weight[:, :32] *= 10
+        pipeline.transformer.condition_embedder.text_embedder.linear_1.weight *= 10
+
+
 def distillation_lora(config, rank=2):
     """In the key format of the published step-distillation LoRAs, which were made for the plain Wan model."""
     width = config.num_attention_heads * config.attention_head_dim
@@ -227,6 +239,7 @@ def write_tiny_models(folder):
     kontext().save_pretrained(folder / "kontext")
     klein().save_pretrained(folder / "klein")
     video = vace()
+    make_responsive(video)
     video.save_pretrained(folder / "video")
     (folder / "draft").mkdir(exist_ok=True)
     save_file(distillation_lora(video.transformer.config), folder / "draft" / "lora.safetensors")
@@ -239,4 +252,5 @@ if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit("usage: python -m tests.tiny_models DIR")
     transformers.logging.disable_progress_bar()
+    transformers.logging.set_verbosity_error()
     print(write_tiny_models(Path(sys.argv[1])))

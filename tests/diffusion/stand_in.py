@@ -12,7 +12,6 @@ class StandIn:
     generated: np.ndarray  # warped, reduced and rounded to 8 bits
     snow: np.ndarray  # bool
     replaced: np.ndarray  # bool
-    shift_px: float  # the warp's mean, at full size
 
 
 def noise(random, size, cell_px, channels=1):
@@ -21,12 +20,12 @@ def noise(random, size, cell_px, channels=1):
     return cv2.resize(cells.astype(np.float32), size, interpolation=cv2.INTER_CUBIC)
 
 
-def stand_in(footage, small, shift_px, seed=0):
+def stand_in(footage, small, shift_px, seed=0, mean_haze=0.3):
     """Hazy grey light, patches of another texture, opaque snow and flakes, under a smooth warp."""
     random, size = np.random.default_rng(seed), footage.shape[1::-1]
     x, y = np.meshgrid(*(np.arange(side, dtype=np.float32) for side in size))
     low = y / size[1]
-    haze = (0.5 - 0.4 * low)[..., None]
+    haze = (mean_haze + 0.2 - 0.4 * low)[..., None]
     truth = (0.55 * footage + 0.3 * footage.mean(axis=2, keepdims=True)) * (1 - haze) + haze * (
         0.6,
         0.63,
@@ -48,7 +47,7 @@ def stand_in(footage, small, shift_px, seed=0):
     places = x + shift_px * np.cos(angle), y + shift_px * np.sin(angle)
     warped = cv2.remap(truth, *places, cv2.INTER_LANCZOS4, borderMode=cv2.BORDER_REPLICATE)
     generated = np.rint(cv2.resize(warped, small, interpolation=cv2.INTER_AREA).clip(0, 1) * 255) / 255
-    return StandIn(truth, generated, snow, replaced & ~snow, shift_px)
+    return StandIn(truth, generated, snow, replaced & ~snow)
 
 
 def lanczos(footage, generated):

@@ -14,9 +14,9 @@ from wcrafter_addon.core.arrays import Array, Size, fit_within, smoothstep
 from .pictures import blur, resized, size_of, to_bytes
 
 _GRID = 32  # cells along the longer side; the slide is smooth between them, so it bends no object
-# Stiffness, and how far a match may lie from the last round's slide. Stiff at first, so that chance stands out.
+# Stiffness, and how far a match may lie from the last slide. Stiff at first, so that chance stands out.
 _ROUNDS = ((0.5, 8), (0.1, 2.5), (0.03, 1.2))
-_LAST_STIFFNESS = 0.01
+_LAST_STIFFNESS = 0.006
 _SEARCH_LEAST_SIDE = 32
 
 
@@ -56,7 +56,7 @@ def _align(footage: Array, generated: Array, slide: Array) -> Alignment:
     def compare(at: Array) -> tuple[Array, Array]:
         """Where the two match at these slides, and the slide along the gradient that each pixel asks for."""
         moved = _warped(new, at, size, cv2.INTER_LINEAR)
-        matched = smoothstep(0.65, 0.9, correlation(old, moved, 5, floor=0.02))
+        matched = smoothstep(0.5, 0.8, correlation(old, moved, 4, floor=0.02))
         return matched, dx * at[..., 0] + dy * at[..., 1] - (moved - old)
 
     def fit(weight: Array, along: Array, stiffness: float) -> Array:
@@ -69,8 +69,10 @@ def _align(footage: Array, generated: Array, slide: Array) -> Alignment:
     for stiffness, reach_px in _ROUNDS:
         astray = cv2.magnitude(*cv2.split(guess - slide)) / reach_px
         slide = fit(matched / (1 + astray**2) ** 2, along, stiffness)
-    matched, along = compare(slide)
-    return Alignment(fit(matched, along, _LAST_STIFFNESS), matched, smoothstep(1 / 255, 4 / 255, contrast))
+    for _ in range(2):  # The slide refines itself, and so spreads into what the search missed.
+        matched, along = compare(slide)
+        slide = fit(matched, along, _LAST_STIFFNESS)
+    return Alignment(slide, matched, smoothstep(1 / 255, 4 / 255, contrast))
 
 
 def correlation(first: Array, second: Array, sigma_px: float, floor: float) -> Array:

@@ -8,7 +8,7 @@ from . import hosted
 from .host import Part
 from .job import Arrays, Job
 from .memory import Demand
-from .pictures import generated_bytes, resized, size_of
+from .pictures import checked, resized, size_of, to_bytes
 from .pipelines import load_denoiser, pipeline_class, sampling_arguments, text_embeddings
 from .steps import following_steps
 
@@ -61,6 +61,5 @@ def _edit_locally(job: Job, frame: Array, prompt: str, seed: int) -> Arrays:
 
     megapixels = width * height / 1e6
     demand = Demand(job.weights["editor"].gigabytes("transformer", "vae"), megapixels, 2.5 * megapixels, 1.5)
-    job.rendering.progress("Loading the editor", 0)
     part = Part("editor", job.identity("editor"), demand, lambda plan: load_denoiser(job, "editor", plan))
-    return {"picture": generated_bytes(job.run(part, sample))}
+    return {"picture": to_bytes(checked(job.run(part, sample)))}

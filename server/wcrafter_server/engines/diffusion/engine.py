@@ -102,14 +102,15 @@ def _generate(job: Job, spans: list[range], file: Any) -> Reel:
 
         control = []
         for number in window.frames[window.pinned :]:
-            report(0)
+            # A stage of its own, so that windows from the cache do not count towards the time left.
+            rendering.progress("Drawing the control", index / len(windows))
             control.append(_control(rendering, number, size))
         pinned = np.zeros((0, size[1], size[0], 3), np.uint8) if pinned is None else pinned
         return model.generate(pinned, np.stack(control), rendering.passes.timeline.seed + index, report)
 
     reel = Reel(file, size, rendering.footage.fps)
     for (span, plan), movie in zip(plans.items(), record["generated"], strict=True):
-        reel.add(chain(span, plan, generate, job.warn), Path(movie))
+        reel.add(chain(span, plan, generate), Path(movie))
     return reel
 
 

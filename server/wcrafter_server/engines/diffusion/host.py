@@ -113,18 +113,23 @@ class ModelHost:
         _release()
 
 
-def _load(part: Part, plan: Plan) -> Any:
+def silence_libraries() -> None:
+    """Their bars and notes would break up ours."""
     import diffusers
-    import torch
     import transformers
-    from safetensors import SafetensorError
 
-    for library in (diffusers, transformers):  # Their bars and notes would break up ours.
+    for library in (diffusers, transformers):
         library.utils.logging.set_verbosity_error()
         library.utils.logging.disable_progress_bar()
+
+
+def _load(part: Part, plan: Plan) -> Any:
+    import torch
+
+    silence_libraries()
     try:
         model = part.load(plan)
-    except (OSError, ValueError, SafetensorError) as error:
+    except (OSError, ValueError, RuntimeError) as error:
         raise WCrafterError(f"The {part.name} cannot be loaded: {str(error).splitlines()[0]}") from error
     if plan.fp8:
         model.transformer.enable_layerwise_casting(torch.float8_e4m3fn, getattr(torch, plan.dtype))

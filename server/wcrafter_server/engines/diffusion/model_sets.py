@@ -135,7 +135,12 @@ def _read_tables(name_or_file: str) -> dict[str, Any]:
     base = tables.pop("base", None)
     if base is not None and base not in PREFERENCE:
         raise WCrafterError(f"The base of the model set {path} must be one of {', '.join(PREFERENCE)}.")
-    return {**(_read_tables(base) if base else {}), **tables}
+    inherited = _read_tables(base) if base else {}
+    for role, table in tables.items():
+        # Another model must not inherit this one's licence, but a table without one only changes settings.
+        if isinstance(table, dict) and "source" not in table and isinstance(inherited.get(role), dict):
+            tables[role] = inherited[role] | table
+    return inherited | tables
 
 
 def _resolved(source: str, beside: Path) -> str:

@@ -46,9 +46,9 @@ def to_floats(image: Array) -> Array:
     return image.astype(np.float32) / 255
 
 
-def generated_bytes(image: Array) -> Array:
+def checked(image: Array) -> Array:
     if not np.isfinite(image.sum()):
         raise WCrafterError(
             "The model gave a picture that is not numbers. Check its weights: wcrafter doctor."
         )
-    return to_bytes(image)
+    return image

@@ -5,7 +5,7 @@ from typing import Any
 
 from wcrafter_addon.core.errors import WCrafterError
 
-from .host import Part
+from .host import Part, before_each
 from .job import Arrays, Job
 from .memory import Demand, Plan
 from .weights import Weights
@@ -14,10 +14,7 @@ _CLASSES = {"editor": ("FluxKontextPipeline", "Flux2KleinPipeline"), "video": ("
 
 
 def pipeline_class(job: Job, role: str) -> str:
-    found = job.weights[role]
-    name = (found.folder / "model_index.json").is_file() and found.config("model_index.json").get(
-        "_class_name"
-    )
+    name = job.weights[role].config("model_index.json").get("_class_name")
     if name not in _CLASSES[role]:
         raise WCrafterError(
             f"The {role} model {job.identity(role)[0]} must be a {' or '.join(_CLASSES[role])} "
@@ -27,6 +24,7 @@ def pipeline_class(job: Job, role: str) -> str:
 
 
 def load_denoiser(job: Job, role: str, plan: Plan) -> Any:
+    job.rendering.progress(f"Loading the {role} model", 0)
     return _load(job, role, plan, without=_text_parts(job.weights[role]))
 
 
@@ -39,9 +37,20 @@ def text_embeddings(job: Job, role: str, prompt: str, encode: Callable[[Any], di
         lambda plan: _load(job, role, plan, without=["transformer", "vae"]),
     )
 
-    def compute() -> Arrays:
+    def report() -> None:
         job.rendering.progress("Reading the prompt", 0)
-        return {name: tensor.float().cpu().numpy() for name, tensor in job.run(part, encode).items()}
+
+    def encoded(text: Any) -> Arrays:
+        encoders = [each for each in text.components.values() if hasattr(each, "modules")]
+        layers = [
+            layer for each in encoders for layer in each.modules() if "Attention" in type(layer).__name__
+        ]
+        with before_each(layers, report):
+            return {name: tensor.float().cpu().numpy() for name, tensor in encode(text).items()}
+
+    def compute() -> Arrays:
+        report()
+        return job.run(part, encoded)
 
     return job.stage(f"{role} text", [job.identity(role), prompt], compute)
 

@@ -17,8 +17,8 @@ def record_models(job: Job) -> None:
         for role, model in job.needed.models.items()
     ]
     services = {
-        "describer": look.prompt_endpoint and f"{look.prompt_model} at {look.prompt_endpoint}",
-        "editor": look.hosted_kontext and f"FLUX.1 Kontext Pro at {hosted.kontext_url()}",
+        "describer": f"{look.prompt_model} at {look.prompt_endpoint}",
+        "editor": f"FLUX.1 Kontext Pro at {hosted.kontext_url()}",
     }
     for role in job.needed.hosted:
         models.append(

@@ -1,8 +1,8 @@
 """One call of Wan VACE: a window of control frames, the anchor and the prompt become video."""
 
-import logging
 import warnings
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -14,9 +14,11 @@ from wcrafter_addon.core.arrays import Array
 from .host import Part
 from .job import Arrays, Job
 from .memory import Plan, video_demand
-from .pictures import generated_bytes, size_of, to_floats
+from .pictures import checked, size_of, to_bytes, to_floats
 from .pipelines import load_denoiser, sampling_arguments, text_embeddings
+from .step_cache import empty_step_cache, enable_step_cache
 from .steps import following_steps
+from .windows import undo_drift
 
 # The pipeline's own length. Its encode_prompt, called by itself, would take 226.
 _TEXT_TOKENS = 512
@@ -54,8 +56,9 @@ class VideoModel:
         def compute() -> Arrays:
             part, arguments = self._part(), self._conditions(pinned, control)
             sample = partial(self._sample, arguments, self._embeddings, seed, report)
-            report(0)
-            return {"frames": self._job.run(part, sample)}
+            frames = self._job.run(part, sample)
+            held = len(pinned) == 0 or undo_drift(pinned, frames)
+            return {"frames": to_bytes(frames), "held": np.array(held)}
 
         inputs = [
             self._identity,
@@ -66,7 +69,12 @@ class VideoModel:
             control,
             seed,
         ]
-        return self._job.stage("window", inputs, compute)["frames"]
+        result = self._job.stage("window", inputs, compute)
+        if not result["held"]:
+            self._job.warn(
+                "The video model lost the frames that pin two windows together: expect a dissolve."
+            )
+        return result["frames"]
 
     @cached_property
     def _embeddings(self) -> Arrays:
@@ -101,11 +109,11 @@ class VideoModel:
     ) -> Array:
         sampling = self.sampling
         pipeline.scheduler = authors_scheduler(sampling.steps, sampling.shift)
-        if sampling.step_cache:
-            import cache_dit
-
-            cache_dit.refresh_context(pipeline.transformer, cache_config=step_cache_config())
-        with following_steps(pipeline, sampling.steps, report) as follow:
+        with following_steps(pipeline, sampling.steps, report) as follow, ExitStack() as afterwards:
+            # Both hold GPU memory, and after a cancel the state of a half-done video.
+            afterwards.callback(pipeline.vae.clear_cache)
+            if sampling.step_cache:
+                afterwards.callback(empty_step_cache, pipeline.transformer)
             frames = pipeline(
                 **conditions,
                 **sampling_arguments(pipeline, embeddings, seed),
@@ -114,7 +122,7 @@ class VideoModel:
                 guidance_scale=sampling.guidance,
                 callback_on_step_end=follow,
             ).frames[0]
-        return generated_bytes(frames)
+        return checked(frames)
 
     def _part(self) -> Part:
         found = self._job.weights["video"]
@@ -154,7 +162,8 @@ def authors_scheduler(steps: int, shift: float) -> Any:
 
 def remember_blank_videos(vae: Any) -> None:
     """Under a white mask the pipeline encodes a video of zeros, which costs as much as the control."""
-    encode, known = vae.encode, {}
+    encode = vae.encode
+    known: dict[Any, Any] = {}
 
     def encode_once(video: Any) -> Any:
         if video.any():
@@ -165,29 +174,3 @@ def remember_blank_videos(vae: Any) -> None:
         return known[video.shape]
 
     vae.encode = encode_once
-
-
-def step_cache_config() -> Any:
-    from cache_dit import DBCacheConfig
-
-    # No blocks may run after the skipped ones: they would be given the skipped blocks' hints.
-    return DBCacheConfig(Bn_compute_blocks=0, enable_separate_cfg=True, max_continuous_cached_steps=2)
-
-
-def enable_step_cache(transformer: Any) -> None:
-    """With cache-dit, because diffusers' own caches add VACE's hints twice on a skipped step.
-
-    It replaces the blocks' forward functions, so it must come before the offloading hooks wrap them.
-    """
-    import cache_dit
-
-    logging.getLogger("CACHE_DIT").setLevel(logging.ERROR)
-    cache_dit.enable_cache(transformer, cache_config=step_cache_config())
-    layers = transformer.config.vace_layers
-    for index, block in enumerate(transformer.blocks):
-        block.register_forward_pre_hook(partial(_own_hint_last, sum(layer >= index for layer in layers)))
-
-
-def _own_hint_last(hints_left: int, _block: Any, arguments: tuple) -> tuple:
-    """cache-dit's blocks pop hints off one list. Offloading copies it, so all would take the first."""
-    return (*arguments[:-1], arguments[-1][:hints_left])

@@ -1,12 +1,13 @@
 """Finds models' weights on the disk, and downloads them once the user has agreed."""
 
-import json
 import math
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from wcrafter_addon.core.errors import WCrafterError
+from wcrafter_addon.core.files import read_document
 from wcrafter_addon.core.progress import Progress
 
 from ...cache import key_of
@@ -20,16 +21,22 @@ class Weights:
 
     def gigabytes(self, *parts: str) -> float:
         """What these parts take in memory at 16 bits, whatever they are stored in."""
-        from safetensors import safe_open
+        from safetensors import SafetensorError, safe_open
 
         count = 0
         for file in (file for part in parts for file in self.folder.glob(f"{part}/*.safetensors")):
-            with safe_open(file, "numpy") as tensors:
-                count += sum(math.prod(tensors.get_slice(name).get_shape()) for name in tensors.keys())  # noqa: SIM118
+            try:
+                with safe_open(file, "numpy") as tensors:
+                    names = tensors.keys()
+                    count += sum(math.prod(tensors.get_slice(name).get_shape()) for name in names)
+            except SafetensorError:
+                raise WCrafterError(
+                    f"{file.resolve()} is damaged. Delete it, and download it again."
+                ) from None
         return 2 * count / 1e9
 
-    def config(self, file: str) -> dict:
-        return dict(json.loads((self.folder / file).read_text(encoding="utf-8")))
+    def config(self, file: str) -> dict[str, Any]:
+        return read_document(self.folder / file, 1, "diffusers configuration")
 
 
 def find(model: Model) -> Weights | None:
@@ -68,25 +75,42 @@ def refuse_absent_folders(models: list[Model]) -> None:
 def download(models: list[Model], progress: Progress) -> None:
     """Checks that all of them can be had before it spends an hour on the first."""
     from huggingface_hub import errors, hf_hub_download, snapshot_download
+    from tqdm import tqdm
+
+    done = total = 0
+
+    class Counter(tqdm):
+        """Takes the place of the Hub's own bars."""
+
+        def __init__(self, *arguments: Any, **named: Any) -> None:
+            super().__init__(*arguments, **{**named, "disable": True})
+
+        def update(self, n: Any = 1) -> None:
+            nonlocal done
+            if total:
+                done += n or 0
+                progress("Downloading models", min(done / total, 1))
 
     try:
         files = []
         for model in models:
             progress("Asking the Hugging Face Hub", 0)
-            listed = snapshot_download(model.source, **_selection(model), dry_run=True)
+            listed = snapshot_download(model.source, **_selection(model), dry_run=True, tqdm_class=Counter)
             files += [(model, file) for file in listed if file.will_download]
-        total, done = sum(file.file_size for _, file in files), 0
+        total = sum(file.file_size for _, file in files)
         if total > (free := free_bytes(hub_folder())):
             raise WCrafterError(
                 f"The models need {total / 1e9:.0f} GB, and {hub_folder()} has {free / 1e9:.0f} GB "
                 "free. Make room, or set HF_HOME to a folder on another disk."
             )
         for model, file in files:
-            progress("Downloading models", done / max(total, 1))
-            hf_hub_download(model.source, file.filename, revision=file.commit_hash)
-            done += file.file_size
+            hf_hub_download(model.source, file.filename, revision=file.commit_hash, tqdm_class=Counter)
         for model in models:  # Fetches nothing more, but notes what makes each one complete.
-            snapshot_download(model.source, **_selection(model))
+            snapshot_download(model.source, **_selection(model), tqdm_class=Counter)
+            if find(model) is None:
+                raise WCrafterError(
+                    f"{model.source} has no .safetensors weights among {', '.join(model.files)}."
+                )
     except (errors.HTTPError, errors.DryRunError, errors.LocalEntryNotFoundError) as error:
         raise WCrafterError(_why_refused(model, error)) from None
 

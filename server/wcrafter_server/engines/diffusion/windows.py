@@ -9,7 +9,7 @@ import numpy as np
 
 from wcrafter_addon.core.arrays import Array, fit_within, smoothstep
 
-from .pictures import size_of, to_floats
+from .pictures import resized, size_of, to_floats
 
 # How far a window may scale any direction of colour and still count as the same picture.
 _LEAST_GAIN, _MOST_GAIN = 0.6, 1.6
@@ -39,22 +39,13 @@ def _whole_latents(length: int) -> int:
 
 
 def chain(
-    frames: range,
-    windows: list[Window],
-    generate: Callable[[Window, Array | None], Array],
-    warn: Callable[[str], None],
+    frames: range, windows: list[Window], generate: Callable[[Window, Array | None], Array]
 ) -> Iterator[Array]:
     """One uint8 picture for each frame. `generate` takes a window and its pinned frames."""
     pinned = None
     for window, following in zip(windows, [*windows[1:], None], strict=True):
         pictures = generate(window, pinned)[: frames.stop - window.frames[0]]
         if pinned is not None:
-            correction = undo_drift(pinned, pictures[: len(pinned)])
-            if correction is None:
-                warn(f"The video model lost the frames pinned at {window.frames[0]}: expect a dissolve.")
-            else:
-                for picture in pictures:
-                    picture[:] = cv2.transform(picture, correction)
             shares = smoothstep(-1, len(pinned), np.arange(len(pinned)))
             for old, new, share in zip(pinned, pictures, shares, strict=False):
                 new[:] = cv2.addWeighted(old, 1 - share, new, share, 0)
@@ -63,30 +54,38 @@ def chain(
         pinned = pictures[kept:].copy()
 
 
-def undo_drift(pinned: Array, regenerated: Array) -> Array | None:
-    """The 3x4 colour matrix that takes a window's version of the pinned frames back to them.
+def undo_drift(pinned: Array, pictures: Array) -> bool:
+    """Regrades a window's float pictures, in place, so that its version of the pinned frames matches them.
 
     Both show the same moments, so a real change of light, such as a tunnel, is no part of what is measured.
-    None if they are not the same pictures.
+    False, with nothing changed, if they are not the same pictures.
     """
     # Reduced, because the VAE softens fine detail, which is not a loss of contrast.
     size = fit_within(size_of(pinned[0]), 64)
     old, new = (
-        np.concatenate([cv2.resize(to_floats(each), size, interpolation=cv2.INTER_AREA) for each in pictures])
-        .reshape(-1, 3)
-        .astype(np.float64)
-        for pictures in (pinned, regenerated)
+        np.array([resized(each, size) for each in both], np.float64).reshape(-1, 3)
+        for both in (to_floats(pinned), pictures[: len(pinned)])
     )
     unclipped = ((new > 0.01) & (new < 0.99)).all(axis=1)
     if unclipped.mean() > 0.1:
         old, new = old[unclipped], new[unclipped]
-    # The drift is fitted and then inverted: fitting its inverse would read the model's noise as a reason to
-    # flatten every window. Directions of colour that the frames lack, as in the dark, are left alone.
     covariance = np.cov(old.T, new.T)
-    doubt = np.eye(3) * (1e-7 + 0.1 * np.var(new - old, axis=0).mean() / len(old) ** 0.5)
-    drift = (covariance[3:, :3] + doubt) @ np.linalg.inv(covariance[:3, :3] + doubt)
-    gains = np.linalg.svd(drift, compute_uv=False)
-    if gains.min() < _LEAST_GAIN or gains.max() > _MOST_GAIN:
-        return None
-    matrix = np.linalg.inv(drift)
-    return np.column_stack([matrix, 255 * (old.mean(axis=0) - matrix @ new.mean(axis=0))])
+
+    def drift(doubt: float) -> Array:
+        """Fitted this way round and then inverted, or the model's noise would flatten every window."""
+        return (covariance[3:, :3] + doubt * np.eye(3)) @ np.linalg.inv(
+            covariance[:3, :3] + doubt * np.eye(3)
+        )
+
+    # Colours that vary less than the model's noise, as in the dark, say nothing and are left alone.
+    noise = np.var(new - old @ drift(1e-9).T, axis=0).mean()
+    matrix = drift(1e-9 + noise)
+    gains = np.linalg.svd(matrix, compute_uv=False)
+    unrelated = noise > max(0.5 * np.var(new, axis=0).mean(), (3 / 255) ** 2)
+    if unrelated or gains.min() < _LEAST_GAIN or gains.max() > _MOST_GAIN:
+        return False
+    matrix = np.linalg.inv(matrix)
+    correction = np.column_stack([matrix, old.mean(axis=0) - matrix @ new.mean(axis=0)])
+    for picture in pictures:
+        picture[:] = cv2.transform(picture, correction)
+    return True

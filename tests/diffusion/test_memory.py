@@ -1,0 +1,172 @@
+"""Fitting models to a GPU: the planning, and as much of its execution as a CPU can run."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import diffusers
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.diffusion_models import TRANSFORMERS
+from tests.diffusion.studio import generated_by, watching
+from wcrafter_addon.core.errors import Cancelled, WCrafterError
+from wcrafter_server.engines.diffusion import DiffusionEngine, memory
+from wcrafter_server.engines.diffusion.host import ModelHost, Part
+from wcrafter_server.engines.diffusion.memory import Demand, Hardware, Plan, plans_for, video_demand
+
+LARGE = video_demand(35.2, TRANSFORMERS["14B"], (832, 480), 81)
+SMALL = video_demand(4.8, TRANSFORMERS["1.3B"], (832, 480), 81)
+TEXT = Demand(11.4, work=1)
+CPU = Plan("cpu", "float32")
+
+
+def machine(free_gb, ram_free_gb=56):
+    return Hardware("a card", free_gb + 1, free_gb, ram_free_gb + 8, ram_free_gb)
+
+
+@pytest.mark.parametrize(
+    ("demand", "hardware", "expected"),
+    [
+        (LARGE, machine(79), Plan()),
+        (LARGE, machine(23), Plan(offload=True)),
+        (LARGE, machine(33, ram_free_gb=30), Plan(fp8=True)),
+        (LARGE, machine(23, ram_free_gb=30), Plan(fp8=True, offload=True)),
+        (SMALL, machine(23), Plan()),
+        (SMALL, machine(11), Plan(tiled_vae=True)),
+        (SMALL, machine(7), Plan(offload=True, tiled_vae=True)),
+        (TEXT, machine(23), Plan()),
+        (TEXT, machine(11), Plan("cpu")),
+    ],
+)
+def test_the_truest_plan_that_fits_comes_first(demand, hardware, expected):
+    assert plans_for(demand, hardware)[0] == expected
+
+
+@given(st.sampled_from([LARGE, SMALL, TEXT]), st.floats(0, 150), st.floats(0, 200))
+def test_every_retry_is_leaner_and_the_last_is_the_leanest(demand, free_gb, ram_free_gb):
+    plans = plans_for(demand, machine(free_gb, ram_free_gb))
+    assert all(demand.on_gpu(first) > demand.on_gpu(second) for first, second in pairwise(plans))
+    assert plans[-1] in (Plan("cpu"), Plan(offload=True, tiled_vae=True, fp8=True))
+
+
+@pytest.fixture
+def planned(studio, monkeypatch):
+    """Gives the editor and the video model these plans, on a new engine."""
+
+    def plan(*plans):
+        plain = replace(plans[0], offload=False, tiled_vae=False, fp8=False)
+        monkeypatch.setattr(
+            memory, "plans_for", lambda demand, _: list(plans) if demand.vae_work else [plain]
+        )
+        studio.engine = DiffusionEngine()
+
+    return plan
+
+
+@pytest.mark.parametrize("quality", ["final", "draft"])
+def test_offloading_changes_nothing(studio, planned, quality):
+    planned(CPU)
+    plain = generated_by(studio, quality=quality)
+    planned(replace(CPU, offload=True))
+    with watching(diffusers.hooks.group_offloading.ModuleGroup, "onload_") as onloads:
+        assert np.array_equal(generated_by(studio, quality=quality, cache="empty"), plain)
+    assert onloads
+
+
+@pytest.mark.parametrize("look", [{"quality": "draft"}, {"step_cache": True}])
+def test_the_leanest_plan_runs_in_the_gpus_number_formats(studio, planned, look):
+    anchor = str(studio.render().rendering.extras / "anchor.png")
+    planned(replace(CPU, dtype="bfloat16"))
+    plain = generated_by(studio, anchor=anchor, **look)
+    planned(Plan("cpu", "bfloat16", offload=True, tiled_vae=True, fp8=True))
+    with watching(diffusers.WanVACEPipeline) as calls:
+        lean = generated_by(studio, anchor=anchor, **look)
+        studio.render(cache="empty", **look)  # the describer, the text encoders and the editor too
+    pipeline = calls[0][0][0]
+    assert pipeline.transformer.blocks[0].attn1.to_q.weight.dtype == torch.float8_e4m3fn
+    assert (pipeline.vae.dtype, pipeline.vae.use_tiling) == (torch.float32, True)
+    assert 0 < np.abs(lean - plain).mean() < 0.02
+
+
+def test_running_out_of_memory_is_retried_on_a_leaner_plan(studio, planned, monkeypatch):
+    expected, real, failures = studio.render(cache="other"), diffusers.AutoencoderKLWan.decode, [1]
+
+    def decode(*arguments, **named):
+        if failures and failures.pop():
+            raise torch.OutOfMemoryError
+        return real(*arguments, **named)
+
+    monkeypatch.setattr(diffusers.AutoencoderKLWan, "decode", decode)
+    planned(CPU, replace(CPU, offload=True))
+    take = studio.render()
+    assert np.array_equal(take.pixels, expected.pixels)
+    assert take.record["stages"][-1]["plan"] == "float32 on cpu, offloaded"
+    assert "ran out of GPU memory" in take.warnings
+
+    failures += [1, 1]
+    with pytest.raises(WCrafterError, match="even on the leanest plan"):
+        studio.render(seed=1)
+
+
+def test_models_stay_loaded_between_renders(studio):
+    studio.render()
+    with watching(diffusers.DiffusionPipeline, "from_pretrained") as loads:
+        assert studio.render(cache="empty").ran[-1] == "window"
+    assert not loads
+
+
+class Shelf:
+    """Stands in for a GPU and RAM, with models that only note where they are."""
+
+    def __init__(self, monkeypatch, ram_free_gb):
+        self.host, self.places, self.loads = ModelHost(), {}, []
+        monkeypatch.setattr(memory, "find_hardware", lambda: machine(23, ram_free_gb))
+
+    def run(self, name, work=lambda _: None):
+        shelf = self
+
+        class Weights(torch.nn.Module):
+            def to(self, device):
+                shelf.places[name] = device
+                assert list(shelf.places.values()).count("cuda") <= 1
+
+            def __del__(self):
+                del shelf.places[name]
+
+        def load(_plan):
+            self.loads.append(name)
+            return type(
+                "Pipeline", (), {"__init__": lambda it: setattr(it, "components", {"model": Weights()})}
+            )()
+
+        return self.host.run(Part(name, (), TEXT, load), work, [])
+
+
+def test_one_model_is_on_the_gpu_at_a_time_and_none_after_freeing(monkeypatch):
+    shelf = Shelf(monkeypatch, ram_free_gb=100)
+    for name in "abba":
+        shelf.run(name)
+    assert (shelf.places, shelf.loads) == ({"a": "cuda", "b": "cpu"}, ["a", "b"])
+    shelf.host.free_gpu()
+    assert shelf.places == {"a": "cpu", "b": "cpu"}
+
+
+def test_with_little_ram_models_are_dropped_instead_of_kept(monkeypatch):
+    shelf = Shelf(monkeypatch, ram_free_gb=8)
+    for name in "aba":
+        shelf.run(name)
+    assert (shelf.places, shelf.loads) == ({"a": "cuda"}, ["a", "b", "a"])
+
+
+def test_a_cancelled_model_can_still_be_freed(monkeypatch):
+    def cancel(_model):
+        raise Cancelled
+
+    shelf = Shelf(monkeypatch, ram_free_gb=100)
+    with pytest.raises(Cancelled):
+        shelf.run("a", cancel)
+    shelf.host.free_gpu()
+    assert shelf.places == {"a": "cpu"}
