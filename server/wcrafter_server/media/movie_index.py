@@ -42,7 +42,7 @@ class _Packet(NamedTuple):
 def index_movie(container: InputContainer, stream: av.VideoStream, path: Path) -> MovieIndex:
     refuse_too_long(path, stream.frames)
     kind, context = container.format.name.split(",")[0], stream.codec_context
-    entries = stream.index_entries if kind == "mov" else []
+    entries: Any = stream.index_entries if kind == "mov" else []
     length = path.stat().st_size
     if lost := sum(entry.pos + entry.size > length for entry in entries):
         raise WCrafterError(

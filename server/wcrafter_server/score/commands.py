@@ -40,8 +40,9 @@ def score(
     from wcrafter_addon.core.frames import format_frames, parse_frames
 
     from ..console import progress_bar, say
+    from ..engines.diffusion.vlm import load_vlm
     from ..media import check_output
-    from .models import DEFAULT_CLIP, DEFAULT_VLM, ModelAbsent, device, model_folder, quieten_transformers
+    from .models import DEFAULT_CLIP, DEFAULT_VLM, ModelAbsent, loaded, model_folder
     from .scoring import CLEAR_TEXT, WEATHER_TEXTS, line_up
     from .sheet import Row, contact_sheet
     from .similarity import Embedder
@@ -77,16 +78,17 @@ def score(
 
         clip_folder = folder_of(clip, DEFAULT_CLIP, "direction or similarity")
         vlm_folder = folder_of(vlm, DEFAULT_VLM, "rating")
-        if clip_folder or vlm_folder:
-            quieten_transformers()
         scores: dict[str, Any] = {"frames": format_frames(pair.frames)}
         if clip_folder and texts:
             progress("Comparing with the texts", 0)
-            scores |= pair.similarity(Embedder(str(clip_folder), device()), texts, samples)._asdict()
+            scores |= pair.similarity(loaded(Embedder, clip_folder), texts, samples)._asdict()
             scores |= {"clip": clip or DEFAULT_CLIP, "text_before": texts[0], "text_after": texts[1]}
         if vlm_folder and texts:
             progress("Rating", 0)
-            scores |= {"rating": pair.rating(vlm_folder, texts[1]), "vlm": vlm or DEFAULT_VLM}
+            scores |= {
+                "rating": pair.rating(loaded(load_vlm, vlm_folder), texts[1]),
+                "vlm": vlm or DEFAULT_VLM,
+            }
         if flicker := pair.flicker(progress):
             scores |= {"flicker": flicker.take, "flicker_of_footage": flicker.footage}
 

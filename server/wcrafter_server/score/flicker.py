@@ -13,6 +13,7 @@ FLICKER_SIDE_PX = 320  # the longest side that frames are measured at
 _UNEXPLAINED_LEVELS = (
     12  # where the footage itself changes by more, the flow failed or something was uncovered
 )
+_LEAST_FOLLOWED = 0.65  # of the picture; less is a cut. Real clips in quick motion keep 0.77 or more
 
 
 class Flicker(NamedTuple):
@@ -36,7 +37,7 @@ def flicker(pairs: Iterable[tuple[Array, Array]]) -> Flicker | None:
         footage, take = (_change(old, new, origins) for old, new in zip(earlier, later, strict=True))
         inside = ((origins > -0.5) & (origins < (width - 0.5, height - 0.5))).all(axis=2)
         followed = inside & (np.abs(footage) < _UNEXPLAINED_LEVELS)
-        if followed.mean() > 0.5:  # else a cut
+        if followed.mean() > _LEAST_FOLLOWED:
             # Particles are meant to change, and are too thin to move a median.
             changes.append([np.abs(cv2.medianBlur(change, 5))[followed].mean() for change in (footage, take)])
     return Flicker(*np.mean(changes, axis=0).tolist()) if changes else None

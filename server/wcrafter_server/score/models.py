@@ -1,7 +1,9 @@
 """Finds the models that score, and downloads one only when the user has named it or agreed."""
 
+from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TypeVar
 
 from wcrafter_addon.core.errors import WCrafterError
 from wcrafter_addon.core.progress import Progress
@@ -11,6 +13,8 @@ from ..engines.diffusion.model_sets import Describer
 
 DEFAULT_CLIP = "google/siglip-base-patch16-224"
 DEFAULT_VLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
+
+Loaded = TypeVar("Loaded")
 
 
 class ModelAbsent(WCrafterError):
@@ -35,14 +39,15 @@ def model_folder(source: str, may_download: bool, progress: Progress) -> Path:
     raise WCrafterError(f"{source} has no .safetensors weights, and WCrafter does not load pickles.")
 
 
-def quieten_transformers() -> None:
+def loaded(load: Callable[[str, str], Loaded], folder: Path) -> Loaded:
+    """Runs a loader on the best device, without transformers' chatter."""
+    import torch
     from transformers.utils import logging
 
     logging.set_verbosity_error()
     logging.disable_progress_bar()
-
-
-def device() -> str:
-    import torch
-
-    return "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        return load(str(folder), "cuda" if torch.cuda.is_available() else "cpu")
+    except (OSError, ValueError, KeyError) as error:
+        reason = str(error).splitlines()[0]
+        raise WCrafterError(f"The model in {folder} cannot be used for this measure: {reason}") from None

@@ -7,18 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array, Size, fit_within
+from wcrafter_addon.core.arrays import Array, fit_within
 from wcrafter_addon.core.errors import WCrafterError
 from wcrafter_addon.core.files import read_document
 from wcrafter_addon.core.frames import format_frames, frames_within, parse_frames
 from wcrafter_addon.core.progress import Progress, unreported
 
-from ..engines.diffusion.vlm import load_vlm
+from ..engines.diffusion.vlm import Vlm
 from ..media import Footage, open_footage
 from ..media.movie import Movie
 from ..takes import VERSION, manifest_path
 from .flicker import FLICKER_SIDE_PX, Flicker, flicker
-from .models import device
 from .rating import rating
 from .sheet import spread
 from .similarity import Embedder, Similarity, compare
@@ -26,6 +25,7 @@ from .similarity import Embedder, Similarity, compare
 CLEAR_TEXT = "a photo taken on a clear day"
 WEATHER_TEXTS = {weather: f"a photo taken in heavy {weather}" for weather in ("rain", "snow", "fog")}
 _MODEL_SIDE_PX = 1920  # the models' own processors scale further
+_LEAST_SIDE_PX = 32  # that optical flow works on
 _RATED_FRAMES = 3
 
 
@@ -37,7 +37,8 @@ class Comparison:
     weather: str | None  # by the take's manifest
 
     def _previews(self, longest_px: int, places: list[int]) -> Iterator[tuple[Array, Array]]:
-        size: Size = fit_within(self.footage.size, longest_px)
+        width, height = fit_within(self.footage.size, longest_px)
+        size = max(width, _LEAST_SIDE_PX), max(height, _LEAST_SIDE_PX)
         before = self.footage.previews(size, (self.frames[place] for place in places))
         after = self.take.previews(size, (self.take.frames[place] for place in places))
         return zip(before, after, strict=True)
@@ -57,8 +58,8 @@ class Comparison:
         before, after = zip(*self._samples(samples), strict=True)
         return compare(embedder.pictures(before), embedder.pictures(after), embedder.texts(texts))
 
-    def rating(self, folder: Path, text: str) -> float:
-        return rating(load_vlm(folder, device()), [after for _, after in self._samples(_RATED_FRAMES)], text)
+    def rating(self, vlm: Vlm, text: str) -> float:
+        return rating(vlm, [after for _, after in self._samples(_RATED_FRAMES)], text)
 
 
 def line_up(
