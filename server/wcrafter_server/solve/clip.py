@@ -1,0 +1,52 @@
+"""The footage at the solver's size, decoded once and kept on disk so that memory does not grow with length."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
+
+import cv2
+import numpy as np
+
+from wcrafter_addon.core.arrays import Array, Size
+from wcrafter_addon.core.progress import Progress
+
+from ..media import Footage
+
+WORKING_PIXELS = 640 * 360
+
+
+@dataclass(frozen=True)
+class Clip:
+    """Frames are indexed from 0. Pixels are square, whatever the footage's are."""
+
+    spool: IO[bytes]
+    size: Size
+    count: int
+    fps: float
+
+    def picture(self, index: int) -> Array:
+        """uint8 RGB."""
+        picture = np.empty((self.size[1], self.size[0], 3), np.uint8)
+        self.spool.seek(index * picture.size)
+        self.spool.readinto(picture)  # type: ignore[attr-defined]
+        return picture
+
+    def grey(self, index: int) -> Array:
+        return cv2.cvtColor(self.picture(index), cv2.COLOR_RGB2GRAY)
+
+
+@contextmanager
+def spooled(footage: Footage, frames: range, folder: Path, progress: Progress) -> Iterator[Clip]:
+    width, height = footage.size[0] * footage.pixel_aspect, footage.size[1]
+    scale = min(1.0, math.sqrt(WORKING_PIXELS / (width * height)))
+    # Optical flow needs a few patches each way.
+    size = max(48, round(width * scale)), max(48, round(height * scale))
+    with TemporaryFile(dir=folder) as spool:
+        for index, picture in enumerate(footage.previews(size, frames)):
+            progress("Reading the footage", index / len(frames))
+            spool.write(picture.tobytes())
+        yield Clip(spool, size, len(frames), float(footage.fps))

@@ -1,0 +1,1 @@
+"""Depth Anything 3, the geometry model of the paper."""

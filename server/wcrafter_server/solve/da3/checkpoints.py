@@ -1,0 +1,48 @@
+"""Whether Depth Anything 3 can run here, and from which weights. Asking loads no model and uses no network."""
+
+import os
+from importlib.util import find_spec
+from pathlib import Path
+
+VARIABLE = "WCRAFTER_DA3"
+METRIC_VARIABLE = "WCRAFTER_DA3_METRIC"
+# Only checkpoints that allow commercial use are taken without being named.
+DEFAULTS = ("depth-anything/DA3-BASE", "depth-anything/DA3-SMALL")
+METRIC_DEFAULTS = ("depth-anything/DA3METRIC-LARGE",)
+FILES = ("config.json", "model.safetensors")
+MODULES = ("depth_anything_3", "torch", "addict", "einops", "omegaconf", "safetensors", "huggingface_hub")
+
+
+def is_installed() -> bool:
+    return all(find_spec(module) for module in MODULES)
+
+
+def unavailable() -> str | None:
+    """Why it cannot run."""
+    if not is_installed():
+        return (
+            "Depth Anything 3 is not installed "
+            "(pip install 'wcrafter[da3]', then pip install --no-deps depth-anything-3==0.1.1)"
+        )
+    if not find_checkpoint():
+        name = os.environ.get(VARIABLE) or DEFAULTS[0]
+        return f"Depth Anything 3 has no weights at {name} (hf download {DEFAULTS[0]}, or set {VARIABLE} to their folder)"
+    return None
+
+
+def find_checkpoint(
+    variable: str = VARIABLE, defaults: tuple[str, ...] = DEFAULTS
+) -> tuple[str, Path] | None:
+    """The name and folder of the checkpoint in `variable`, or else of the first default that is downloaded."""
+    from huggingface_hub import try_to_load_from_cache
+    from huggingface_hub.errors import HFValidationError
+
+    for name in [os.environ[variable]] if os.environ.get(variable) else defaults:
+        try:
+            cached = try_to_load_from_cache(name, FILES[0])
+        except HFValidationError:  # a path, not a repository's name
+            cached = None
+        folder = Path(cached).parent if isinstance(cached, str) else Path(name).expanduser()
+        if all((folder / file).is_file() for file in FILES):
+            return name, folder
+    return None

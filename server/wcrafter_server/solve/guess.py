@@ -1,0 +1,69 @@
+"""Depth where there is no parallax to measure it: flat ground up to a far wall, and what moves against them."""
+
+from collections.abc import Callable, Sequence
+
+import cv2
+import numpy as np
+
+from wcrafter_addon.core.arrays import Array, smoothstep
+from wcrafter_addon.core.camera import Camera
+from wcrafter_addon.core.levelling import CORRECT_IT, Level, Lines, find_level
+from wcrafter_addon.core.planes import Plane
+
+from .imaging import colour_distance, disc, inside, sample
+from .sky import sky_seeds
+from .views import Layers, View
+
+WALL_CAMERA_HEIGHTS = 25.0
+SKYLINE_RADIANS = np.radians(2)  # how far over the horizon the lowest sky usually is
+BACKGROUND_SECONDS = (-2.4, -1.6, -1.0, -0.6, -0.3, 0.3, 0.6, 1.0, 1.6, 2.4)
+
+
+def guessed_level(cameras: Sequence[Camera], lines: Lines, skyward: Array) -> Level:
+    """With a flat ground one unit under the camera. Where no cue gives the pitch, the sky or its absence does."""
+    level = find_level(np.empty((0, 3)), cameras, lines, skyward)
+    up, middle = level.up, cameras[len(cameras) // 2]
+    if len(skyward):
+        tilt = np.arcsin(np.percentile(skyward @ up, 0.5)) - SKYLINE_RADIANS
+        tilt = min(tilt + SKYLINE_RADIANS, 0) if level.cues else tilt
+    else:
+        tilt = 0 if level.cues else np.arctan(middle.size[1] / 2 / middle.intrinsics[1, 1]) + np.radians(15)
+    up = cv2.Rodrigues(tilt * middle.rotation[0])[0] @ up
+    doubt = f"Little in the picture shows which way is up. {CORRECT_IT}" if level.warning else ""
+    return Level(up, Plane(up, 1 - up @ cameras[0].position), level.cues, doubt)
+
+
+def backdrop(view: View, ground: Plane) -> Layers:
+    """The wall is a cylinder about the camera, so that it holds still through a pan."""
+    level_reach = np.sqrt(np.maximum((view.rays**2).sum(axis=2) - view.along(view.up) ** 2, 0.1))
+    wall = level_reach / float(WALL_CAMERA_HEIGHTS * ground.height(view.camera.position))
+    nothing = np.zeros_like(wall)
+    return Layers(np.maximum(wall, view.nearness_of(ground)), nothing, nothing, nothing, nothing)
+
+
+def guess(view: View, view_at: Callable[[int], View], count: int, fps: float, ground: Plane) -> Layers:
+    indices = {min(max(view.index + round(seconds * fps), 0), count - 1) for seconds in BACKGROUND_SECONDS}
+    moving = _foreground(view, [view_at(index) for index in sorted(indices - {view.index})])
+    wall = backdrop(view, ground)
+    sky = sky_seeds(view.picture, view.above_horizon).astype(np.float32)
+    return Layers(wall.nearness, wall.confidence, wall.ground, moving, sky)
+
+
+def _foreground(view: View, others: list[View]) -> Array:
+    """Belief that a pixel differs from what most other moments show in its direction."""
+    nothing = np.zeros(view.picture.shape[:2], np.float32)
+    votes, voters = nothing.copy(), nothing.copy()
+    soft = cv2.GaussianBlur(view.picture, (0, 0), 0.8)
+    for other in others:
+        pixels = view.seen_from(other.camera, nothing)
+        visible = inside(pixels)
+        if visible.mean() < 0.1:
+            continue
+        warped = cv2.GaussianBlur(sample(other.picture, pixels), (0, 0), 0.8)
+        ratios = (soft[::6, ::6] + 1.0) / (warped[::6, ::6] + 1.0)
+        warped = cv2.transform(warped, np.diag(np.median(ratios[visible[::6, ::6]], axis=0)))
+        # Any colour within two pixels will do, since a hand-held pan has a little parallax.
+        nearest = soft.clip(cv2.erode(warped, disc(2)), cv2.dilate(warped, disc(2)))
+        votes += smoothstep(8, 22, colour_distance(soft, nearest)) * visible
+        voters += visible
+    return view.smoother.spread(smoothstep(0.4, 0.75, votes / np.maximum(voters, 1.5)), nothing + 1, 10)

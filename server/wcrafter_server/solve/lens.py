@@ -1,0 +1,63 @@
+"""Small pieces of camera geometry that the solvers share."""
+
+import numpy as np
+
+from wcrafter_addon.core.arrays import Array, Size
+from wcrafter_addon.core.assembly import SENSOR_WIDTH_MM
+from wcrafter_addon.core.camera import Camera
+from wcrafter_addon.core.errors import WCrafterError
+
+USUAL_FOCAL_MM = 30.0  # over the picture's longer side
+
+
+def usual_focal_px(size: Size) -> float:
+    return max(size) * USUAL_FOCAL_MM / SENSOR_WIDTH_MM
+
+
+def checked_focal_mm(focal_mm: float) -> float:
+    if not 4 <= focal_mm <= 2000:
+        raise WCrafterError(
+            f"The focal length must be from 4 to 2000 mm on a 36 mm wide sensor, not {focal_mm:g}."
+        )
+    return focal_mm
+
+
+def centred_camera(size: Size, focal_px: float, pose: Array | None = None) -> Camera:
+    intrinsics = np.array([[focal_px, 0, size[0] / 2], [0, focal_px, size[1] / 2], [0, 0, 1]])
+    return Camera(size, intrinsics, np.eye(4) if pose is None else pose)
+
+
+def rigid(rotation: Array, translation: Array | float = 0.0) -> Array:
+    pose = np.eye(4)
+    pose[:3, :3], pose[:3, 3] = rotation, translation
+    return pose
+
+
+def posed(rotation: Array, position: Array) -> Array:
+    return rigid(rotation, -rotation @ position)
+
+
+def relative_pose(source: Camera, target: Camera) -> tuple[Array, Array]:
+    """The rotation and translation from one camera's axes to another's."""
+    rotation = target.rotation @ source.rotation.T
+    return rotation, target.to_camera(source.position)
+
+
+def best_rotation(source: Array, target: Array) -> Array:
+    """The rotation that takes directions (n, 3) closest to others (Kabsch)."""
+    left, _, right = np.linalg.svd(target.T @ source)
+    return left @ np.diag([1, 1, np.linalg.det(left @ right)]) @ right
+
+
+def triangulate(source: Camera, target: Camera, pixels: Array, seen: Array) -> tuple[Array, Array, Array]:
+    """For pixels (..., 2) of `source` seen in `target`: their inverse depth, the pixels that a unit of
+    inverse depth moves them by, and how many pixels they lie off their epipolar line."""
+    rotation, shift = (part.astype(pixels.dtype) for part in relative_pose(source, target))
+    turned, observed = source.rays(pixels) @ rotation.T, target.rays(seen)[..., :2]
+    along = shift[:2] - observed * shift[2]
+    gap = observed * turned[..., 2:] - turned[..., :2]
+    length = np.hypot(along[..., 0], along[..., 1]) + 1e-12
+    inverse_depth = (along[..., 0] * gap[..., 0] + along[..., 1] * gap[..., 1]) / length**2
+    across = np.abs(along[..., 0] * gap[..., 1] - along[..., 1] * gap[..., 0]) / length
+    focal = float(target.intrinsics[0, 0])
+    return inverse_depth, focal * length, focal * across

@@ -1,0 +1,87 @@
+"""The sky: smooth, bright or blue regions above the horizon, and whatever continues their colour."""
+
+import cv2
+import numpy as np
+
+from wcrafter_addon.core.arrays import Array
+
+from .imaging import colour_distance, disc
+
+SMOOTH_LEVELS = 2.2  # of 255, from one pixel to the next
+
+
+def sky_seeds(picture: Array, above_horizon: Array) -> Array:
+    """Regions that are surely sky: broad, out of the ground, and either blue or at the top and the brightest."""
+    soft = cv2.GaussianBlur(picture.astype(np.float32), (0, 0), 1.0)
+    change = colour_distance(cv2.dilate(soft, disc(1)), cv2.erode(soft, disc(1))) / 2
+    smooth = cv2.morphologyEx((change < SMOOTH_LEVELS).astype(np.uint8), cv2.MORPH_OPEN, disc(1))
+    count, labels, boxes, _ = cv2.connectedComponentsWithStats(smooth, connectivity=4)
+    areas = np.maximum(boxes[:, cv2.CC_STAT_AREA], 1)
+
+    def mean(values: Array) -> Array:
+        return np.bincount(labels.ravel(), values.ravel(), count) / areas
+
+    colours = np.column_stack([mean(channel) for channel in cv2.split(soft)])
+    red, green, blue = colours.T
+    brightness = colours.mean(axis=1)
+    usual, bright = np.percentile(soft[::4, ::4].mean(axis=2), [40, 75])
+    clear = (blue > red + 25) & (blue > green - 5) & (green > red - 5) & (blue > 100)
+    cloudy = (brightness > max(130, 0.9 * bright)) & (blue > red - 10) & (np.abs(2 * green - red - blue) < 20)
+    glowing = brightness > max(130, 1.7 * usual)
+    broad = mean(cv2.erode(smooth, disc(6))) > 0.05
+    aloft = mean(above_horizon) > 0.85
+    seeds = (clear | cloudy | glowing) & broad & aloft & (boxes[:, cv2.CC_STAT_TOP] < 0.04 * len(labels))
+    seeds[0] = False
+    if (seeds & clear).any():
+        # Beside a blue sky a white region may be a wall; if it is a cloud, `sky_mask` grows into it.
+        seeds &= clear | (areas > areas[seeds & clear].sum())
+        shade = _continued(soft, (seeds & clear)[labels])
+        paler = colours - np.column_stack([mean(channel) for channel in cv2.split(shade)])
+        seeds |= clear & aloft & (areas > 30) & (paler.min(axis=1) > -10) & (paler.max(axis=1) < 45)
+        seeds[0] = False
+    return seeds[labels] & above_horizon
+
+
+def likely_sky(picture: Array) -> Array:
+    """Before the horizon is known. Grey counts only high in the picture and across it: it may be a pavement."""
+    blue = picture[..., 2] > picture[..., 0] + np.int16(50)
+    sky = sky_seeds(picture, blue | (np.indices(blue.shape)[0] < 0.6 * len(picture)))
+    return sky if sky.mean() > 0.04 else sky & blue
+
+
+def sky_mask(picture: Array, seeds: Array, above_horizon: Array) -> Array:
+    """The seeds, the pixels of their colour up to the skyline and through gaps, and the clouds between."""
+    if not seeds.any():
+        return seeds
+    colours = picture.astype(np.float32)
+    shade = _continued(colours, seeds)
+    distance = colour_distance(colours, shade)
+    red, green, blue = cv2.split(colours)
+    blue_sky = shade[..., 2] > shade[..., 0] + 25
+    alike = (distance < np.where(blue_sky, 11, 6)) & above_horizon
+    contrast = cv2.dilate(distance, disc(1))
+    soft_edged = contrast - cv2.erode(distance, disc(1)) < 16
+    cloud = blue_sky & (red > shade[..., 0]) & (green > shade[..., 1] - 6) & (blue > red - 8) & soft_edged
+    cloud = cv2.morphologyEx((cloud & above_horizon).astype(np.uint8), cv2.MORPH_OPEN, disc(2)) > 0
+    candidates = (seeds | alike | cloud).astype(np.uint8)
+    sky = _holding(cv2.connectedComponents(candidates, connectivity=4)[1], seeds) & (candidates > 0)
+    # Blue is seen through a tree or a lattice only near more sky, so a blue door far below it stays a door.
+    sky |= _holding(cv2.connectedComponents(cv2.dilate(candidates, disc(4)))[1], seeds) & alike & blue_sky
+    # A pixel on the skyline is sky if it is nearer the sky's colour than its neighbour across the edge is.
+    return sky | ((cv2.dilate(sky.astype(np.uint8), disc(1)) > 0) & (distance < 0.5 * contrast))
+
+
+def _holding(labels: Array, seeds: Array) -> Array:
+    return (np.bincount(labels[seeds], minlength=labels.max() + 1) > 0)[labels]
+
+
+def _continued(colours: Array, known: Array) -> Array:
+    """The known colours, blurred ever more widely until they fill the picture."""
+    weight = known.astype(np.float32)
+    levels = [cv2.pyrDown(cv2.merge([channel * weight for channel in cv2.split(colours)] + [weight]))]
+    while max(levels[-1].shape[:2]) > 2:
+        levels.append(cv2.pyrDown(levels[-1]))
+    filled = levels.pop()
+    for level in reversed(levels):
+        filled = level + 0.02 * cv2.resize(filled, level.shape[1::-1])
+    return cv2.resize(filled[..., :3] / np.maximum(filled[..., 3:], 1e-30), known.shape[::-1])

@@ -1,0 +1,152 @@
+"""A keyframe's depth, from optical flow to frames before and after it.
+
+Each other frame is first warped by the depth known so far, starting from the ground. Flow then has only the
+remainder to find, and where it finds nothing, as on bare asphalt, the ground stays.
+"""
+
+from collections.abc import Callable, Sequence
+
+import cv2
+import numpy as np
+
+from wcrafter_addon.core.arrays import Array, smoothstep
+from wcrafter_addon.core.camera import Camera
+from wcrafter_addon.core.planes import Plane
+
+from .imaging import blur, colour_distance, inside, matches, pixel_grid, sample
+from .lens import triangulate
+from .sky import sky_mask, sky_seeds
+from .views import Layers, View
+
+PARALLAX_PX = (5, 15, 45)  # of the nearer half of the scene, at each round
+FLOW_ERROR_PX = 0.25
+
+
+def measure(
+    view: View, view_at: Callable[[int], View], cameras: Sequence[Camera], ground: Plane | None, points: Array
+) -> Layers:
+    """`points` are sparse ones in view, which set the baselines and the first guess."""
+    floor = view.nearness_of(ground)
+    seeds = sky_seeds(view.picture, view.above_horizon)
+    solid = ~sky_mask(view.picture, seeds, view.above_horizon)
+    guess, typical = _first_guess(view, floor, points)
+    texture = _Texture(view.picture)
+    total, information = np.zeros_like(floor), np.zeros_like(floor)
+    strays, floor_misfits = [], []
+    for round_, others in enumerate(_partners(view.index, cameras, typical)):
+        round_strays, misfits = [], []
+        for other in map(view_at, others):
+            expected = view.seen_from(other.camera, guess)
+            warped = texture.exposed_alike(sample(other.picture, expected))
+            visible = inside(expected)
+            np.copyto(warped, view.picture, where=~visible[..., None])
+            remainder = matches(view.picture, warped, fine=round_ > 0)
+            seen = sample(expected, remainder)
+            trust = np.exp(-((texture.misfit(sample(warped, remainder)) / 0.45) ** 2)) * (
+                inside(seen) & visible
+            )
+            nearness, reach_px, off_line_px = triangulate(
+                view.camera, other.camera, pixel_grid(floor.shape), seen
+            )
+            tolerance_px = 0.7 + 0.04 * np.abs(nearness) * reach_px
+            weight = trust * texture.across(other.camera, view) * (reach_px / FLOW_ERROR_PX) ** 2
+            weight /= 1 + (off_line_px / tolerance_px) ** 4
+            total += weight * nearness
+            information += weight
+            # Still things keep to their epipolar line, and are neither under the ground nor behind the camera.
+            under_px = (0.75 * floor - nearness) * reach_px
+            round_strays.append(np.where(visible, np.maximum(off_line_px, under_px) / tolerance_px, np.inf))
+            on_floor = view.seen_from(other.camera, floor)
+            misfit = texture.misfit(texture.exposed_alike(sample(other.picture, on_floor)))
+            misfits.append(np.where(inside(on_floor), misfit, np.inf))
+        # What is hidden from one side is seen from the other.
+        strays.append(np.min(round_strays, axis=0))
+        floor_misfits.append(np.min(misfits, axis=0))
+        measured = total / (information + 1e-12)
+        confidence = 1 - 1 / (1 + information * (0.05 * (np.abs(measured) + 0.3 * typical)) ** 2)
+        weights = confidence * solid + np.float32(1e-4)
+        guess = view.smoother.spread(
+            np.where(confidence > 0.01, np.maximum(measured, floor), guess), weights, 12
+        )
+        guess = cv2.medianBlur(np.maximum(guess, floor), 5)
+    off_floor = smoothstep(
+        0.5, 1.1, _mean_of_finite(floor_misfits[-2:], _mean_of_finite(floor_misfits[:1], 0.5))
+    )
+    stray = smoothstep(0.8, 2.0, _mean_of_finite(strays[:2], 0.0))
+    rise = np.abs(measured - floor) / (floor + 0.05 * typical)
+    firm = confidence * (1 - stray)
+    level = smoothstep(0.09, 0.03, rise)
+    on_ground = (firm * level + (1 - firm) * (1 - off_floor)) * (floor > 0)
+    on_ground = view.smoother.spread(on_ground, 0.3 + confidence, 14)
+    moving = np.maximum(stray * np.maximum(off_floor, floor == 0), 0) * solid
+    moving = view.smoother.spread(moving, texture.amount + 0.05 + on_ground, 14)
+    return Layers(guess, blur(firm, 5), on_ground, moving, seeds.astype(np.float32))
+
+
+class _Texture:
+    """How much a picture's detail can say about a match."""
+
+    def __init__(self, picture: Array) -> None:
+        self._picture = picture
+        self._soft = cv2.GaussianBlur(picture, (0, 0), 0.8)
+        grey = cv2.cvtColor(self._soft, cv2.COLOR_RGB2GRAY).astype(np.float32)
+        right, down = (cv2.Sobel(grey, -1, *order, scale=1 / 8) for order in ((1, 0), (0, 1)))
+        self._tensor = [blur(product, 5) for product in (right * right, right * down, down * down)]
+        energy = np.maximum(self._tensor[0] + self._tensor[2], 0)
+        self._contrast = 12 + 1.5 * np.sqrt(energy)
+        self.amount = energy / (energy + 9)
+
+    def exposed_alike(self, other: Array) -> Array:
+        ratio = np.median((self._picture[::8, ::8, 1] + 1.0) / (other[::8, ::8, 1] + 1.0))
+        return cv2.convertScaleAbs(other, alpha=float(ratio))
+
+    def misfit(self, other: Array) -> Array:
+        return blur(colour_distance(self._soft, cv2.GaussianBlur(other, (0, 0), 0.8)), 3) / self._contrast
+
+    def across(self, other: Camera, view: View) -> Array:
+        """From 0 to 1: the detail across the epipolar lines, since an edge along one slides unseen."""
+        shift = view.camera.to_camera(other.position).tolist()
+        x, y = shift[0] - view.rays[..., 0] * shift[2], shift[1] - view.rays[..., 1] * shift[2]
+        xx, xy, yy = self._tensor
+        energy = np.maximum(xx * x * x + 2 * xy * x * y + yy * y * y, 0) / (x * x + y * y + 1e-20)
+        return (energy / (energy + 4 + 0.1 * (xx + yy))) ** 2
+
+
+def _first_guess(view: View, floor: Array, points: Array) -> tuple[Array, float]:
+    """The sparse points spread over the picture, and an inverse depth typical of its nearer half."""
+    pixels, depths = view.camera.project(points)
+    seen = (depths > 0) & (pixels >= 0).all(axis=1) & (pixels < view.camera.size).all(axis=1)
+    if not seen.any():
+        return floor, float(floor.mean()) or 1.0
+    values, weights = np.zeros_like(floor), np.zeros_like(floor)
+    at = tuple(pixels[seen, ::-1].astype(int).T)
+    values[at], weights[at] = 1 / depths[seen], 1
+    rise = view.smoother.spread(np.maximum(values - floor, 0), weights + np.float32(2e-3) * (floor > 0), 30)
+    return floor + cv2.GaussianBlur(rise, (0, 0), 3), float(np.percentile(1 / depths[seen], 75))
+
+
+def _partners(index: int, cameras: Sequence[Camera], typical_nearness: float) -> list[list[int]]:
+    """For each round, the frames on either side that give its parallax, or the most that there is."""
+    camera, rounds = cameras[index], [set() for _ in PARALLAX_PX]
+    for side in (range(index - 1, -1, -1), range(index + 1, len(cameras))):
+        parallaxes = []
+        for other in side[:600]:
+            x, y, z = camera.to_camera(cameras[other].position) * typical_nearness
+            turned = cameras[other].rotation[2] @ camera.rotation[2] < 0.9
+            if parallaxes and (turned or parallaxes[-1] > PARALLAX_PX[-1]):
+                break
+            parallaxes.append(camera.intrinsics[0, 0] * np.linalg.norm([x, y, 0.3 * z]))
+        used = -1
+        for partners, wanted in zip(rounds, PARALLAX_PX, strict=True):
+            if used + 1 < len(parallaxes):
+                used += 1 + int(np.abs(np.array(parallaxes[used + 1 :]) - wanted).argmin())
+                partners.add(side[used])
+    return [sorted(partners) for partners in rounds if partners]
+
+
+def _mean_of_finite(maps: list[Array], otherwise: Array | float) -> Array:
+    finite = np.isfinite(maps)
+    count = finite.sum(axis=0, dtype=np.float32)
+    return np.where(
+        count > 0, np.where(finite, np.minimum(maps, 4), 0).sum(axis=0) / np.maximum(count, 1), otherwise
+    )
