@@ -17,6 +17,7 @@ from .shot import Shot
 
 EYE_HEIGHT_M = 1.6
 AERIAL_HEIGHT_M = 60.0
+GIVEN_SCALE = "from the given camera height"
 Z_UP = np.array([0.0, 0.0, 1.0])
 
 
@@ -55,7 +56,7 @@ def place(
     """The `solver_to_world` of a levelled scene, and what its report should say of it."""
     height = floor_height(level, points, cameras)
     if camera_height is not None:
-        metres, scale = checked_height(camera_height), "from the given camera height"
+        metres, scale = checked_height(camera_height), GIVEN_SCALE
     elif metric:
         metres, scale = height, "metric"
     else:

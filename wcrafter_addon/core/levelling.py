@@ -54,6 +54,12 @@ def degrees_between(first: Array, second: Array) -> float:
     return float(np.degrees(np.arccos(np.clip(unit(first) @ unit(second), -1, 1))))
 
 
+def best_rotation(source: Array, target: Array) -> Array:
+    """The rotation that takes directions (n, 3) closest to others (Kabsch)."""
+    left, _, right = np.linalg.svd(target.T @ source)
+    return left @ np.diag([1, 1, np.linalg.det(left @ right)]) @ right
+
+
 def find_level(
     points: Array, cameras: Sequence[Camera], lines: Lines | None = None, skyward: Array = NOWHERE
 ) -> Level:

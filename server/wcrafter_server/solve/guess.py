@@ -9,12 +9,12 @@ from wcrafter_addon.core.arrays import Array, smoothstep
 from wcrafter_addon.core.camera import Camera
 from wcrafter_addon.core.levelling import CORRECT_IT, Level, Lines, find_level
 from wcrafter_addon.core.planes import Plane
+from wcrafter_addon.core.revision import backdrop_nearness
 
 from .imaging import colour_distance, disc, inside, sample
 from .sky import sky_seeds
 from .views import Layers, View
 
-WALL_CAMERA_HEIGHTS = 25.0
 SKYLINE_RADIANS = np.radians(2)  # how far over the horizon the lowest sky usually is
 BACKGROUND_SECONDS = (-2.4, -1.6, -1.0, -0.6, -0.3, 0.3, 0.6, 1.0, 1.6, 2.4)
 
@@ -33,20 +33,14 @@ def guessed_level(cameras: Sequence[Camera], lines: Lines, skyward: Array) -> Le
     return Level(up, Plane(up, 1 - up @ cameras[0].position), level.cues, doubt)
 
 
-def backdrop(view: View, ground: Plane) -> Layers:
-    """The wall is a cylinder about the camera, so that it holds still through a pan."""
-    level_reach = np.sqrt(np.maximum((view.rays**2).sum(axis=2) - view.along(view.up) ** 2, 0.1))
-    wall = level_reach / float(WALL_CAMERA_HEIGHTS * ground.height(view.camera.position))
-    nothing = np.zeros_like(wall)
-    return Layers(np.maximum(wall, view.nearness_of(ground)), nothing, nothing, nothing, nothing)
-
-
 def guess(view: View, view_at: Callable[[int], View], count: int, fps: float, ground: Plane) -> Layers:
     indices = {min(max(view.index + round(seconds * fps), 0), count - 1) for seconds in BACKGROUND_SECONDS}
     moving = _foreground(view, [view_at(index) for index in sorted(indices - {view.index})])
-    wall = backdrop(view, ground)
+    nearness = backdrop_nearness(
+        view.rays, view.camera.rotation @ ground.normal, ground.height(view.camera.position)
+    )
     sky = sky_seeds(view.picture, view.above_horizon).astype(np.float32)
-    return Layers(wall.nearness, wall.confidence, wall.ground, moving, sky)
+    return Layers(nearness, np.zeros_like(sky), np.zeros_like(sky), moving, sky)
 
 
 def _foreground(view: View, others: list[View]) -> Array:

@@ -5,21 +5,12 @@ import numpy as np
 from wcrafter_addon.core.arrays import Array, Size
 from wcrafter_addon.core.assembly import SENSOR_WIDTH_MM
 from wcrafter_addon.core.camera import Camera
-from wcrafter_addon.core.errors import WCrafterError
 
 USUAL_FOCAL_MM = 30.0  # over the picture's longer side
 
 
 def usual_focal_px(size: Size) -> float:
     return max(size) * USUAL_FOCAL_MM / SENSOR_WIDTH_MM
-
-
-def checked_focal_mm(focal_mm: float) -> float:
-    if not 4 <= focal_mm <= 2000:
-        raise WCrafterError(
-            f"The focal length must be from 4 to 2000 mm on a 36 mm wide sensor, not {focal_mm:g}."
-        )
-    return focal_mm
 
 
 def centred_camera(size: Size, focal_px: float, pose: Array | None = None) -> Camera:
@@ -41,12 +32,6 @@ def relative_pose(source: Camera, target: Camera) -> tuple[Array, Array]:
     """The rotation and translation from one camera's axes to another's."""
     rotation = target.rotation @ source.rotation.T
     return rotation, target.to_camera(source.position)
-
-
-def best_rotation(source: Array, target: Array) -> Array:
-    """The rotation that takes directions (n, 3) closest to others (Kabsch)."""
-    left, _, right = np.linalg.svd(target.T @ source)
-    return left @ np.diag([1, 1, np.linalg.det(left @ right)]) @ right
 
 
 def triangulate(source: Camera, target: Camera, pixels: Array, seen: Array) -> tuple[Array, Array, Array]:

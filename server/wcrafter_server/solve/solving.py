@@ -9,6 +9,7 @@ from wcrafter_addon.core.frames import frames_within, parse_frames
 from wcrafter_addon.core.gravity import checked_height
 from wcrafter_addon.core.progress import Progress
 from wcrafter_addon.core.protocol import SolveRequest
+from wcrafter_addon.core.revision import checked_focal_mm
 from wcrafter_addon.core.shot import Shot, new_shot, open_shot
 
 from ..media import open_footage
@@ -16,7 +17,6 @@ from . import HasCuts
 from .classical import classical_scene
 from .clip import spooled
 from .da3.checkpoints import is_installed, unavailable
-from .lens import checked_focal_mm
 from .tracks import track
 
 

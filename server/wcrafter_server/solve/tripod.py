@@ -9,9 +9,9 @@ from scipy.optimize import least_squares, minimize_scalar
 
 from wcrafter_addon.core.arrays import Array, Size
 from wcrafter_addon.core.camera import Camera
-from wcrafter_addon.core.levelling import unit
+from wcrafter_addon.core.levelling import best_rotation, unit
 
-from .lens import best_rotation, centred_camera, rigid, usual_focal_px
+from .lens import centred_camera, rigid, usual_focal_px
 from .tracks import CELL_PX, Tracks
 
 FEWEST_TRACKS = 8
