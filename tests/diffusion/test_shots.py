@@ -107,6 +107,7 @@ def test_an_anchor_of_another_shape_is_refused(studio, tmp_path):
 def test_without_weather_no_model_runs(studio):
     take = studio.render(weather={"severity": 0, "accumulation": 0})
     assert take.record["stages"] == []
+    assert take.record["drift"] == dict.fromkeys(range(1, 6), 0)
     assert np.array_equal(take.pixels, take.footage)
 
 

@@ -32,8 +32,8 @@ def poor_depth(shot: Shot) -> str | None:
     if shot.report.depth_source in ("da3", "import", "blender"):
         return None
     return (
-        f"the shot's depth is {shot.report.depth_source}, and the video model needs it from "
-        "Depth Anything 3, an import or a Blender scene"
+        f"the classical solver's {shot.report.depth_source} depth is too coarse for the video model, which "
+        "needs it from Depth Anything 3, an import or a Blender scene"
     )
 
 

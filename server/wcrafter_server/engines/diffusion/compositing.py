@@ -40,6 +40,8 @@ class Compositor:
             if rendering.look.finish == "look":
                 result = draw_particles(surface, passes)
             pixels = np.where(result == plate, frame.pixels, colour.from_linear(result))
+        else:
+            rendering.record.setdefault("drift", {})[frame.number] = 0.0
         layers = {}
         if rendering.layers:
             raw = (

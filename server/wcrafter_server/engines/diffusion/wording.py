@@ -51,7 +51,9 @@ _PARTICLES = {"rain": "rain streaks", "sleet": "rain streaks and wet snowflakes"
 _NAMES_WEATHER = (
     r"\b(rain|drizzl|downpour|storm|wet|damp|puddle|sleet|slush|snow|blizzard|fog|mist|haz|overcast)"
 )
-_NAMES_PARTICLES = r"\b(falling|falls?|snowfall|rainfall|downpour|streaks?|\w*drops|droplets|\w*flakes)\b"
+_NAMES_PARTICLES = (
+    r"\b(falling|falls?|snowfall|rainfall|downpour|pour\w*|streaks?|\w*drops|droplets|\w*flakes)\b"
+)
 
 
 @dataclass(frozen=True)
