@@ -4,6 +4,8 @@ A field draws the same number of particles whatever its range, so in a wide shot
 is drawn larger and stronger than life. A close-up gets them about as they are.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from .arrays import Array, Size, smoothstep
@@ -17,14 +19,17 @@ _LEAST_SIGMA_PX = 0.42  # narrower stamps twinkle as they cross pixels
 _LENS_SIGMA = 1 / 3600  # of the picture's longer side: no lens is sharper
 _DICE_SEED = 11
 _LOBES = 3
+_COMPANIONS = 3
+_COMPANION_REACH = 0.05  # of the picture; within the margin in which particles are kept around it
 
 
 def picture_profile(particles: ProjectedParticles, size: Size, weather: Weather, range_m: float) -> Stamps:
     """`range_m` is how far the field draws particles."""
     sparseness = range_m / _LIFELIKE_RANGE_M
+    falling = _with_companions(particles.select(~particles.is_splash), sparseness)
     kinds = (
-        _drops(particles.select(~particles.is_snow & ~particles.is_splash), size, sparseness),
-        _flakes(particles.select(particles.is_snow), size, sparseness),
+        _drops(falling.select(~falling.is_snow), size, sparseness),
+        _flakes(falling.select(falling.is_snow), size, sparseness),
         _splashes(particles.select(particles.is_splash), size, sparseness),
     )
     joined = {name: np.concatenate([vars(kind)[name] for kind in kinds]) for name in vars(kinds[0])}
@@ -32,11 +37,28 @@ def picture_profile(particles: ProjectedParticles, size: Size, weather: Weather,
     return Stamps(**joined)
 
 
+def _with_companions(particles: ProjectedParticles, sparseness: float) -> ProjectedParticles:
+    """Far particles travel with a few smaller ones, which gives the fine grain that real weather has."""
+    far = smoothstep(1.6, 1.0, _nearness(particles, sparseness))
+    which = np.concatenate([np.arange(len(particles)), *[np.flatnonzero(far)] * _COMPANIONS])
+    rank = np.repeat(np.arange(_COMPANIONS + 1), [len(particles), *[np.count_nonzero(far)] * _COMPANIONS])
+    crowd, is_companion = particles.select(which), rank > 0
+    ids = crowd.id ^ (rank.astype(np.int64) << 28)
+    dice = uniform(_DICE_SEED + 1, ids, 3)
+    return replace(
+        crowd,
+        id=ids,
+        centre=crowd.centre + (is_companion * _COMPANION_REACH * (2 * dice[:2] - 1)).T,
+        diameter=crowd.diameter * np.where(is_companion, 0.5 + 0.35 * dice[2], 1),
+        fade=crowd.fade * np.where(is_companion, far[which], 1),
+    )
+
+
 def _drops(drops: ProjectedParticles, size: Size, sparseness: float) -> Stamps:
     """A drop wobbles as it falls, so some catch more light than others."""
     glint = 0.35 + 1.9 * uniform(_DICE_SEED, drops.id, 1)[0] ** 3
     body_px = drops.diameter * size[0] / 4 * sparseness**0.35
-    gain = 4.5 * sparseness**0.95 * glint * _nearness(drops, sparseness) ** -0.6
+    gain = 5 * sparseness**0.95 * glint * _nearness(drops, sparseness) ** -0.8
     return _exposed(drops, size, body_px, gain, most=0.5)
 
 
@@ -77,16 +99,22 @@ def _through_lens(particles: ProjectedParticles, size: Size, body_px: Array) -> 
 
 
 def _splashes(splashes: ProjectedParticles, size: Size, sparseness: float) -> Stamps:
-    """A crown: a flat foot, and jets that fan out above it."""
-    angles = np.radians([90, -42, -8, 30])  # from upright
+    """A crown: a flat foot, and droplets that fan out above it."""
+    angles = np.radians([90, -50, -15, 15, 50])  # from upright
     parts = splashes.select(np.repeat(np.arange(len(splashes)), len(angles)))
     dice = uniform(_DICE_SEED, splashes.id, 2 * len(angles)).T.reshape(-1, 2).T
-    is_jet = np.tile(np.arange(len(angles)) > 0, len(splashes))
-    angle = np.tile(angles, len(splashes)) + is_jet * 0.6 * (dice[0] - 0.5)
+    is_droplet = np.tile(np.arange(len(angles)) > 0, len(splashes))
+    angle = np.tile(angles, len(splashes)) + is_droplet * 1.1 * (dice[0] - 0.5)
     direction = np.stack([np.sin(angle), -np.cos(angle)], axis=1)
     crown_px = 7 * parts.diameter * size[0] * sparseness**0.45
-    length_px, width_px = crown_px * (0.2 + 0.2 * dice[1]), crown_px * np.where(is_jet, 0.045, 0.09)
+    length_px, width_px = (
+        crown_px * np.where(is_droplet, 0.08, 0.3),
+        crown_px * np.where(is_droplet, 0.04, 0.09),
+    )
     along, across = _through_lens(parts, size, length_px), _through_lens(parts, size, width_px)
-    centre_px = parts.centre * np.array(size, np.float32) + direction * (2 * length_px * is_jet)[:, None]
-    peak = parts.fade * 0.6 * length_px * width_px / (along * across)
+    centre_px = (
+        parts.centre * np.array(size, np.float32)
+        + direction * (crown_px * (0.2 + dice[1] ** 2) * is_droplet)[:, None]
+    )
+    peak = parts.fade * np.where(is_droplet, 0.7, 0.3) * length_px * width_px / (along * across)
     return Stamps(centre_px, direction, along, across, peak, parts.depth_m)

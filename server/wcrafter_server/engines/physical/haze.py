@@ -20,7 +20,7 @@ _SMALLEST_SCENE_M = 12  # a nearer scene is hazed as if it were this deep, or no
 def optical_depth_per_m(scene: Scene) -> float:
     """By the visibility, until that would hide the scene. From there on it gives way."""
     weather = scene.weather
-    deep_m = max(scene.layout.far_m, 2.2 * scene.layout.typical_m)
+    deep_m = max(scene.layout.far_m, 1.6 * scene.layout.typical_m)
     falling_per_m = (_RAIN_GAIN * 0.312 * rain_rate(weather) ** 0.67 + 4 * snow_rate(weather) ** 0.9) / 1000
 
     def readable(per_m: float, limit: float) -> float:

@@ -10,7 +10,7 @@ from functools import partial
 import cv2
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array, Size
+from wcrafter_addon.core.arrays import Array, Size, fit_within
 
 REC709 = np.array([0.2126, 0.7152, 0.0722], np.float32)
 
@@ -104,10 +104,21 @@ def shrink(image: Array, radius: float) -> Array:
     return _each(partial(cv2.erode, kernel=np.ones(_window(image, radius), np.uint8)), image)
 
 
+def median(image: Array, radius: float) -> Array:
+    """Drops what is thinner than `radius` and keeps the edges of what is not. Computed on a smaller copy."""
+    small = resize(image, fit_within(size_of(image), round(2 / radius)))
+    return resize(_each(partial(cv2.medianBlur, ksize=5), small), size_of(image))
+
+
 def slopes(image: Array) -> tuple[Array, Array]:
     """The change from one pixel to the next, downwards and to the right."""
     sobel = partial(cv2.Sobel, ddepth=-1, ksize=1, scale=0.5, borderType=cv2.BORDER_REPLICATE)
     return _each(partial(sobel, dx=0, dy=1), image), _each(partial(sobel, dx=1, dy=0), image)
+
+
+def pixel_grid(size: Size) -> list[Array]:
+    """Each pixel's column and row."""
+    return list(np.meshgrid(*(np.arange(length, dtype=np.float32) for length in size)))
 
 
 def sample(image: Array, x: Array, y: Array) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 
 from wcrafter_addon.core.arrays import Array
 
-from .images import blur, cross, dot, grow, luminance, mix, ramp, resize, shrink, slopes
+from .images import blur, cross, dot, fill, grow, luminance, mix, ramp, resize, shrink, slopes
 from .scene import Scene
 
 _BINS = 40
@@ -57,7 +57,14 @@ class Regions:
         normal /= np.sqrt(dot(normal, normal)) + 1e-20
         # A jump in depth reads as a surface seen edge-on, whose plane passes through the eye.
         plane_gap, height_gap = np.abs(dot(normal, smooth)), np.abs(smooth[2]) + 1e-6
-        return np.maximum(normal[2], 0) * ramp(0.1, 0.35, plane_gap / height_gap)
+        return fill(np.maximum(normal[2], 0), shrink(ramp(0.3, 0.6, plane_gap / height_gap), 0.002) + 1e-6)
+
+    @cached_property
+    def cluttered(self) -> Array:
+        """At the coarse size: texture too large to be grass or gravel, so houses and trees that depth missed."""
+        scene = self._scene
+        contrast = resize(scene.roughness / (blur(scene.brightness, 0.01) + 0.1), scene.coarse)
+        return ramp(0.035, 0.085, contrast) * ramp(0.03, 0.1, scene.pixel_m) * (1 - scene.trust**2)
 
     @cached_property
     def coarse_moving(self) -> Array:
@@ -80,23 +87,37 @@ class Regions:
         return ramp(0.7, 0.25, self._scene.guide.refine(self.coarse_moving, self._scene.fine))
 
     @cached_property
+    def _facing(self) -> Array:
+        return ramp(0.55, 0.88, blur(self.upward, 0.003))
+
+    @cached_property
+    def _steep_view(self) -> Array:
+        """Measured depth smears trees and walls into slopes, which shows least far off and at a low angle."""
+        return ramp(0.0, 0.07, -self._scene.directions[2])
+
+    @cached_property
+    def ground_colour(self) -> Array:
+        """At the coarse size: the log odds that a pixel's colour is the ground's and not a thing's."""
+        scene, solid = self._scene, 1 - self._scene.rough_sky
+        usual_trust = float((scene.trust * solid).sum() / (solid.sum() + 1))
+        sure = self._facing * mix(self._steep_view, 1, scene.trust) * (1 - 0.6 * self.cluttered)
+        sure *= (
+            solid * (1 - self.coarse_moving) * ramp(0.55, 0.9, (scene.trust + 0.01) / (usual_trust + 0.01))
+        )
+        level, other = self._palette.share_like(sure), self._palette.share_like(solid - sure)
+        # A patch of a colour that the ground hardly has is something that stands on it.
+        foreign = grow(shrink(ramp(0.012, 0.002, level / (float(sure.mean()) + 1e-3)), 0.002), 0.002)
+        return np.clip(np.log((level + 2e-4) / (np.abs(other) + 2e-4)), -3.5, 3.5) - 4 * foreign * (
+            1 - self.cluttered
+        )
+
+    @cached_property
     def coarse_ground(self) -> Array:
         """Still surfaces that face up."""
         scene = self._scene
-        fixed = (1 - scene.rough_sky) * (1 - self.coarse_moving)
-        facing = ramp(0.55, 0.88, blur(self.upward, 0.003))
-        # Measured depth smears trees and walls into slopes, which shows least far off and at a low angle.
-        steep_view = ramp(0.0, 0.07, -scene.directions[2])
-        sure = facing * mix(steep_view, 1, scene.trust)
-        level, upright = (
-            self._palette.share_like(each) for each in (sure * fixed, (1 - sure) * (1 - scene.rough_sky))
-        )
-        by_colour = np.clip(np.log((level + 2e-4) / (upright + 2e-4)), -3.5, 3.5)
-        # A patch of a colour that the ground hardly has is something that stands on it.
-        foreign = grow(shrink(ramp(0.012, 0.002, level / (float(sure.mean()) + 1e-3)), 0.002), 0.002)
-        by_shape = 4 * facing - 2.6 - 1.2 * (1 - steep_view) + 0.8 * steep_view - 3.5 * foreign
-        odds = mix(by_shape + 0.8 * by_colour, 8 * (facing - 0.5), scene.trust**2)
-        return blur(ramp(-1.6, 1.6, odds), 0.0012) * fixed
+        by_shape = 4 * self._facing + 2 * self._steep_view - 4.2 - 2.2 * self.cluttered
+        odds = mix(by_shape + self.ground_colour, 8 * (self._facing - 0.5), scene.trust**2)
+        return blur(ramp(-1.6, 1.6, odds), 0.0012) * (1 - scene.rough_sky) * (1 - self.coarse_moving)
 
     @cached_property
     def ground(self) -> Array:

@@ -16,7 +16,7 @@ def under_cloud(scene: Scene, regions: Regions, picture: Array) -> Array:
     strength = scene.gloom * light.daylight
     if strength == 0:
         return picture
-    dimming = float(mix(1.0 - 0.2 * weather.severity, 0.9, max(weather.snow, 0.6 * weather.fog)))
+    dimming = float(mix(1.05 - 0.15 * weather.severity, 0.95, max(weather.snow, 0.6 * weather.fog)))
     warmth = float(np.clip(light.cast[0, 0, 0] / light.cast[2, 0, 0], 0.5, 8))
     balance = light.ambient / light.white * colour(warmth**-0.1, 1, warmth**0.1)
     balance *= dimming / luminance(balance * light.cast)

@@ -10,7 +10,7 @@ from wcrafter_addon.core.camera import Camera
 from wcrafter_addon.core.controls import Weather
 from wcrafter_addon.core.passes import PassFrame
 
-from .images import EdgeGuide, dot, ease, fill, luminance, resize, size_of, to_planes
+from .images import EdgeGuide, blur, dot, ease, fill, luminance, median, resize, size_of, to_planes
 from .survey import Layout, Light
 
 _TRUST = {"blender": 1.0, "import": 0.9, "da3": 0.8, "measured": 0.35, "guessed": 0.0}
@@ -124,3 +124,13 @@ class Scene:
     def brightness(self) -> Array:
         """At the fine size, on the scale of `tones`."""
         return luminance(self.fine_tones)
+
+    @cached_property
+    def detail(self) -> Array:
+        """At the fine size: how much lighter than its surround each spot is. Road paint leaves no halo in it."""
+        return blur(self.brightness, 0.0006) - median(self.brightness, 0.01)
+
+    @cached_property
+    def roughness(self) -> Array:
+        """At the fine size: the usual size of that detail, which tells grass and rubble from paving."""
+        return blur(median(np.abs(self.detail), 0.016), 0.004)

@@ -6,7 +6,7 @@ import numpy as np
 
 from wcrafter_addon.core.arrays import Array, fit_within
 
-from .images import blur, dot, ease, fill, grow, luminance, mix, ramp, resize, shrink
+from .images import blur, dot, ease, fill, grow, luminance, median, mix, ramp, resize, shrink
 from .noise import noise
 from .scene import Scene
 
@@ -27,24 +27,24 @@ class Sky:
 
 def cut_out_sky(scene: Scene) -> Sky:
     """Keys on the sky's own local colour near the shot's rough mask, which also opens the gaps in trees."""
-    core = shrink(scene.rough_sky, 0.004)
     cloud = resize(_cloud(scene), scene.size)
-    if core.max() < 1:
+    if shrink(scene.rough_sky, 0.002).max() < 1:
         return Sky(np.zeros_like(scene.picture[0]), scene.picture, cloud)
-    clean = _clean_sky(scene, core)
+    mask, clean = _clean_sky(scene)
     offset = scene.tones - resize(clean, scene.size)
-    inside = resize(blur(shrink(scene.rough_sky, 0.002), 0.002), scene.size)
-    # Inside the mask, what is brighter than the sky is cloud or sun by day, but a lamp by night.
-    offset -= np.maximum(offset, 0) * (inside * scene.light.daylight * ramp(-0.16, -0.08, offset[2]))
     contrast = np.sqrt(dot(offset, offset))
+    # Clouds differ from clear sky in all but blue. So well inside the mask, only what takes blue away is
+    # solid; and by night, also a lamp.
+    inside = resize(blur(shrink(mask, 0.003), 0.002) * scene.light.daylight, scene.size)
+    contrast += (np.minimum(contrast, -1.5 * offset[2]) - contrast) * inside
     solid_contrast = blur(grow(resize(contrast, scene.coarse), 0.006), 0.004)
-    share = 1 - (contrast - 0.045) / resize(np.maximum(0.85 * solid_contrast, 0.16) - 0.045, scene.size)
+    share = 1 - (contrast - 0.045) / resize(np.maximum(0.9 * solid_contrast, 0.16) - 0.045, scene.size)
     np.clip(share, 0, 1, out=share)
     # Gaps are believed near the mask, and farther from it only if the sky is too blue to be a wall.
     blueness = ramp(0.05, 0.16, clean[2] - clean[0])
-    near, far = (ramp(0.02, 0.25, blur(scene.rough_sky, radius)) for radius in (0.005, 0.1))
+    near, far = (ramp(0.02, 0.25, blur(mask, radius)) for radius in (0.004, 0.08))
     above_horizon = ramp(-0.005, 0.015, scene.directions[2])
-    share *= resize(np.maximum(near, far * blueness * above_horizon), scene.size)
+    share *= resize(np.maximum(near, far * blueness * above_horizon * (1 - scene.trust**2)), scene.size)
 
     sky_colour = resize(clean * clean * max(scene.light.white, 0.2), scene.size)
     foreground = np.maximum(scene.picture - sky_colour * share**2, 0)
@@ -57,12 +57,20 @@ def cut_out_sky(scene: Scene) -> Sky:
     return Sky(share**2, foreground, cloud)
 
 
-def _clean_sky(scene: Scene, core: Array) -> Array:
-    """The sky's tones with wires and twigs taken out, continued behind everything else."""
-    tones = scene.coarse_tones
-    lightest = shrink(grow(tones[2], 0.02), 0.02)
-    unobstructed = shrink(ramp(0.09, 0.04, lightest - tones[2]), 0.002)
-    return fill(tones, ramp(0.9, 1, core) * np.maximum(unobstructed, 1e-4))
+def _clean_sky(scene: Scene) -> tuple[Array, Array]:
+    """The mask with the clouds that it missed, and the sky's tones continued behind all that hides it."""
+    tones = median(scene.coarse_tones, 0.004)
+    red, green, blue = tones
+    known = scene.rough_sky + 1e-6
+    bright = blue / (blur(blue * known, 0.04) / blur(known, 0.04) + 1e-3)
+    pale = ramp(0.86, 0.94, bright) * ramp(-0.03, -0.005, blue - np.maximum(red, green))
+    enclosed = shrink(grow(scene.rough_sky, 0.025), 0.025)
+    distant = ramp(0.25, 0.15, scene.nearness * scene.layout.far_m) * grow(scene.rough_sky, 0.04)
+    missed = pale * np.maximum(enclosed, distant) * (1 - ramp(0.5, 0.9, scene.trust))
+    mask = np.maximum(scene.rough_sky, missed)
+    unobstructed = ramp(0.7, 0.85, blue / (shrink(grow(blue, 0.015), 0.015) + 1e-3))
+    core = shrink(ramp(0.5, 0.9, mask) * unobstructed, 0.003)
+    return mask, fill(tones, np.maximum(core, 1e-4 * scene.rough_sky))
 
 
 def air_light(scene: Scene) -> Array:

@@ -4,7 +4,7 @@ import numpy as np
 
 from wcrafter_addon.core.arrays import Array
 
-from .images import blur, colour, ease, mix, ramp, resize, sample
+from .images import blur, colour, ease, mix, pixel_grid, ramp, resize, sample, slopes
 from .regions import Regions
 from .scene import Scene
 from .terrain import Terrain
@@ -19,36 +19,24 @@ def lay_snow(
     scene: Scene, regions: Regions, terrain: Terrain, picture: Array, solid: Array
 ) -> tuple[Array, Array]:
     """The picture, which is premultiplied by `solid`, with snow on it; and the snow's matte."""
-    depth, brightness = snow_depth(scene), scene.brightness
-    patches = terrain.height((0.55, 0.45, 0.36, 0.32, 0.3))
-
+    depth = snow_depth(scene)
     # Snow catches first on what sticks out and so is lit: the tips of grass, the tops of leaves and stones.
     # Faint detail is the footage's grain, which must not move it.
-    detail = blur(brightness, 0.0006) - blur(brightness, 0.005)
-    roughness = blur(np.abs(detail), 0.008)
-    rough = ramp(0.006, 0.025, roughness)
-    standing_out = np.clip(detail / (roughness + 0.012), -2.5, 2.5) * ramp(0.002, 0.014, roughness)
+    standing_out = np.clip(scene.detail / (scene.roughness + 0.012), -2.5, 2.5) * ramp(
+        0.002, 0.016, scene.roughness
+    )
+    lying = _lying(scene, regions, terrain)
+    on_ground = ramp(-1.5, 1.5, lying + 0.8 * standing_out)
+    cover = mix(_caught(scene, regions, standing_out), on_ground, regions.ground)
+    cover *= np.sqrt(cover) * regions.exposed * ease(0, 0.2, depth)
 
-    lying = (4.3 * depth - 1.85) + mix(0.75, 0.45, rough) * patches + 0.85 * standing_out
-    smooth = (1 - rough) * (1 - regions.greenery)
-    lying += 0.3 * regions.greenery - 1.1 * depth * scene.layout.driving * smooth
-    lying -= 3 * ramp(0.7, 0.3, brightness / (blur(brightness, 0.03) + 0.01)) * ramp(0.3, 0.12, brightness)
-    on_ground = ramp(-1.5, 1.5, lying)
-
-    tops = np.clip(_tops(scene) / (roughness + 0.02), -2, 2)
-    slope = resize(ramp(0.2, 0.8, blur(regions.upward, 0.004)), scene.fine)
-    catching = np.maximum(regions.greenery, 0.8 * slope)
-    caught = mix(0.7 * tops + 0.15 * standing_out - 1.7, 0.35 * tops + 0.6 * standing_out - 1.2, catching)
-    on_things = ramp(-0.8, 1.4, caught + 1.3 * depth) * 0.85 * regions.still
-
-    cover = mix(on_things, on_ground, regions.ground) ** 1.5 * regions.exposed * ease(0, 0.2, depth)
-
-    shade = 1 + terrain.relief((0.035, 0.03, 0.022, 0.018, 0.018)) + 0.05 * standing_out
-    shade *= _light_on_snow(scene, regions)
+    blanket = ramp(0.3, 2.6, lying) * regions.ground
+    shade = 1 + terrain.relief((0.04, 0.034, 0.024, 0.02, 0.016)) * regions.ground
+    shade += 0.05 * standing_out * (1 - 0.85 * blanket)
+    shade *= _light_on_snow(scene, regions, blanket)
     # Its hollows are lit through more snow, which is faintly blue.
-    snow = scene.light.ambient * shade * (1 + colour(0.16, 0.05, -0.1) * (np.minimum(shade, 1) - 0.8))
-    cover = resize(cover, scene.size)
-    snow = resize(snow, scene.size)
+    snow = scene.light.ambient * shade * (1 + colour(0.16, 0.05, -0.1) * (np.minimum(shade, 1) - 0.85))
+    cover, snow = resize(cover, scene.size), resize(snow, scene.size)
     snow *= solid
     snow -= picture
     snow *= cover
@@ -56,23 +44,54 @@ def lay_snow(
     return snow, cover * solid
 
 
-def _tops(scene: Scene) -> Array:
-    """Positive where a surface is lighter than what lies just below it, as ledges and boughs are."""
+def _lying(scene: Scene, regions: Regions, terrain: Terrain) -> Array:
+    """How well open ground is covered: half at 0, and wholly from about 1.5."""
+    depth, brightness = snow_depth(scene), scene.brightness
+    lying = terrain.height((0.5, 0.42, 0.28, 0.22, 0.2)) + (3.6 * depth + 1.6 * depth**3 - 1.7)
+    paved = ramp(0.025, 0.006, scene.roughness) * (1 - regions.greenery)
+    lying += 0.3 * regions.greenery - 2.0 * depth**2 * scene.layout.driving * paved
+    # What is nearly black is under something, such as a car.
+    return lying - 3 * ramp(0.7, 0.3, brightness / (blur(brightness, 0.03) + 0.01)) * ramp(
+        0.3, 0.12, brightness
+    )
+
+
+def _caught(scene: Scene, regions: Regions, standing_out: Array) -> Array:
+    """The cover on everything but open ground: foliage, slopes, roofs and ledges."""
+    depth, soft = snow_depth(scene), blur(scene.brightness, 0.0007)
+    scale = scene.roughness + 0.02
+    # Ledges and boughs are lighter than what lies just below them.
+    tops = np.clip((soft - _looking_down(scene, soft, 0.002)) / scale, -2, 2)
+    # Windows, arches and corners give walls upright edges, which roofs and streets lack.
+    walls = ramp(0.018, 0.055, blur(np.abs(slopes(soft)[1]), 0.0025) * (max(scene.fine) / 640))
+    believed = np.maximum(ramp(-2.5, 0, regions.ground_colour), np.maximum(regions.cluttered, scene.trust**2))
+    slope = resize(ramp(0.3, 0.85, blur(regions.upward, 0.004)) * believed, scene.fine) * (1 - 0.85 * walls)
+    lawn = ramp(0.03, 0.012, blur(np.abs(scene.detail), 0.002)) * ramp(0.15, 0.28, soft)
+    on_walls = 0.7 * tops + 0.1 * standing_out + 1.3 * depth - 1.8
+    on_slopes = 0.45 * tops + 0.45 * standing_out + 2.8 * depth - 1.1 - 1.5 * ramp(0.3, 0.1, soft)
+    on_leaves = 0.35 * tops + 0.6 * standing_out + (1.6 + slope * (0.3 + 2.2 * lawn)) * depth - 1.25
+    caught = mix(mix(on_walls, on_slopes, slope), on_leaves, regions.greenery)
+    return ramp(-0.8, 1.4, caught) * 0.9 * regions.still
+
+
+def _looking_down(scene: Scene, image: Array, distance: float) -> Array:
+    """What lies `distance` below each pixel, as gravity goes."""
     down = -scene.camera.rotation[:2, 2]
-    down = down / max(float(np.linalg.norm(down)), 0.5) * max(scene.fine) * 0.002
-    columns, rows = np.meshgrid(*(np.arange(length, dtype=np.float32) for length in scene.fine))
-    soft = blur(scene.brightness, 0.0007)
-    return soft - sample(soft, columns + float(down[0]), rows + float(down[1]))
+    down *= max(scene.fine) * distance / max(float(np.linalg.norm(down)), 0.5)
+    columns, rows = pixel_grid(scene.fine)
+    return sample(image, columns + float(down[0]), rows + float(down[1]))
 
 
-def _light_on_snow(scene: Scene, regions: Regions) -> Array:
+def _light_on_snow(scene: Scene, regions: Regions, blanket: Array) -> Array:
     """The footage's own light and shade, which is slight under cloud, and strong in sun or under lamps."""
     flat = scene.gloom * scene.light.daylight
-    local, ground = blur(scene.brightness, 0.001) + 0.04, regions.ground + 1e-3
+    local, ground = blur(scene.brightness, 0.001) + 0.04, regions.ground + 0.01
     nearby, usual = (blur(local * ground, radius) / blur(ground, radius) for radius in (0.025, 0.2))
-    form = np.clip(local / nearby, 0.3, 1.15) ** float(mix(1.2, 0.75, flat))
-    pools = np.clip(nearby / usual, 0.3, float(mix(2.5, 1.1, scene.light.daylight))) ** float(
-        mix(1.2, 0.2, flat)
-    )
-    open_sky = 0.74 + 0.26 * blur(regions.ground + resize(scene.rough_sky, scene.fine), 0.012)
-    return 0.74 * form * pools * open_sky
+    # Where depth is a guess, the picture's shading is all that is known of kerbs, ramps and steps.
+    known = resize(ramp(0, 0.25, blur(scene.trust, 0.03)), scene.fine)
+    buried = flat * (0.45 + 0.45 * blanket * np.maximum(known, regions.greenery))
+    form = np.exp(np.log(np.clip(local / nearby, 0.3, 1.12)) * 1.2 * (1 - buried))
+    brightest, contrast = 2.5 - 1.4 * scene.light.daylight, 1.2 - flat
+    pools = np.clip(nearby / usual, 0.3, brightest) ** contrast
+    open_sky = 0.8 + 0.2 * blur(regions.ground + resize(scene.rough_sky, scene.fine), 0.012)
+    return 0.8 * form * pools * open_sky

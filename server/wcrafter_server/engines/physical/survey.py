@@ -33,7 +33,7 @@ class Light:
     @property
     def ambient(self) -> Array:
         """A white surface under the cloud: cool by day, and at night the colour of the lamps."""
-        cool = np.array([0.94, 1.0, 1.09], np.float32)[:, None, None]
+        cool = np.array([0.94, 1.0, 1.07], np.float32)[:, None, None]
         return self.white * mix(mix(1.0, self.cast, 0.6), cool, self.daylight)
 
 

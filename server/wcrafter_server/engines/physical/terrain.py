@@ -61,5 +61,5 @@ class Terrain:
             # What is finer than the pixels would shimmer.
             resolved = ramp(0.7, 0.2, self._step_m * (scene.coarse[0] / x.shape[1] / feature_m))
             layer = noise(x, y, feature_m, scene.seed, index, lit) * resize(resolved, x.shape[::-1])
-            self._made[index, lit] = resize(layer, scene.fine)
+            self._made[index, lit] = resize(layer * (1 - 0.16 * index * scene.layout.driving), scene.fine)
         return self._made[index, lit]

@@ -4,7 +4,7 @@ import numpy as np
 
 from wcrafter_addon.core.arrays import Array, fit_within
 
-from .images import blur, ease, luminance, mix, ramp, resize, sample
+from .images import blur, ease, luminance, mix, pixel_grid, ramp, resize, sample
 from .regions import Regions
 from .ripples import ripples
 from .scene import Scene
@@ -29,8 +29,8 @@ def soak(
     weather = scene.weather
     wet = wetness(scene) * regions.exposed
     height = terrain.height((0.85, 0.4, 0.12))
-    detail = scene.brightness - blur(scene.brightness, 0.003)
-    paved = regions.ground * (1 - 0.9 * regions.greenery) * ramp(0.035, 0.012, blur(np.abs(detail), 0.006))
+    detail = np.clip(scene.detail, -0.03, 0.03)
+    paved = regions.ground * (1 - 0.9 * regions.greenery) * ramp(0.035, 0.012, scene.roughness)
     water_line = 2.0 * weather.accumulation * (1 - weather.snow) - 2.1
     puddle = ramp(0.35, -0.35, height + 6 * detail - water_line) * paved * wet
 
@@ -40,9 +40,9 @@ def soak(
     darkening += 0.14 * puddle
 
     grazing = 1 - np.clip(-scene.directions[2], 0, 1)
-    fresnel = resize(0.045 + 0.8 * grazing**5, scene.fine)
-    grit = terrain.height((0, 0, 0.07, 0.09))
-    film = paved * wet * np.clip(0.45 - 0.13 * height + grit + 4 * detail, 0.1, 0.9)
+    fresnel = resize(0.045 + 0.8 * grazing**4.5, scene.fine)
+    grit = terrain.height((0, 0, 0.05, 0.07)) * (1 - 0.75 * scene.layout.driving)
+    film = paved * wet * np.clip(0.55 - 0.12 * height + grit + 4 * detail, 0.1, 0.9)
     rough_share, clear_share = fresnel * film * (1 - puddle), fresnel * puddle * 0.9
     mirrored = _mirror(scene, regions, picture, solid)
     tilt = ripples(scene)
@@ -70,7 +70,7 @@ def _mirror(scene: Scene, regions: Regions, picture: Array, solid: Array) -> Arr
 
     # In the picture the ray runs straight to its vanishing point, while its nearness falls evenly to 0.
     ahead = np.einsum("ij,j...->i...", (camera.intrinsics @ camera.rotation).astype(np.float32), directions)
-    columns, rows = np.meshgrid(*(np.arange(length, dtype=np.float32) for length in size))
+    columns, rows = pixel_grid(size)
     run_x, run_y = (
         ahead[axis] / np.maximum(ahead[2], 0.05) - 0.5 - start for axis, start in enumerate((columns, rows))
     )
