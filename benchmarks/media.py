@@ -45,9 +45,18 @@ def drain(items: Iterable[object]) -> None:
         pass
 
 
+def read(footage: Footage) -> None:
+    drain(footage.read())
+
+
+def convert(conversion: Callable[[Array], Array], pictures: list[Array]) -> None:
+    drain(map(conversion, pictures))
+
+
 def encode(path: Path, pictures: Iterable[Array], codec: str, pixel_format: str, **options: str) -> Path:
     with av.open(path, "w") as container:
         stream = container.add_stream(codec, 25, options)
+        assert isinstance(stream, av.VideoStream)
         for picture in pictures:
             if not stream.codec_context.is_open:
                 stream.height, stream.width, stream.pix_fmt = *picture.shape[:2], pixel_format
@@ -92,7 +101,7 @@ def main() -> None:
             footage = open_footage(path)
             row(
                 what,
-                lambda each=footage: drain(each.read()),
+                partial(read, footage),
                 "PyAV to float",
                 partial(decode_to_floats, path, layout),
                 FRAMES,
@@ -118,12 +127,13 @@ def main() -> None:
             ("linear to sRGB", SRGB.from_linear, plain_from_linear),
             ("LogC4 to linear", log.to_linear, plain_to_linear),
             ("linear to LogC4", log.from_linear, plain_from_linear),
+            ("HLG to linear", named_colour("Rec.2100-HLG - Display").to_linear, plain_to_linear),
         ):
             row(
                 what,
-                lambda f=ours: drain(map(f, floats[:4])),
+                partial(convert, ours, floats[:4]),
                 "sRGB's formula in numpy",
-                lambda f=theirs: drain(map(f, floats[:4])),
+                partial(convert, theirs, floats[:4]),
                 4,
             )
 

@@ -100,7 +100,7 @@ def car(at: Point, heading: float, colour: Rgb) -> None:
     rings = []
     for y, half, waist, roof, _ in _CAR:
         lean = 0.42 * (roof - waist)
-        side = [
+        outline = [
             (half - 0.06, 0.2),
             (half, 0.32),
             (half + 0.02, waist - 0.16),
@@ -108,7 +108,7 @@ def car(at: Point, heading: float, colour: Rgb) -> None:
             (half - 0.05 - lean, roof - 0.05),
             (half - 0.14 - lean, roof),
         ]
-        rings.append([(x, y, z) for x, z in side] + [(-x, y, z) for x, z in reversed(side)])
+        rings.append([(x, y, z) for x, z in outline] + [(-x, y, z) for x, z in reversed(outline)])
     for (rear, front), (*_, glazed) in zip(pairwise(rings), _CAR, strict=False):
         for i in range(12):
             panel = {4: "side", 8: "side", 6: "top"}.get(i, "none")

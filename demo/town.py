@@ -33,6 +33,8 @@ CARS = [
 
 
 def build_town() -> None:
+    x: float
+    y: float
     random = Random(4)
     _ground(random)
     _houses(random)
@@ -57,6 +59,7 @@ def build_town() -> None:
 
 
 def _ground(random: Random) -> None:
+    y: float
     model, marking = Model(), Finish("asphalt", (0.5, 0.49, 0.46))
     model.box((-300, 300), (-100, 400), (-1, 0), Finish("asphalt", (0.115, 0.113, 0.11)))
     for side in (-1, 1):

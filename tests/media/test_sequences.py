@@ -9,6 +9,7 @@ import OpenEXR
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 from tests.media.clips import first_frame, index_in, levels_apart, picture, quantised, save_still
 from wcrafter_addon.core.errors import WCrafterError
@@ -138,6 +139,14 @@ def test_grey_colour_and_alpha_stills(tmp_path, suffix, sample_type, channels):
     assert np.array_equal(
         quantised(read, sample_type), np.dstack([samples] * 3) if channels == 0 else samples
     )
+
+
+@pytest.mark.parametrize(("name", "mode"), [("a.tif", "RGBA"), ("a.png", "LA"), ("a.png", "P")])
+def test_stills_with_alpha_from_another_writer(tmp_path, name, mode):
+    image = Image.fromarray(quantised(picture()[..., [0, 1, 2, 0]])).convert(mode)
+    image.save(tmp_path / name)
+    _, pixels, alpha = first_frame(tmp_path / name)
+    assert np.array_equal(quantised(np.dstack([pixels, alpha])), image.convert("RGBA"))
 
 
 # What a camera stores for an upright picture, by EXIF orientation.

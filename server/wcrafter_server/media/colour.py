@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import cv2
 import numpy as np
 
 from wcrafter_addon.core.arrays import Array
@@ -111,15 +112,17 @@ def named_colour(name: str) -> Colour:
 
 
 def _processed(processor: Any, gain_before: float, gain_after: float) -> Conversion:
-    import PyOpenColorIO as ocio
-
-    # The default level approximates powers and logarithms, which would change untouched pixels.
-    exact = processor.getOptimizedCPUProcessor(ocio.OPTIMIZATION_LOSSLESS)
+    on_cpu = processor.getDefaultCPUProcessor()
 
     def convert(pixels: Array) -> Array:
         result = np.multiply(pixels, gain_before, dtype=np.float32, order="C")
-        exact.applyRGB(result)
-        result *= gain_after
+        row = result.reshape(1, -1, 3)
+        for start in range(0, row.shape[1], _BLOCK):
+            # OpenColorIO works in RGBA, and takes longer to pad RGB than to convert it.
+            block = row[:, start : start + _BLOCK]
+            padded = cv2.cvtColor(block, cv2.COLOR_RGB2RGBA)
+            on_cpu.applyRGBA(padded)
+            np.multiply(cv2.cvtColor(padded, cv2.COLOR_RGBA2RGB), gain_after, out=block)
         return result
 
     return convert

@@ -14,19 +14,19 @@ from wcrafter_addon.core.files import whole
 
 from .colour import LINEAR, Colour, named_colour, video_colour
 from .exr import exr_colour_space, read_exr, write_exr
-from .footage import refuse_too_large
+from .footage import MAX_MEGAPIXELS, refuse_too_large
 from .pixels import as_float, as_integers, split_alpha
 from .profiles import Chunks, colour_chunks, with_chunks
 from .video_frames import picture_of
 
 _TO_RGB = {1: cv2.COLOR_GRAY2RGB, 3: cv2.COLOR_BGR2RGB, 4: cv2.COLOR_BGRA2RGBA}
 _JPEG = (".jpg", ".jpeg")
+_TIFF = (".tif", ".tiff")
 # The sample types that each kind of file is written in, shallowest first.
 WRITTEN_TYPES = {
     ".png": ("uint8", "uint16"),
     ".exr": ("float16", "float32"),
-    ".tif": ("uint8", "uint16", "float32"),
-    ".tiff": ("uint8", "uint16", "float32"),
+    **dict.fromkeys(_TIFF, ("uint8", "uint16", "float32")),
     **dict.fromkeys((*_JPEG, ".bmp", ".webp"), ("uint8",)),
 }
 
@@ -51,20 +51,28 @@ def load_image(path: Path) -> Image:
         if suffix == ".exr":
             return Image(*read_exr(path))
         if suffix == ".dpx":
-            with path.open("rb") as file, av.open(file, "r") as container:
-                return Image(picture_of(next(container.decode(video=0))))
+            return _by_ffmpeg("dpx", path.read_bytes())
         # Only the colour mode follows a JPEG's orientation tag.
         mode = cv2.IMREAD_COLOR if suffix in _JPEG else cv2.IMREAD_UNCHANGED
         encoded = path.read_bytes()
         stored = cv2.imdecode(np.frombuffer(encoded, np.uint8), mode)
+        if suffix in _TIFF and stored is not None and stored.dtype == "uint8" and stored.shape[2:] == (4,):
+            return _by_ffmpeg("tiff", encoded)  # OpenCV has multiplied the colours by alpha
     except PermissionError:
         raise WCrafterError(f"{path} cannot be read: permission denied.") from None
-    except (OSError, RuntimeError, ValueError, StopIteration, cv2.error, av.FFmpegError):
+    except (OSError, RuntimeError, ValueError, IndexError, cv2.error, av.FFmpegError):
         stored = None
     if stored is None or stored.dtype not in ("uint8", "uint16", "float32"):
         raise WCrafterError(f"{path} is cut off, damaged or not an image.")
     refuse_too_large(path, (stored.shape[1], stored.shape[0]))
     return Image(cv2.cvtColor(stored, _TO_RGB[np.atleast_3d(stored).shape[2]]), chunks=colour_chunks(encoded))
+
+
+def _by_ffmpeg(codec: str, encoded: bytes) -> Image:
+    decoder = av.CodecContext.create(codec, "r")
+    assert isinstance(decoder, av.VideoCodecContext)
+    decoder.thread_count, decoder.options = 1, {"max_pixels": str(MAX_MEGAPIXELS * 10**6)}
+    return Image(picture_of(decoder.decode(av.Packet(encoded))[0]))
 
 
 def save_image(path: Path, image: Image) -> None:
