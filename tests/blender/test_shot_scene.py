@@ -10,8 +10,8 @@ import pytest
 from bpy_extras.object_utils import world_to_camera_view
 from mathutils import Vector
 
-from tests.blender.scenes import filmed_shot, key, live
-from tests.synthetic import camera_at, make_shot
+from tests.blender.scenes import BOXES, filmed_shot, key, live
+from tests.synthetic import camera_at, make_shot, trace_depth
 from wcrafter_addon.blender import api
 from wcrafter_addon.blender.cameras import read_camera
 from wcrafter_addon.blender.corrections import measures
@@ -19,6 +19,9 @@ from wcrafter_addon.blender.placement import shot_of
 from wcrafter_addon.blender.session import SESSION
 from wcrafter_addon.core.errors import WCrafterError
 from wcrafter_addon.core.gravity import pitch_and_roll
+from wcrafter_addon.core.levelling import CORRECT_IT
+from wcrafter_addon.core.managed_server import SERVER
+from wcrafter_addon.core.shot import Report
 
 
 def lens(camera, zoom=1.0, stretch=1.0, shift=(0, 0)):
@@ -133,6 +136,49 @@ def test_height_horizon_and_up_are_set_without_touching_the_shots_files(scene, s
     bpy.ops.wcrafter.set_up(up=true_up)
     assert pitch_and_roll(shot_of(scene).cameras[0]) == pytest.approx((-5, 0), abs=0.01)
     assert (shot.folder / "shot.json").read_bytes() == index
+
+
+def test_another_focal_length_is_a_new_shot_that_keeps_every_point_on_its_pixel(scene, shot):
+    scene.frame_start = 3
+    bpy.ops.wcrafter.set_focal_length(focal_mm=50)
+    made = shot_of(scene)
+    assert (scene.camera.data.lens, scene.frame_start) == (pytest.approx(50), 3)
+    assert made.folder != shot.folder
+    pixels = [each.cameras[-1].project(each.cloud().points[::50])[0] for each in (shot, made)]
+    assert np.median(np.abs(pixels[0] - pixels[1])) < 0.1
+    assert worst_pixel_error(scene, made) < 0.1
+
+
+def test_guessed_depth_is_laid_again_under_a_new_horizon(empty, shot):
+    replace(shot, report=Report("classical", "guessed", warnings=[f"Unsure. {CORRECT_IT}"])).save()
+    api.open_shot(shot.folder)
+    assert "Shot > Correct" in empty.wcrafter.shot.warnings
+    api.adjust_shot(horizon=(0.5, 0.7))
+    made = shot_of(empty)
+    depth = made.geometry(1).depth
+    assert np.abs(made.camera(1).unproject(np.minimum(depth, 1e3))[-20:, :, 2]).max() < 0.01
+    assert not empty.wcrafter.shot.warnings
+
+
+def test_a_depth_anything_file_opens_with_no_server(empty, shot, project, monkeypatch):
+    monkeypatch.setattr(SERVER, "connect", None)
+    cameras = [camera.resized((80, 45)) for camera in shot.cameras]
+    arrays = {
+        "depth": np.array([trace_depth(camera, BOXES).clip(0, 300) for camera in cameras]),
+        "intrinsics": np.array([camera.intrinsics for camera in cameras], np.float32),
+        "extrinsics": np.array([camera.world_to_camera[:3] for camera in cameras], np.float32),
+    }
+    np.savez(project / "results.npz", **arrays)
+    np.savez(project / "every_other.npz", **{name: array[::2] for name, array in arrays.items()})
+    one_frame = str(project / "plate" / "plate.0003.png")
+
+    with pytest.raises(RuntimeError, match=r"has 4 frames and plate\.####\.png has 8"):
+        bpy.ops.wcrafter.import_npz(filepath=str(project / "every_other.npz"), footage=one_frame)
+    bpy.ops.wcrafter.import_npz(filepath=str(project / "results.npz"), footage=one_frame, metric=True)
+    imported = shot_of(empty)
+    assert (imported.size, imported.frames, imported.footage) == (shot.size, shot.frames, shot.footage)
+    assert imported.cameras[-1].world_to_camera == pytest.approx(shot.cameras[-1].world_to_camera, abs=0.02)
+    assert worst_pixel_error(empty, imported) < 0.1
 
 
 def test_a_shot_that_is_gone_or_solved_anew_says_so_and_offers_the_button(scene, shot, project):

@@ -150,7 +150,7 @@ def test_the_live_particles_are_the_fields_in_any_order_and_follow_an_edit(scene
     scene.wcrafter.snow = 1
     drawn = scene.wcrafter.shot.particles.evaluated_get(bpy.context.evaluated_depsgraph_get()).data
     assert live(scene, "is_snow").all()
-    assert len(drawn.vertices) == 6 * len(live(scene))
+    assert len(drawn.vertices) == 12 * len(live(scene))
     assert {"opacity", "velocity", "is_snow"} <= set(drawn.attributes.keys())
 
 

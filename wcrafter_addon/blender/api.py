@@ -28,9 +28,21 @@ from .render_plans import RenderOptions
 from .takes import find_take
 
 __all__ = [
-    "WCrafterError", "apply_preset", "import_npz", "make_anchors", "open_shot", "preview", "render",
-    "render_passes", "restore_take", "save_preset", "set_weather", "shot_from_scene", "solve",
-]  # fmt: skip
+    "WCrafterError",
+    "adjust_shot",
+    "apply_preset",
+    "import_npz",
+    "make_anchors",
+    "open_shot",
+    "preview",
+    "render",
+    "render_passes",
+    "restore_take",
+    "save_preset",
+    "set_weather",
+    "shot_from_scene",
+    "solve",
+]
 
 PathLike = str | os.PathLike[str]
 
@@ -74,6 +86,12 @@ def shot_from_scene(
     """Make a shot of the scene's own camera and geometry, over its clip or else over its own render."""
     plan = shot_plans.scene_shot_plan(_scene(scene), False, over_render, _frames(frames), _optional(folder))
     return plan.wait(_scene(scene), progress)
+
+
+def adjust_shot(scene: Scene | None = None, **measures: Any) -> None:
+    """Correct the shot by camera_height, horizon (left, right), up (x, y, z) or focal_mm."""
+    if plan := shot_plans.correction_plan(_scene(scene), **measures):
+        plan.wait(_scene(scene))
 
 
 def apply_preset(preset: PathLike, keep_animation: bool = True, scene: Scene | None = None) -> list[str]:

@@ -86,28 +86,6 @@ def hide_picture(scene: Scene) -> None:
     _discard(scene, "shown_image")
 
 
-def look_through_camera(scene: Scene) -> None:
-    """Set the largest 3D view that shows the scene up for its shot."""
-    windows = [window for window in bpy.context.window_manager.windows if window.scene == scene]
-    views = [(window, area) for window in windows for area in window.screen.areas if area.type == "VIEW_3D"]
-    if not views or bpy.app.background:
-        return
-    window, area = max(views, key=lambda view: view[1].width * view[1].height)
-    space = area.spaces.active
-    space.show_region_ui = space.overlay.show_overlays = True
-    if space.region_3d.view_perspective != "CAMERA":
-        space.region_3d.view_perspective = "CAMERA"
-        region = next(region for region in area.regions if region.type == "WINDOW")
-        with bpy.context.temp_override(window=window, area=area, region=region):
-            bpy.ops.view3d.view_center_camera()
-    if not scene.wcrafter.shot.own_camera:
-        space.shading.light, space.shading.color_type = "FLAT", "VERTEX"
-        space.shading.show_object_outline = False
-        overlay = space.overlay
-        overlay.show_floor = overlay.show_axis_x = overlay.show_axis_y = False
-        overlay.show_relationship_lines = False
-
-
 def _new_slot(scene: Scene, media: ID, depth: str) -> CameraBackgroundImage:
     lens = scene.wcrafter.shot.camera.data
     lens.show_background_images = True

@@ -7,7 +7,6 @@ from typing import Any
 import bpy
 import numpy as np
 from bpy.types import Context, Object, Scene
-from mathutils import Matrix
 
 from ..core import gravity
 from ..core.errors import WCrafterError
@@ -55,9 +54,11 @@ def add_wind_arrow(scene: Scene) -> Object:
     arrow = bpy.data.objects.new("Wind", None)
     arrow.empty_display_type, arrow.empty_display_size, arrow.show_in_front = "SINGLE_ARROW", 1.5, True
     arrow.show_name, arrow.lock_rotation = True, (True, True, False)
-    arrow.location = camera.position + camera.rotation.T @ (0, 0.6, 6)
+    arrow.location = camera.rotation.T @ (0, -0.5, 6)
+    follow = arrow.constraints.new("COPY_LOCATION")  # or a travelling shot would leave it behind
+    follow.target, follow.use_offset = settings.shot.camera, True
     arrow.rotation_euler = 0, math.pi / 2, math.radians(settings.wind_direction)
-    arrow.matrix_parent_inverse, arrow.parent = Matrix(), settings.shot.ground
+    arrow.parent = settings.shot.ground
     (settings.shot.collection or scene.collection).objects.link(arrow)
     settings.wind_object = arrow
     return arrow

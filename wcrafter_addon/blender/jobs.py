@@ -46,6 +46,11 @@ def running(title: str) -> bool:
     return any(job.plan.title == title for job in SESSION.jobs)
 
 
+def cancel(title: str) -> None:
+    for job in SESSION.jobs:
+        job.task.cancelled |= job.plan.title == title
+
+
 def finish_ended() -> None:
     """Hand each ended job's result to its scene, if that is still open."""
     for job in [job for job in SESSION.jobs if job.task.ended]:
@@ -54,7 +59,7 @@ def finish_ended() -> None:
         try:
             if job.task.error:
                 raise job.task.error
-            if scene:
+            if scene and not job.task.cancelled:
                 job.plan.finish(scene, job.task.result)
                 if not job.plan.quiet:
                     bpy.ops.ed.undo_push(message=job.plan.title)

@@ -106,6 +106,7 @@ def write_particles(mesh: Mesh, particle_field: ParticleField, frame: int) -> No
         "streak": (step * (np.float32(weather.shutter_angle / 360) * ~particles.is_splash)).T,
         "diameter_mm": particles.diameter_mm * np.float32(weather.particle_size),
         "fade": particles.fade,
+        "opacity": particles.fade * np.float32(weather.particle_opacity),
         "is_snow": particles.is_snow,
         "is_splash": particles.is_splash,
         "id": ((particles.id >> 32) << 22) + particles.id,  # the birth frame's low bits and the birth's place

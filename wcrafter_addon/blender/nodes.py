@@ -64,15 +64,14 @@ def particle_nodes() -> NodeTree:
     width = graph.math("MAXIMUM", true_width, graph.math("MULTIPLY", distance, given["Thinnest"]))
     streak = graph.attribute("streak", "FLOAT_VECTOR")
     length = graph.math("MULTIPLY_ADD", graph.measure("LENGTH", streak), given["Streak"], width)
-    # What is drawn wider than it is, is drawn fainter.
-    opacity = graph.math(
-        "MULTIPLY", graph.attribute("fade"), graph.math("SQRT", graph.math("DIVIDE", true_width, width))
-    )
+    # What is spread over more than its own size is fainter, though less so than in nature.
+    spread = graph.math("POWER", graph.math("DIVIDE", true_width, length), 0.35)
+    opacity = graph.math("MINIMUM", graph.math("MULTIPLY", graph.attribute("opacity"), spread), 1)
     instances = graph.node(
         "GeometryNodeInstanceOnPoints",
         {
             "Points": graph.store(given["Geometry"], "opacity", opacity),
-            "Instance": graph.node("GeometryNodeMeshUVSphere", {"Segments": 4, "Rings": 2, "Radius": 0.6})[0],
+            "Instance": graph.node("GeometryNodeMeshIcoSphere", {"Subdivisions": 1, "Radius": 0.55})[0],
             "Rotation": graph.node("FunctionNodeAlignRotationToVector", {"Vector": streak}, axis="Z")[0],
             "Scale": graph.node("ShaderNodeCombineXYZ", {0: width, 1: width, 2: length})[0],
         },

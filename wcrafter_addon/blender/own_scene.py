@@ -27,6 +27,10 @@ _SAMPLED_FRAMES = 5  # that tell what moves, and give the points
 _NO_TRIANGLES = np.zeros((0, 3, 3), np.float32)
 
 
+def rate_of(scene: Scene) -> Fraction:
+    return Fraction(scene.render.fps) / Fraction(scene.render.fps_base).limit_denominator(1001)
+
+
 def tracked_clip(scene: Scene) -> MovieClip | None:
     """The footage that the scene's camera was matched to."""
     slots = scene.camera.data.background_images if scene.camera and scene.camera.type == "CAMERA" else ()
@@ -118,17 +122,21 @@ def _write_shot(
             cloud=Cloud(cloud, np.full(cloud.shape, 128)),
             footage=footage,
             first_frame=frames[0],
-            fps=Fraction(scene.render.fps) / Fraction(scene.render.fps_base).limit_denominator(1001),
-            solver_to_world=_scene_to_world(scene, cloud),
+            fps=rate_of(scene),
+            solver_to_world=_scene_to_world(scene, cloud, cameras[0].position),
             report=Report("blender", "blender", {"scale": "the scene's own units"}),
         )
 
 
-def _scene_to_world(scene: Scene, cloud: Array) -> Array:
-    """Blender's Z stays up. The ground is at the lowest that the camera sees, strays aside."""
+def _scene_to_world(scene: Scene, cloud: Array, eye: Array) -> Array:
+    """Blender's Z stays up. The ground is at the lowest that the camera sees nearby, strays aside."""
     metres = scene.unit_settings.scale_length
     transform = np.diag([metres, metres, metres, 1])
-    transform[2, 3] = -round(float(np.percentile(cloud[:, 2], 2)) * metres, 2) if len(cloud) else 0
+    if len(cloud):
+        distance = np.linalg.norm(cloud - eye, axis=1)
+        transform[2, 3] = -round(
+            float(np.percentile(cloud[distance <= np.median(distance), 2], 2)) * metres, 2
+        )
     return transform
 
 

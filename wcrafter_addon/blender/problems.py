@@ -1,5 +1,6 @@
 """Errors as the sidebar shows them: each with the button that puts it right, where there is one."""
 
+import re
 import traceback
 
 from ..core.client import ServerUnreachable
@@ -17,6 +18,14 @@ _BUTTONS = {
     ShotMissing: ("wcrafter.open_shot", "Find the Shot"),
     ShotChanged: ("wcrafter.reload_shot", "Reload the Shot"),
 }
+_WORDS = {
+    r"`wcrafter adjust[^`]*`": "Shot > Correct",
+    r"(?<!\S)--frames\b": "Frames",
+    r"(?<!\S)--camera-height\b": "Camera Height",
+    r"(?<!\S)--focal-mm\b": "Focal Length",
+    r"(?<!\S)--colour-space\b": "Colour Space",
+    r"pass --overwrite\b": "tick Overwrite",
+}
 _NO_WEIGHTS = "The diffusion models are not downloaded"
 
 
@@ -26,4 +35,11 @@ def problem_of(error: Exception) -> Problem:
         return Problem(f"A fault in WCrafter: {error!r}. The system console has the details.")
     if str(error).startswith(_NO_WEIGHTS):
         return Problem(str(error), "wcrafter.allow_downloads", "Accept and Allow Downloads")
-    return Problem(str(error), *_BUTTONS.get(type(error), ()))
+    return Problem(in_blenders_words(str(error)), *_BUTTONS.get(type(error), ()))
+
+
+def in_blenders_words(message: str) -> str:
+    """Core and the server name the command line's options; the sidebar names its own."""
+    for pattern, words in _WORDS.items():
+        message = re.sub(pattern, words, message)
+    return message

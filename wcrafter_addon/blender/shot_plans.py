@@ -1,36 +1,48 @@
 """The ways to a shot: solving footage, importing Depth Anything 3's file, and reading the scene itself."""
 
+import math
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
 import bpy
+import numpy as np
 from bpy.types import Scene
 
+from ..core.da3_npz import Npz, import_npz, open_npz
 from ..core.errors import WCrafterError
 from ..core.frame_files import sequence_pattern
 from ..core.frames import format_frames
 from ..core.home import home
+from ..core.levelling import CORRECT_IT
 from ..core.managed_server import SERVER
 from ..core.progress import Progress
 from ..core.protocol import SolveRequest
+from ..core.revision import refocus, reground
 from ..core.shot import Shot, open_shot
 from ..core.take_folders import numbered_folder
-from .backdrop import load_clip, look_through_camera
-from .jobs import Plan, in_scene
-from .own_scene import footage_of, tracked_clip
+from .backdrop import load_clip
+from .corrections import adjust_shot
+from .jobs import Plan, cancel, in_scene
+from .own_scene import footage_of, rate_of, tracked_clip
+from .placement import shot_of
+from .problems import in_blenders_words
 from .shot_scene import build_scene
+from .viewport import look_through_camera
+
+_CORRECTING = "Correcting the shot"
 
 
 def solve_plan(scene: Scene, footage: Path, folder: Path | None = None, **options: Any) -> Plan:
     """`options` are SolveRequest's."""
     footage, project = sequence_pattern(footage), _project_folder(footage.parent)
     options.setdefault("colour_space", scene.wcrafter.shot.colour_space or None)
-    scene_fps = scene.render.fps / scene.render.fps_base
     if "#" in footage.name or footage.is_dir():  # frames have no rate of their own
-        options["fps"] = options.get("fps") or scene_fps
+        options["fps"] = options.get("fps") or float(rate_of(scene))
 
     def work(progress: Progress) -> Shot:
         with _shot_folder(folder, project, footage) as target:
@@ -44,26 +56,68 @@ def npz_plan(
     scene: Scene, file: Path, footage: Path | None = None, folder: Path | None = None, **options: Any
 ) -> Plan:
     """Needs no server: Blender itself reads the footage's size and rate. `options` are import_npz's."""
-    from ..core.da3_npz import import_npz
-
-    project = _project_folder(file.parent)
-    options.setdefault(
-        "fps", Fraction(scene.render.fps) / Fraction(scene.render.fps_base).limit_denominator(1001)
-    )
+    project, npz = _project_folder(file.parent), open_npz(file)
+    found: dict[str, Any] = {} if npz.own else {"fps": rate_of(scene)}
     if footage:
         footage = sequence_pattern(footage)
-        clip = load_clip(footage, 1)
-        options |= {"footage_size": tuple(clip.size), "first_frame": clip.frame_start}
-        if clip.source == "MOVIE":
-            options["fps"] = Fraction(clip.fps).limit_denominator(1001)
-        bpy.data.movieclips.remove(clip)
+        found |= _measure_footage(footage, npz)
 
     def work(progress: Progress) -> Shot:
-        progress("Importing", 0)
         with _shot_folder(folder, project, footage or file) as target:
-            return import_npz(file, target, footage=footage, **options)
+            return import_npz(file, target, footage=footage, progress=progress, **(found | options))
 
     return Plan(f"Importing {file.name}", work, show_shot)
+
+
+def _measure_footage(footage: Path, npz: Npz) -> dict[str, Any]:
+    clip = load_clip(footage, 1)
+    (width, height), first, count = clip.size, clip.frame_start, clip.frame_duration
+    rate = {"fps": Fraction(clip.fps).limit_denominator(1001)} if clip.source == "MOVIE" else {}
+    bpy.data.movieclips.remove(clip)
+    if npz.own:  # an export of ours, which knows its own frames
+        return {}
+    if count != len(npz.cameras):
+        raise WCrafterError(
+            f"{npz.path.name} has {len(npz.cameras)} frames and {footage.name} has {count}. "
+            "Run Depth Anything 3 on every frame."
+        )
+    shape = math.log(npz.cameras[0].size[0] / npz.cameras[0].size[1])
+    # Blender before 4.4 ignores a movie's rotation tag.
+    size = min((width, height), (height, width), key=lambda size: abs(math.log(size[0] / size[1]) - shape))
+    return {"footage_size": size, "first_frame": first, **rate}
+
+
+def correction_plan(scene: Scene, focal_mm: float | None = None, **measures: Any) -> Plan | None:
+    """Apply `adjust_shot`'s measures now. A plan follows where the depth must change too, as a new shot."""
+    opened = open_shot(shot_of(scene).folder)
+    adjust_shot(scene, **measures)
+    shot = shot_of(scene)
+    tilt = (shot.solver_to_world / shot.metres_per_unit - opened.solver_to_world / opened.metres_per_unit)[
+        2, :3
+    ]
+    relevelled = np.abs(tilt).max() > 1e-4
+    if relevelled:
+        warnings = [warning for warning in shot.report.warnings if CORRECT_IT not in warning]
+        shot = replace(shot, report=replace(shot.report, warnings=warnings))
+        scene.wcrafter.shot.warnings = in_blenders_words("\n".join(warnings))
+    if not focal_mm and not (relevelled and shot.report.depth_source == "guessed"):
+        return None
+    project, name = _project_folder(shot.folder.parent), Path(re.sub(r"_shot_\d+$", "", shot.folder.name))
+    cancel(_CORRECTING)  # an earlier try in the redo panel
+
+    def work(progress: Progress) -> Shot:
+        with _shot_folder(None, project, name) as target:
+            made = refocus(shot, focal_mm, target, progress) if focal_mm else shot
+            guessed = relevelled and made.report.depth_source == "guessed"
+            return reground(made, target, progress, overwrite=True) if guessed else made
+
+    def show(scene: Scene, shot: Shot) -> Shot:
+        frames = scene.frame_start, scene.frame_end, scene.frame_current
+        show_shot(scene, shot)
+        scene.frame_start, scene.frame_end, scene.frame_current = frames
+        return shot
+
+    return Plan(_CORRECTING, work, show)
 
 
 def scene_shot_plan(

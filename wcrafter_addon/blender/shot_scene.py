@@ -14,6 +14,7 @@ from ..core.shot import Shot
 from . import backdrop, nodes, paths, placement
 from .cameras import animate_camera
 from .meshes import write_points
+from .problems import in_blenders_words
 from .session import SESSION
 from .weather import prepare_scene
 
@@ -70,7 +71,7 @@ def build_scene(scene: Scene, shot: Shot, own_camera: bool = False) -> None:
         f"{width} x {height}, {float(shot.fps):.5g} fps, frames {shot.frames[0]}-{shot.frames[-1]}"
     )
     stored.summary += f"\nDepth: {shot.report.depth_source}"
-    stored.warnings = "\n".join(warnings)
+    stored.warnings = in_blenders_words("\n".join(warnings))
     # Handlers rewrite the particles between the frames of a render, while the window would read them.
     scene.render.use_lock_interface = True
     scene.wcrafter.view = "LIVE"
@@ -136,7 +137,7 @@ def _fill_cloud(cloud: Object, points: Array, colours: Array, eyes: Array) -> No
 def _set_up_particles(particles: Object) -> None:
     if not particles.modifiers:
         particles.modifiers.new(nodes.PARTICLES, "NODES").node_group = nodes.particle_nodes()
-        particles.hide_select = True
+        particles.hide_select, particles.color = True, (1, 1, 1, 0.45)
         particles.visible_shadow = False
         if hasattr(particles, "cycles"):
             particles.cycles.use_motion_blur = False  # the streaks are that already

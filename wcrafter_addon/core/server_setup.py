@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 import tomllib
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -16,6 +17,12 @@ from .tasks import run_process
 SOURCES = Path(__file__).resolve().parents[2]
 _RECORD_VERSION = 1
 _DEPTH_ANYTHING = "depth-anything-3==0.1.1"  # its publisher is unverified, so exactly this release
+_FETCH_WEIGHTS = """
+from huggingface_hub import snapshot_download
+from wcrafter_server.solve.da3.checkpoints import DEFAULTS, FILES, METRIC_DEFAULTS
+for name in DEFAULTS[0], METRIC_DEFAULTS[0]:
+    snapshot_download(name, allow_patterns=list(FILES))
+"""
 
 
 def setup_log() -> Path:
@@ -64,16 +71,22 @@ def install_steps(gpu: bool) -> list[tuple[str, list[str]]]:
 
 def install_server(gpu: bool, progress: Progress) -> None:
     steps = install_steps(gpu)
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
-    environment.setdefault("UV_NATIVE_TLS", "1")  # studios' proxies are trusted through the system's store
     setup_log().write_bytes(b"")
     for index, (name, command) in enumerate(steps):
-        poll = partial(progress, name, index / len(steps))
-        if run_process(command, setup_log(), poll, environment):
-            said = setup_log().read_text("utf-8", "replace").strip().rpartition("\n")[2].strip()
-            raise WCrafterError(f"{name} failed: {said} (from {setup_log()})")
+        _run_step(name, command, partial(progress, name, index / len(steps)))
     # Written last, so that an installation that was cut short is never taken for one.
     write_document(environment_folder() / "installed.json", _RECORD_VERSION, {"release": _release()})
+    if gpu:  # without them the server still works, on the classical solver
+        name = "Fetching Depth Anything 3's weights"
+        _run_step(name, [str(_program("python")), "-c", _FETCH_WEIGHTS], partial(progress, name, 0))
+
+
+def _run_step(name: str, command: list[str], poll: Callable[[], None]) -> None:
+    environment = {key: value for key, value in os.environ.items() if not key.startswith("PYTHON")}
+    environment.setdefault("UV_NATIVE_TLS", "1")  # studios' proxies are trusted through the system's store
+    if run_process(command, setup_log(), poll, environment):
+        said = setup_log().read_text("utf-8", "replace").strip().rpartition("\n")[2].strip()
+        raise WCrafterError(f"{name} failed: {said} (from {setup_log()})")
 
 
 def _release() -> str:

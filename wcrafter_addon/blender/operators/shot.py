@@ -41,6 +41,13 @@ class WCRAFTER_OT_import_footage(ChoosesFile, Job, Operator):
         ],
     )
 
+    def draw(self, context: Context) -> None:
+        self.layout.use_property_split, self.layout.use_property_decorate = True, False
+        self.layout.label(text="Leave at 0 what you do not know", icon="INFO")
+        for name in ("camera_height", "focal_mm", "solver"):
+            self.layout.prop(self, name)
+        self.layout.prop(self, "frames", placeholder="All")
+
     def run(self, context: Context) -> Any:
         from ..shot_plans import solve_plan
 
@@ -144,10 +151,10 @@ class WCRAFTER_OT_level_to_ground(NeedsShot, Action, Operator):
 
     bl_idname, bl_label = "wcrafter.level_to_ground", "Level Scene to Ground"
 
-    def run(self, context: Context) -> None:
-        from ..corrections import adjust_shot
+    def run(self, context: Context) -> Any:
+        from ..shot_plans import correction_plan
 
-        adjust_shot(context.scene)
+        return correction_plan(context.scene)
 
 
 class Correction(NeedsShot, Action):
@@ -173,10 +180,10 @@ class WCRAFTER_OT_set_camera_height(Correction, Operator):
 
     height: FloatProperty(name="Height", default=1.6, min=0.001, unit="LENGTH")
 
-    def run(self, context: Context) -> None:
-        from ..corrections import adjust_shot
+    def run(self, context: Context) -> Any:
+        from ..shot_plans import correction_plan
 
-        adjust_shot(context.scene, camera_height=self.height)
+        return correction_plan(context.scene, camera_height=self.height)
 
 
 class WCRAFTER_OT_set_horizon(Correction, Operator):
@@ -191,10 +198,10 @@ class WCRAFTER_OT_set_horizon(Correction, Operator):
         name="Right", description="0 is the picture's bottom and 1 its top", default=0.5, step=1, precision=3
     )
 
-    def run(self, context: Context) -> None:
-        from ..corrections import adjust_shot
+    def run(self, context: Context) -> Any:
+        from ..shot_plans import correction_plan
 
-        adjust_shot(context.scene, horizon=(self.left, self.right))
+        return correction_plan(context.scene, horizon=(self.left, self.right))
 
 
 class WCRAFTER_OT_set_up(Correction, Operator):
@@ -206,10 +213,10 @@ class WCRAFTER_OT_set_up(Correction, Operator):
         name="Up", description="In Blender's axes", default=(0, 0, 1), subtype="XYZ", step=1, precision=3
     )
 
-    def run(self, context: Context) -> None:
-        from ..corrections import adjust_shot
+    def run(self, context: Context) -> Any:
+        from ..shot_plans import correction_plan
 
-        adjust_shot(context.scene, up=self.up[:])
+        return correction_plan(context.scene, up=self.up[:])
 
 
 class WCRAFTER_OT_set_focal_length(Correction, Operator):
@@ -223,9 +230,9 @@ class WCRAFTER_OT_set_focal_length(Correction, Operator):
     )
 
     def run(self, context: Context) -> Any:
-        from ..shot_plans import focal_plan
+        from ..shot_plans import correction_plan
 
-        return focal_plan(context.scene, self.focal_mm)
+        return correction_plan(context.scene, focal_mm=self.focal_mm)
 
 
 class Dropped:

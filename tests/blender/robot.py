@@ -1,0 +1,105 @@
+"""Inside Blender: plays `session(robot)` of a script, a generator that yields to let the window run."""
+
+import json
+import runpy
+import shutil
+import sys
+import time
+import traceback
+from importlib import import_module
+from pathlib import Path
+
+import bpy
+
+ADDON = "bl_ext.user_default.wcrafter"
+
+
+class Robot:
+    def __init__(self, folder):
+        self.folder, self.recorded = folder, {}
+        self.given = json.loads((folder / "given.json").read_text())
+
+    @property
+    def window(self):
+        return bpy.context.window_manager.windows[0]
+
+    @property
+    def area(self):
+        return next(area for area in self.window.screen.areas if area.type == "VIEW_3D")
+
+    @property
+    def session(self):
+        return self.module("blender.session").SESSION
+
+    def module(self, name):
+        return import_module(f"{ADDON}.wcrafter_addon.{name}")
+
+    def region(self, kind):
+        return next(region for region in self.area.regions if region.type == kind)
+
+    def press(self, operator, **properties):
+        """As its button does: invoked, in the 3D view, with a step of undo."""
+        with bpy.context.temp_override(window=self.window, area=self.area, region=self.region("WINDOW")):
+            return operator("INVOKE_DEFAULT", True, **properties)
+
+    def tap(self, key, at=None, **modifiers):
+        x, y = at or (self.area.x + self.area.width // 2, self.area.y + self.area.height // 2)
+        self.window.event_simulate("MOUSEMOVE", "NOTHING", x=x, y=y)
+        yield from self.pause(0.1)
+        for value in ("PRESS", "RELEASE"):
+            self.window.event_simulate(key, value, x=x, y=y, **modifiers)
+            yield from self.pause(0.1)
+
+    def pause(self, seconds):
+        end = time.monotonic() + seconds
+        yield
+        while time.monotonic() < end:
+            yield
+
+    def until(self, condition, timeout_s=240):
+        end = time.monotonic() + timeout_s
+        while not condition():
+            if time.monotonic() > end:
+                raise TimeoutError(f"{condition} did not come true. The sidebar says: {self.session.problem}")
+            yield
+
+    def jobs(self):
+        return [job for job in self.session.jobs if not job.plan.quiet]
+
+    def finish_jobs(self):
+        assert self.jobs(), self.session.problem
+        yield from self.until(lambda: not self.jobs())
+        assert not self.session.problem, self.session.problem
+
+    def screenshot(self, name):
+        self.area.tag_redraw()
+        yield from self.pause(0.3)
+        yield from self.pause(0.3)
+        shutil.copyfile(self.folder / "Xvfb_screen0", self.folder / f"{name}.xwd")
+
+
+def play(script, folder):
+    robot = Robot(Path(folder))
+    steps = runpy.run_path(script)["session"](robot)
+
+    def step():
+        try:
+            next(steps)
+            return 0.01
+        except StopIteration:
+            (robot.folder / "recorded.json").write_text(json.dumps(robot.recorded))
+        except Exception:
+            traceback.print_exc()
+            shutil.copyfile(robot.folder / "Xvfb_screen0", robot.folder / "failure.xwd")
+        bpy.context.preferences.view.use_save_prompt = False
+        with bpy.context.temp_override(window=robot.window):
+            bpy.ops.wm.quit_blender()
+        return None
+
+    bpy.context.preferences.view.show_splash = False
+    bpy.context.preferences.system.viewport_aa = robot.given.get("smoothing", "OFF")
+    bpy.app.timers.register(step, first_interval=0.2, persistent=True)
+
+
+if __name__ == "__main__":
+    play(*sys.argv[sys.argv.index("--") + 1 :])

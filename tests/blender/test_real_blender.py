@@ -1,0 +1,149 @@
+"""The built zip in a real Blender: headless on each engine, and then in the window."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from scripts.build_extension import ROOT, build_extension
+from tests.blender.scenes import files_in, filmed_shot, read_picture
+from tests.blender.window import clean_environment, install_zip, run_session
+from tests.conftest import require
+from wcrafter_addon.core.passes import open_passes
+
+KEYED_FILE = """
+import bpy
+from bl_ext.user_default.wcrafter import api
+bpy.ops.wcrafter.open_shot(filepath={shot!r})
+api.set_weather(gusts=0, severity={{1: 0, 3: 0.8}}, wind_speed={{3: 0, 4: 20}})
+bpy.data.scenes.new("Titles")
+bpy.ops.wm.save_as_mainfile(filepath={blend!r})
+"""
+
+
+def run_blender(blender, environment, *arguments):
+    # From the checkout, since a sandboxed Blender may see little else than its working folder.
+    command = [blender, "-b", *map(str, arguments)]
+    return subprocess.run(command, env=environment, cwd=ROOT, capture_output=True, text=True, timeout=300)
+
+
+@pytest.fixture(scope="module")
+def installed(blender, tmp_path_factory):
+    """A clean profile with the zip in it, and a .blend that was keyed there."""
+    folder = tmp_path_factory.mktemp("installed")
+    environment = clean_environment(folder)
+    environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{environment['PATH']}"
+    install_zip(blender, folder, environment)
+    blend = folder / "project é" / "keyed.blend"
+    script = KEYED_FILE.format(shot=str(filmed_shot(blend.parent, count=9).folder), blend=str(blend))
+    done = run_blender(blender, environment, "--python-exit-code", 1, "--python-expr", script)
+    assert done.returncode == 0, done.stderr
+    return environment, blend
+
+
+@pytest.fixture
+def wcrafter(blender, installed):
+    environment, blend = installed
+    return lambda *given, **changed: run_blender(
+        blender, environment | changed, blend, "-c", "wcrafter", *given
+    )
+
+
+def test_keys_show_in_a_headless_take_and_the_server_ends_with_it(wcrafter, installed):
+    environment, blend = installed
+    saved = blend.read_bytes()
+    done = wcrafter("render", "--engine", "physical")
+
+    assert done.returncode == 0, done.stderr
+    take = blend.parent / "keyed_takes" / "take_001"
+    assert "Simulating: 0%" in done.stdout
+    assert f"Wrote {take / 'take_001.####.png'}" in done.stdout
+    passes = open_passes(take / "passes")
+    assert len(passes.particles(1).id) == 0 < len(passes.particles(2).id) < len(passes.particles(3).id)
+    assert np.median(passes.particles(9).streak[:, 0]) > 10 * abs(np.median(passes.particles(3).streak[:, 0]))
+    frames = read_picture(take / "take_001.0009.png"), read_picture(blend.parent / "plate" / "plate.0009.png")
+    assert np.abs(np.subtract(*frames)).mean() > 0.02
+    assert blend.read_bytes() == saved
+    assert not (Path(environment["WCRAFTER_HOME"]) / "server.json").exists()
+
+
+def test_the_diffusion_engine_renders_headless_with_overrides(wcrafter, tmp_path):
+    subprocess.run(
+        [sys.executable, "-m", "tests.tiny_models", tmp_path], cwd=ROOT, check=True, capture_output=True
+    )
+    weather = "--set", "snow=1", "--seed", 7, "--frames", "3-7", "--scene", "Scene"
+    done = wcrafter(
+        "render",
+        "-o",
+        tmp_path / "out.mp4",
+        "--engine",
+        "diffusion",
+        "--models",
+        tmp_path / "models.toml",
+        *weather,
+    )
+
+    assert done.returncode == 0, done.stderr
+    manifest = json.loads((tmp_path / "out.mp4.json").read_text())
+    assert (manifest["engine"], manifest["frames"], manifest["seed"]) == ("diffusion", "3-7", 7)
+    controls = manifest["timeline"]["controls"]
+    assert (controls["snow"], controls["severity"][:3], controls["wind_speed"][2:4]) == (
+        1,
+        [0, 0.4, 0.8],
+        [0, 20],
+    )
+    assert (tmp_path / "out.mp4").stat().st_size
+
+
+@pytest.mark.parametrize(
+    ("arguments", "environment", "words"),
+    [
+        (["render", "--set", "severty=1"], {}, "Did you mean severity?"),
+        (["render", "--frames", "5-50"], {}, "outside the shot, which has 1-9"),
+        (["render", "--scene", "Titles"], {}, "has no shot"),
+        (["render", "--engine", "magic"], {}, "invalid choice"),
+        (["render"], {"PATH": "/usr/bin:/bin:/usr/sbin"}, "server is not set up"),
+    ],
+)
+def test_a_failure_is_one_line_and_a_non_zero_exit(wcrafter, arguments, environment, words):
+    done = wcrafter(*arguments, **environment)
+    (line,) = [line for line in done.stderr.splitlines() if line.startswith("Error")]
+    assert done.returncode == 1
+    assert words in line
+    assert "Traceback" not in done.stderr
+
+
+def test_an_artist_gets_from_the_zip_to_a_take_in_the_window(blender, shared, tmp_path):
+    require(shutil.which("Xvfb") and shutil.which("convert"), "Xvfb and ImageMagick")
+    (tmp_path / "project").mkdir()
+    environment = clean_environment(tmp_path)
+    folders = environment["PATH"].split(os.pathsep)
+    environment["PATH"] = os.pathsep.join(each for each in folders if not shutil.which("wcrafter", path=each))
+    given = {"zip": build_extension(tmp_path), "footage": shared / "footage/clips/highway.mp4", "frames": 10}
+    seen = run_session(blender, Path(__file__).with_name("first_shot.py"), tmp_path, environment, **given)
+
+    assert (seen["server at first"], seen["server after set-up"]) == ("missing", "running")
+    assert seen["offered when offline"] == "extensions.userpref_allow_online"
+    assert seen["snow after undo"] == 0
+    assert seen["particles while playing"][-1] > 2 * seen["particles while playing"][0]
+    assert min(seen["CONTROL"], seen["PREVIEW"]) > 0.05
+    assert (seen["takes after cancelling"], seen["takes"]) == ([], ["take_001"])
+    assert seen["shown"] == ["highway.mp4", "take_001.mp4"]
+    assert seen["left behind"] == {"timer": False, "server": False}
+    extension = tmp_path / "profile" / "extensions" / "user_default" / "wcrafter"
+    written = {name for name in files_in(extension) if "__pycache__" not in name}
+    assert written == set(zipfile.ZipFile(given["zip"]).namelist())
+
+    moved = (tmp_path / "project").rename(tmp_path / "moved")
+    done = run_blender(
+        blender, environment, moved / "snow.blend", "-c", "wcrafter", "passes", "-o", tmp_path / "headless"
+    )
+    assert done.returncode == 0, done.stderr
+    assert len(files_in(tmp_path / "headless")) == 6
+    assert files_in(tmp_path / "headless") == files_in(tmp_path / "window passes")
