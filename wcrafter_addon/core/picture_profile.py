@@ -86,7 +86,8 @@ def _exposed(particles: ProjectedParticles, size: Size, body_px: Array, gain: Ar
     direction, streak_px = streaks_px(particles, size)
     across = _through_lens(particles, size, body_px)
     along = np.sqrt(across**2 + streak_px**2 / 12)
-    coverage = 2 * body_px**2 / (across * along)
+    # Exaggerated streaks that cross much of the picture would add up to a veil.
+    coverage = 2 * body_px**2 / (across * along) / (1 + (streak_px / max(size) / 0.16) ** 2)
     peak = particles.fade * most * (1 - np.exp(-gain * coverage / most))
     return Stamps(
         particles.centre * np.array(size, np.float32), direction, along, across, peak, particles.depth_m

@@ -12,7 +12,7 @@ from .haze import haze_veil
 from .images import resize, to_pixels, to_planes
 from .particles import particle_veils
 from .regions import Regions
-from .relight import under_cloud
+from .relight import evening, under_cloud
 from .scene import Scene
 from .sky import cut_out_sky
 from .snow import lay_snow, snow_depth
@@ -53,13 +53,14 @@ def composite(scene: Scene, with_layers: bool = False) -> tuple[Array, dict[str,
     """The frame in linear planes and, if asked for, its layers."""
     sky, regions = cut_out_sky(scene), Regions(scene)
     solid = 1 - sky.share
-    picture = under_cloud(scene, regions, sky.foreground)
+    log_gain = evening(scene, regions)
+    picture = under_cloud(scene, log_gain, sky.foreground)
     terrain = Terrain(scene)
     wet_matte = snow_matte = np.zeros_like(solid)
     if wetness(scene) > 0:
         picture, wet_matte = soak(scene, regions, terrain, picture, solid)
     if snow_depth(scene) > 0:
-        picture, snow_matte = lay_snow(scene, regions, terrain, picture, solid)
+        picture, snow_matte = lay_snow(scene, regions, terrain, log_gain, picture, solid)
     picture = picture + sky.behind(scene)
 
     allowed = None if scene.frame.matte is None else 1 - resize(scene.frame.matte, scene.size)

@@ -77,7 +77,25 @@ class Regions:
         inside, outside = (self._palette.share_like(each) / (each.mean() + 1e-6) for each in (mask, around))
         by_colour = np.clip(np.log((inside + 0.004) / (outside + 0.004)), -2.5, 2.5)
         by_place = mix(9 * (near - 0.4), 20 * (mask - 0.5), scene.trust**2)
-        return blur(ramp(-1.2, 1.2, by_place + by_colour), 0.001)
+        moving = blur(ramp(-1.2, 1.2, by_place + by_colour), 0.001)
+        return np.minimum(moving, 1 - self._soft_shadows(1 - np.maximum(mask, moving)) * (1 - scene.trust**2))
+
+    def _soft_shadows(self, outside: Array) -> Array:
+        """A mask of what moves takes in its shadow. The ground is followed into it as far as the first edge."""
+        tones = blur(self._scene.coarse_tones, 0.0015)
+        down, across = slopes(tones)
+        passable = ramp(0.03, 0.016, np.sqrt(dot(down, down) + dot(across, across)))
+        around = fill(tones, shrink(outside, 0.002) + 1e-6) + 0.02
+        ratio = (tones + 0.02) / around
+        passable *= (
+            ramp(0.25, 0.12, ratio.max(axis=0) - ratio.min(axis=0))
+            * ramp(0.3, 0.8, ratio[1])
+            * ramp(1.3, 1.1, ratio[1])
+        )
+        reached = np.minimum(outside, passable)
+        for _ in range(max(self._scene.coarse) // 24):
+            reached = np.minimum(grow(reached, 0), passable)
+        return reached
 
     @cached_property
     def still(self) -> Array:
@@ -85,6 +103,11 @@ class Regions:
         if not self.coarse_moving.any():
             return np.ones(self._scene.fine[::-1], np.float32)
         return ramp(0.7, 0.25, self._scene.guide.refine(self.coarse_moving, self._scene.fine))
+
+    @cached_property
+    def known(self) -> Array:
+        """At the coarse size: 0 where the depth all around is a guess."""
+        return ramp(0, 0.2, blur(self._scene.trust, 0.04))
 
     @cached_property
     def _facing(self) -> Array:
@@ -115,7 +138,9 @@ class Regions:
     def coarse_ground(self) -> Array:
         """Still surfaces that face up."""
         scene = self._scene
-        by_shape = 4 * self._facing + 2 * self._steep_view - 4.2 - 2.2 * self.cluttered
+        measured = 4 * self._facing + 2 * self._steep_view - 4.2
+        guessed = 1.2 * self._facing + 1.0 * self._steep_view - 2.8
+        by_shape = mix(guessed, measured, self.known) - 2.2 * self.cluttered
         odds = mix(by_shape + self.ground_colour, 8 * (self._facing - 0.5), scene.trust**2)
         return blur(ramp(-1.6, 1.6, odds), 0.0012) * (1 - scene.rough_sky) * (1 - self.coarse_moving)
 
@@ -136,4 +161,4 @@ class Regions:
         """How much like leaves or grass the colour is."""
         red, green, blue = blur(self._scene.coarse_tones, 0.0015)
         leafy = ramp(0.0, 0.1, np.minimum(green - blue, 1.5 * (green - 0.86 * red)) / (green + 0.08))
-        return resize(leafy, self._scene.fine)
+        return resize(leafy * self._scene.light.daylight, self._scene.fine)

@@ -1,63 +1,60 @@
 """From sunlight to the light under cloud."""
 
-import cv2
 import numpy as np
 
 from wcrafter_addon.core.arrays import Array
 
-from .images import blur, colour, luminance, mix, ramp, resize
+from .images import blur, colour, luminance, median, mix, ramp, resize
 from .regions import Regions
 from .scene import Scene
 
 
-def under_cloud(scene: Scene, regions: Regions, picture: Array) -> Array:
-    """Evens out sun and shade, takes their colours out, and dims what is left."""
+def evening(scene: Scene, regions: Regions) -> Array:
+    """At the coarse size: the log gain that brings patches of sun and shade to the level around them."""
+    # A median keeps a shadow's hard edge and drops thin detail, such as road paint, which must stay.
+    tones = median(scene.coarse_tones, 0.004)
+    level, warmth = 2 * np.log(luminance(tones) + 0.05), np.log((tones[0] + 0.05) / (tones[2] + 0.05))
+    ground = regions.coarse_ground
+
+    def excess(value: Array, weight: Array) -> Array:
+        return value - blur(value * weight, 0.2) / blur(weight, 0.2)
+
+    brighter = excess(level, 1.001 - scene.rough_sky)
+    on_things = -0.22 * np.maximum(brighter, 0) - 0.22 * np.clip(blur(brighter, 0.02), -2.5, 0)
+    on_things *= 1 - 0.6 * regions.coarse_moving
+
+    # Sunlight is warm and shade is blue, which tells a shadow on the ground from a change of material.
+    weight = (ground + 1e-3) * np.exp(0.45 * np.clip(brighter, -3, 1))
+    brighter, warmer = np.clip(excess(level, weight), -3, 1.1), excess(warmth, weight)
+    by_sun = ramp(-0.005, 0.03, warmer * np.tanh(3 * brighter)) * ramp(0.5, 0.25, np.abs(warmer))
+    # Shade at the foot of a thing stays, as it does under cloud.
+    in_the_open = np.maximum(ramp(0.45, 0.95, blur(ground, 0.006)), ramp(-0.3, 0.3, brighter))
+    on_ground = -brighter * mix(0.2, 0.8, by_sun) * mix(0.4, 1.0, in_the_open)
+    return mix(on_things, on_ground, ground)
+
+
+def under_cloud(scene: Scene, log_gain: Array, picture: Array) -> Array:
+    """Evens out sun and shade by `log_gain`, takes their colours out, and dims what is left."""
     weather, light = scene.weather, scene.light
     strength = scene.gloom * light.daylight
     if strength == 0:
         return picture
-    dimming = float(mix(1.05 - 0.15 * weather.severity, 0.95, max(weather.snow, 0.6 * weather.fog)))
+    dimming = float(mix(1.03 - 0.15 * weather.severity, 0.95, max(weather.snow, 0.6 * weather.fog)))
     warmth = float(np.clip(light.cast[0, 0, 0] / light.cast[2, 0, 0], 0.5, 8))
     balance = light.ambient / light.white * colour(warmth**-0.1, 1, warmth**0.1)
     balance *= dimming / luminance(balance * light.cast)
-    picture = picture * np.exp(strength * scene.guide.refine(_evening(scene, regions), scene.size))
+
+    # Shade and far hills are blue from the clear sky, which has gone. Blue paint is far bluer.
+    red, green, blue = scene.coarse_tones
+    blueness = (blue - red) / (blue + 0.05)
+    sky_lit = ramp(0.0, 0.15, blueness) * ramp(0.65, 0.4, blueness) * ramp(-0.03, 0.02, blue - green)
+    fading = 0.1 + 0.16 * weather.severity + 0.2 * weather.snow + 0.12 * np.log(max(warmth / 2, 1))
+    kept = 1 - strength * mix(float(fading), 0.68, blur(sky_lit, 0.002))
 
     grey = luminance(picture)
-    # Shade and far hills are blue from the clear sky, which has gone.
-    red, green, blue = scene.coarse_tones
-    sky_lit = (
-        ramp(0.0, 0.08, blue - red)
-        * ramp(0.55, 0.3, (blue - red) / (blue + 0.05))
-        * ramp(-0.03, 0.02, blue - green)
-    )
-    fading = 0.1 + 0.16 * weather.severity + 0.2 * weather.snow
-    kept = 1 - strength * mix(fading, 0.7, blur(sky_lit, 0.002))
-    picture -= grey
+    picture = picture - grey
     picture *= resize(kept, scene.size)
     picture += grey
+    picture *= np.exp(scene.guide.refine(strength * log_gain, scene.size))
     picture *= balance**strength
     return picture
-
-
-def _evening(scene: Scene, regions: Regions) -> Array:
-    """The log gain that brings patches of sun and shade towards the level around them."""
-    # A median keeps a shadow's hard edge and drops thin detail, such as road paint, which must stay.
-    levels = np.clip(luminance(scene.coarse_tones) * 208, 0, 255).astype(np.uint8)
-    patches = 2 * np.log(cv2.medianBlur(levels, 5).astype(np.float32) / 208 + 0.06)
-    ground, solid = regions.coarse_ground, 1 - scene.rough_sky
-
-    def around(weight: Array) -> Array:
-        return blur(patches * weight, 0.15) / (blur(weight, 0.15) + 1e-6)
-
-    excess = patches - around(solid + 1e-3)
-    standing = -0.25 * np.maximum(excess, 0) * (1 - 0.6 * regions.coarse_moving)
-
-    # On the ground, what is both darker and bluer than the sunlit part is in its shadow.
-    red, _, blue = blur(scene.coarse_tones, 0.002)
-    warmth = np.log((red + 0.05) / (blue + 0.05))
-    sunlit = (ground + 1e-3) * np.exp(np.minimum(excess, 0.7))
-    darker = around(sunlit) - patches
-    bluer = blur(warmth * sunlit, 0.15) / (blur(sunlit, 0.15) + 1e-6) - warmth
-    shadow = ramp(0.0, 0.07, bluer) * ramp(0.25, 0.7, darker) * ramp(3.0, 2.0, darker)
-    level = np.maximum(darker, 0) * mix(0.15, 0.72, shadow) + 0.3 * np.minimum(darker, 0) - 0.12
-    return mix(standing, level, ground)

@@ -16,7 +16,7 @@ def snow_depth(scene: Scene) -> float:
 
 
 def lay_snow(
-    scene: Scene, regions: Regions, terrain: Terrain, picture: Array, solid: Array
+    scene: Scene, regions: Regions, terrain: Terrain, log_gain: Array, picture: Array, solid: Array
 ) -> tuple[Array, Array]:
     """The picture, which is premultiplied by `solid`, with snow on it; and the snow's matte."""
     depth = snow_depth(scene)
@@ -25,7 +25,8 @@ def lay_snow(
     standing_out = np.clip(scene.detail / (scene.roughness + 0.012), -2.5, 2.5) * ramp(
         0.002, 0.016, scene.roughness
     )
-    lying = _lying(scene, regions, terrain)
+    evenness = scene.guide.refine(log_gain * (0.5 * scene.light.daylight), scene.fine)
+    lying = _lying(scene, regions, terrain, scene.brightness * np.exp(evenness))
     on_ground = ramp(-1.5, 1.5, lying + 0.8 * standing_out)
     cover = mix(_caught(scene, regions, standing_out), on_ground, regions.ground)
     cover *= np.sqrt(cover) * regions.exposed * ease(0, 0.2, depth)
@@ -33,7 +34,7 @@ def lay_snow(
     blanket = ramp(0.3, 2.6, lying) * regions.ground
     shade = 1 + terrain.relief((0.04, 0.034, 0.024, 0.02, 0.016)) * regions.ground
     shade += 0.05 * standing_out * (1 - 0.85 * blanket)
-    shade *= _light_on_snow(scene, regions, blanket)
+    shade *= _light_on_snow(scene, regions, blanket, scene.brightness * np.exp(scene.gloom * evenness))
     # Its hollows are lit through more snow, which is faintly blue.
     snow = scene.light.ambient * shade * (1 + colour(0.16, 0.05, -0.1) * (np.minimum(shade, 1) - 0.85))
     cover, snow = resize(cover, scene.size), resize(snow, scene.size)
@@ -44,9 +45,9 @@ def lay_snow(
     return snow, cover * solid
 
 
-def _lying(scene: Scene, regions: Regions, terrain: Terrain) -> Array:
+def _lying(scene: Scene, regions: Regions, terrain: Terrain, brightness: Array) -> Array:
     """How well open ground is covered: half at 0, and wholly from about 1.5."""
-    depth, brightness = snow_depth(scene), scene.brightness
+    depth = snow_depth(scene)
     lying = terrain.height((0.5, 0.42, 0.28, 0.22, 0.2)) + (3.6 * depth + 1.6 * depth**3 - 1.7)
     paved = ramp(0.025, 0.006, scene.roughness) * (1 - regions.greenery)
     lying += 0.3 * regions.greenery - 2.0 * depth**2 * scene.layout.driving * paved
@@ -64,7 +65,10 @@ def _caught(scene: Scene, regions: Regions, standing_out: Array) -> Array:
     tops = np.clip((soft - _looking_down(scene, soft, 0.002)) / scale, -2, 2)
     # Windows, arches and corners give walls upright edges, which roofs and streets lack.
     walls = ramp(0.018, 0.055, blur(np.abs(slopes(soft)[1]), 0.0025) * (max(scene.fine) / 640))
-    believed = np.maximum(ramp(-2.5, 0, regions.ground_colour), np.maximum(regions.cluttered, scene.trust**2))
+    believed = np.maximum(
+        ramp(0.5, 2.5, regions.ground_colour + 2.5 * regions.known),
+        np.maximum(regions.cluttered, scene.trust**2),
+    )
     slope = resize(ramp(0.3, 0.85, blur(regions.upward, 0.004)) * believed, scene.fine) * (1 - 0.85 * walls)
     lawn = ramp(0.03, 0.012, blur(np.abs(scene.detail), 0.002)) * ramp(0.15, 0.28, soft)
     on_walls = 0.7 * tops + 0.1 * standing_out + 1.3 * depth - 1.8
@@ -82,13 +86,13 @@ def _looking_down(scene: Scene, image: Array, distance: float) -> Array:
     return sample(image, columns + float(down[0]), rows + float(down[1]))
 
 
-def _light_on_snow(scene: Scene, regions: Regions, blanket: Array) -> Array:
+def _light_on_snow(scene: Scene, regions: Regions, blanket: Array, brightness: Array) -> Array:
     """The footage's own light and shade, which is slight under cloud, and strong in sun or under lamps."""
     flat = scene.gloom * scene.light.daylight
-    local, ground = blur(scene.brightness, 0.001) + 0.04, regions.ground + 0.01
+    local, ground = blur(brightness, 0.001) + 0.04, regions.ground + 0.01
     nearby, usual = (blur(local * ground, radius) / blur(ground, radius) for radius in (0.025, 0.2))
     # Where depth is a guess, the picture's shading is all that is known of kerbs, ramps and steps.
-    known = resize(ramp(0, 0.25, blur(scene.trust, 0.03)), scene.fine)
+    known = resize(regions.known, scene.fine)
     buried = flat * (0.45 + 0.45 * blanket * np.maximum(known, regions.greenery))
     form = np.exp(np.log(np.clip(local / nearby, 0.3, 1.12)) * 1.2 * (1 - buried))
     brightest, contrast = 2.5 - 1.4 * scene.light.daylight, 1.2 - flat
