@@ -7,7 +7,8 @@ from pathlib import Path
 from filelock import FileLock
 
 from wcrafter_addon.core.errors import WCrafterError
-from wcrafter_addon.core.frames import format_frames, frames_within
+from wcrafter_addon.core.files import read_document, write_document
+from wcrafter_addon.core.frames import format_frames, frames_within, parse_frames
 from wcrafter_addon.core.progress import Progress
 from wcrafter_addon.core.protocol import FootageOptions, SolveRequest
 from wcrafter_addon.core.shot import Shot, is_shot, open_shot
@@ -15,6 +16,9 @@ from wcrafter_addon.core.shot import Shot, is_shot, open_shot
 from . import release
 from .cache import key_of
 from .media import Footage, open_footage
+from .solve import HasCuts, chosen_solver, solve_shot
+
+_CUTS_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -24,35 +28,36 @@ class Source:
     options: FootageOptions
     given_shot: Shot | None = None
 
-    def shot(self, solves: Path, progress: Progress) -> Shot:
-        """`solves` is the folder that keeps solved shots by their inputs.
+    def shots(self, solves: Path, progress: Progress) -> list[Shot]:
+        """The shots between cuts that hold the frames. `solves` keeps them by their inputs.
 
-        The whole clip is solved even for a few frames, so that ranges which are rendered apart join exactly.
+        Each is solved whole even for a few frames, so that ranges which are rendered apart join exactly.
         """
-        if self.given_shot:
-            return self.given_shot
-        from .solve import HasCuts
+        return [self.given_shot] if self.given_shot else self._solved(self.footage.frames, solves, progress)
 
-        try:
-            return self._solved(self.footage.frames, solves, progress)
-        except HasCuts as cuts:
-            for between in cuts.shots:
-                if self.frames[0] in between and self.frames[-1] in between:
-                    return self._solved(between, solves, progress)
-            raise
-
-    def _solved(self, frames: range, solves: Path, progress: Progress) -> Shot:
-        from .solve import chosen_solver, solve_shot
-
-        options = replace(self.options, solver=chosen_solver(self.options.solver))
+    def _solved(self, frames: range, solves: Path, progress: Progress) -> list[Shot]:
+        options = replace(self.options, solver=chosen_solver(self.options.solver))  # type: ignore[arg-type]
         key = key_of(release(), self.footage.fingerprint, asdict(options), frames)
-        folder = solves / f"shot-{key}"
+        folder, cuts_file = solves / f"shot-{key}", solves / f"cuts-{key}.json"
+        request = SolveRequest(
+            str(self.footage.path), str(folder), frames=format_frames(frames), **asdict(options)
+        )
         with FileLock(solves / f".shot-{key}.lock"):
-            if not is_shot(folder):
-                paths = str(self.footage.path), str(folder)
-                solve_shot(SolveRequest(*paths, frames=format_frames(frames), **asdict(options)), progress)
-        os.utime(folder)
-        return replace(open_shot(folder), footage=self.footage.path)
+            if not is_shot(folder) and not cuts_file.exists():
+                try:
+                    solve_shot(request, progress)
+                except HasCuts as cuts:
+                    write_document(cuts_file, _CUTS_VERSION, {"shots": list(map(format_frames, cuts.shots))})
+        if is_shot(folder):
+            os.utime(folder)
+            return [replace(open_shot(folder), footage=self.footage.path)]
+        parts = map(parse_frames, read_document(cuts_file, _CUTS_VERSION, "list of cuts")["shots"])
+        wanted = [part for part in parts if overlap(part, self.frames)]
+        return [shot for part in wanted for shot in self._solved(part, solves, progress)]
+
+
+def overlap(one: range, other: range) -> range:
+    return range(max(one.start, other.start), min(one.stop, other.stop))
 
 
 def open_source(path: Path, frames: range | None, options: FootageOptions) -> Source:

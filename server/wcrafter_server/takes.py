@@ -1,17 +1,15 @@
-"""A take: the frames that an engine renders from passes, with the manifest that says how they were made."""
+"""A take: the frames that an engine renders from passes, with their manifest."""
 
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from contextlib import ExitStack, closing, suppress
-from dataclasses import asdict, dataclass, field
-from datetime import UTC, datetime
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from wcrafter_addon.core.errors import WCrafterError
-from wcrafter_addon.core.files import read_document, refuse_existing
+from wcrafter_addon.core.files import refuse_existing
 from wcrafter_addon.core.frames import format_frames
 from wcrafter_addon.core.passes import Passes, open_passes, simulate_passes
 from wcrafter_addon.core.presets import Preset
@@ -19,20 +17,27 @@ from wcrafter_addon.core.progress import Progress
 from wcrafter_addon.core.protocol import AnchorRequest, EngineName, Look, RenderRequest
 from wcrafter_addon.core.stages import StageClock
 
-from . import release
 from .cache import leased, refuse_inside_cache
-from .engines.base import Rendering
+from .engines.base import Rendered, Rendering
 from .engines.choice import check_engine, choose_engine, engine_named
+from .manifests import (
+    VERSION,  # noqa: F401
+    Manifest,
+    make_manifest,
+    manifest_path,
+    plain,
+    read_manifest,
+    relocated,
+)
 from .media import check_output, open_layers, open_output, output_files
-from .media.patterns import parse_pattern
-from .sources import Source, source_of
+from .sources import Source, overlap, source_of
 from .staging import staged, was_cut_short
 
-VERSION = 1
 MAX_ANCHORS = 16
 
-# Given the footage's cache folder. It is called only once the output has been checked, as it may solve.
-PassesMaker = Callable[[Path, Progress], Passes]
+# Takes the footage's cache folder and gives the passes of each shot between its cuts.
+# It may solve, so it is called only once all that can be checked has been.
+PassesMaker = Callable[[Path, Progress], list[Passes]]
 
 
 @dataclass(frozen=True)
@@ -45,38 +50,29 @@ class Take:
     notes: dict[str, Any] = field(default_factory=dict)  # for the manifest
 
 
-def manifest_path(output: Path, frames: range) -> Path:
-    """Ranges of one pattern each have their own, so that the machines of a farm do not collide."""
-    pattern = parse_pattern(output)
-    name = f"{pattern.before}{frames[0]:04d}-{frames[-1]:04d}{pattern.after}" if pattern else output.name
-    return output.absolute().parent / f"{name}.json"
-
-
 def simulated(source: Source, preset: Preset, seed: int) -> PassesMaker:
-    def make_passes(cache: Path, progress: Progress) -> Passes:
-        shot = source.shot(cache, progress)
-        return simulate_passes(shot, preset.timeline(shot.frames, seed), source.frames)
+    timeline = preset.timeline((source.given_shot or source.footage).frames, seed)
+    return lambda solves, progress: [
+        simulate_passes(shot, timeline, overlap(shot.frames, source.frames))
+        for shot in source.shots(solves, progress)
+    ]
 
-    return make_passes
 
-
-def render_take(request: RenderRequest, progress: Progress, job_id: str = "") -> dict[str, Any]:
-    """Render finished passes, and return the manifest."""
-    passes = open_passes(Path(request.passes))
-    output = Path(request.output)
+def render_take(request: RenderRequest, progress: Progress, job_id: str = "") -> Manifest:
+    """Render finished passes."""
+    passes, output = open_passes(Path(request.passes)), Path(request.output)
     with suppress(WCrafterError):
-        manifest = read_document(manifest_path(output, passes.frames), VERSION, "manifest")
-        if job_id and manifest.get("job") == job_id:  # the last server died as this very job ended
-            return {"version": VERSION, **manifest}
+        manifest = read_manifest(manifest_path(output, passes.frames))
+        if manifest.get("job") == job_id:  # the last server died as this very job ended
+            return manifest
     layers = Path(request.layers) if request.layers else None
     notes = {"job": job_id} if job_id else {}
     take = Take(output, request.engine, request.look, layers, request.overwrite, notes)
-    return write_take(
-        take, source_of(passes.shot, passes.frames, request.colour_space), lambda *_: passes, progress
-    )
+    source = source_of(passes.shot, passes.frames, request.colour_space)
+    return write_take(take, source, lambda *_: [passes], progress)
 
 
-def write_take(take: Take, source: Source, make_passes: PassesMaker, progress: Progress) -> dict[str, Any]:
+def write_take(take: Take, source: Source, make_passes: PassesMaker, progress: Progress) -> Manifest:
     footage, frames, began_at = source.footage, source.frames, time.monotonic()
     overwrite = _check(take, source)
     manifest_file, clock = manifest_path(take.output, frames), StageClock(progress)
@@ -89,19 +85,33 @@ def write_take(take: Take, source: Source, make_passes: PassesMaker, progress: P
         if take.layers:
             layers_folder = stack.enter_context(staged(output_files(take.layers, frames)[-1], overwrite))
             layers = stack.enter_context(open_layers(layers_folder / take.layers.name, footage, frames))
-        passes = make_passes(cache, clock)
-        engine, reason = choose_engine(take.engine, take.look, passes.shot)
+        parts = make_passes(cache, clock)
+        engine, reason = choose_engine(take.engine, take.look, [passes.shot for passes in parts])
         extras = folder / manifest_file.with_suffix(".files").name
-        rendering = Rendering(footage, passes, take.look, bool(layers), cache, extras, clock)
-        with closing(engine_named(engine).render(rendering)) as rendered:
-            for frame in rendered:
-                output.write(frame.number, frame.pixels, frame.alpha)
-                if layers:
-                    layers.write(frame.number, frame.layers)
+        renderings = _by_shot(
+            Rendering(footage, parts[0], take.look, bool(layers), cache, extras, clock), parts
+        )
+        for frame in stack.enter_context(closing(_rendered(engine, renderings))):
+            output.write(frame.number, frame.pixels, frame.alpha)
+            if layers:
+                layers.write(frame.number, frame.layers)
         clock("Finishing", 1)
-        manifest = relocated(_manifest(take, source, rendering, engine, reason), folder, manifest_file.parent)
         seconds = {**clock.seconds, "total": time.monotonic() - began_at}
-        manifest["seconds"] = {stage: round(spent, 3) for stage, spent in seconds.items()}
+        manifest = make_manifest(
+            take.output,
+            source,
+            renderings,
+            layers=take.layers and take.layers.absolute(),
+            engine=engine,
+            engine_reason=reason,
+            seconds={stage: round(spent, 3) for stage, spent in seconds.items()},
+            **take.notes,
+        )
+        if take.engine == "auto" and engine == "physical" and take.look != Look():
+            manifest["warnings"].append(
+                "The look's settings are for the diffusion engine, and were not used."
+            )
+        manifest = relocated(manifest, folder, manifest_file.parent)
         (folder / manifest_file.name).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
     return manifest
 
@@ -122,11 +132,36 @@ def _check(take: Take, source: Source) -> bool:
     return overwrite
 
 
+def _by_shot(whole: Rendering, parts: list[Passes]) -> list[Rendering]:
+    if len(parts) == 1:
+        return [whole]
+    if whole.look.anchor:
+        raise _not_across_cuts(parts)
+
+    def of(passes: Passes) -> Rendering:
+        span = format_frames(passes.frames)
+        return replace(
+            whole,
+            passes=passes,
+            extras=whole.extras / span,
+            progress=lambda stage, done: whole.progress(f"{stage} {span}", done),
+            record={},
+            warnings=[],
+        )
+
+    return [of(passes) for passes in parts]
+
+
+def _rendered(engine: str, renderings: list[Rendering]) -> Generator[Rendered]:
+    for rendering in renderings:
+        yield from engine_named(engine).render(rendering)
+
+
 def anchor_take(request: AnchorRequest, progress: Progress) -> dict[str, Any]:
     passes = open_passes(Path(request.passes))
     source = source_of(passes.shot, passes.frames, request.colour_space)
     return write_anchors(
-        Path(request.folder), request.count, request.look, source, lambda *_: passes, progress
+        Path(request.folder), request.count, request.look, source, lambda *_: [passes], progress
     )
 
 
@@ -138,61 +173,15 @@ def write_anchors(
         raise WCrafterError(f"From 1 to {MAX_ANCHORS} anchors are made at a time, not {count}.")
     check_engine("diffusion", look, video=False)
     with leased(source.footage.fingerprint) as cache:
-        rendering = Rendering(
-            source.footage, make_passes(cache, progress), look, False, cache, folder, progress
-        )
-        anchors = engine_named("diffusion").make_anchors(rendering, folder, count)
-    return _plain(anchors)
+        parts = make_passes(cache, progress)
+        if len(parts) > 1:
+            raise _not_across_cuts(parts)
+        rendering = Rendering(source.footage, parts[0], look, False, cache, folder, progress)
+        return plain(engine_named("diffusion").make_anchors(rendering, folder, count))
 
 
-def relocated(manifest: dict[str, Any], old: Path, new: Path) -> dict[str, Any]:
-    """The manifest once the files that it names have moved."""
-    before, after = (json.dumps(str(path))[1:-1] for path in (old, new))
-    return dict(json.loads(json.dumps(manifest).replace(before, after)))
-
-
-def _manifest(take: Take, source: Source, rendering: Rendering, engine: str, reason: str) -> dict[str, Any]:
-    shot, details = rendering.passes.shot, dict(rendering.record)
-    warnings = [*shot.report.warnings, *rendering.warnings]
-    if take.engine == "auto" and engine == "physical" and take.look != Look():
-        warnings.append("The look's settings are for the diffusion engine, so this take did not use them.")
-    endpoint = urlsplit(take.look.prompt_endpoint)
-    keyless = endpoint._replace(netloc=endpoint.netloc.rpartition("@")[2], query="", fragment="").geturl()
-    return _plain(
-        {
-            "version": VERSION,
-            "wcrafter": release(),
-            "created": datetime.now(UTC).isoformat(timespec="seconds"),
-            "output": take.output.absolute(),
-            "layers": take.layers and take.layers.absolute(),
-            "manifest": manifest_path(take.output, source.frames),
-            "frames": format_frames(source.frames),
-            "size": source.footage.size,
-            "fps": source.footage.fps,
-            "footage": source.footage.path.absolute(),
-            "footage_options": asdict(source.options),
-            "shot": {
-                "folder": shot.folder,
-                "solver": shot.report.solver,
-                "depth_source": shot.report.depth_source,
-                "solver_to_world": shot.solver_to_world,
-            },
-            "engine": engine,
-            "engine_reason": reason,
-            "seed": rendering.passes.timeline.seed,
-            **take.notes,
-            "look": {**asdict(take.look), "prompt_endpoint": keyless},
-            "models": details.pop("models", []),
-            "details": details,
-            "warnings": list(dict.fromkeys(warnings)),
-            "timeline": rendering.passes.timeline.to_json(),
-        }
+def _not_across_cuts(parts: list[Passes]) -> WCrafterError:
+    spans = ", ".join(format_frames(passes.frames) for passes in parts)
+    return WCrafterError(
+        f"An anchor is for one shot, and the footage has cuts. Give --frames one of: {spans}."
     )
-
-
-def _plain(content: dict[str, Any]) -> dict[str, Any]:
-    """As JSON holds it: paths and fractions as text, arrays as lists."""
-    text = json.dumps(
-        content, default=lambda value: value.tolist() if hasattr(value, "tolist") else str(value)
-    )
-    return dict(json.loads(text))

@@ -13,9 +13,10 @@ from tests.server.helpers import digests, wcrafter
 from wcrafter_addon.core.controls import CONTROLS
 from wcrafter_addon.core.presets import load_preset, preset_names
 from wcrafter_addon.core.protocol import Look
+from wcrafter_addon.core.shot import open_shot
 from wcrafter_addon.core.timeline import Timeline
 from wcrafter_server.cli import COMMANDS
-from wcrafter_server.media import open_footage, read_image
+from wcrafter_server.media import open_footage, read_image, write_image
 
 
 def test_a_take_matches_its_footage_and_says_how_it_was_made(street, tmp_path, capsys):
@@ -62,6 +63,21 @@ def test_footage_is_solved_once_and_farm_ranges_join_exactly(street, tmp_path, h
         "f.0001-0003.png.json",
         "f.0004-0006.png.json",
     }
+
+
+def test_footage_with_a_cut_is_rendered_shot_by_shot(shared, tmp_path, home):
+    clip, around_the_cut = open_footage(shared / "footage/clips/cuts.mp4"), range(25, 37)
+    for number, picture in zip(around_the_cut, clip.previews((320, 136), around_the_cut), strict=True):
+        write_image(tmp_path / f"edit/e.{number}.png", picture)
+    render = ["render", tmp_path / "edit", "--preset", "snow-heavy", "-o"]
+    assert wcrafter(*render, tmp_path / "part/f.##.png", "--frames", "33-34") == 0
+    assert [open_shot(folder).frames for folder in home.glob("cache/*/shot-*")] == [range(31, 37)]
+
+    assert wcrafter(*render, tmp_path / "whole/f.##.png") == 0
+    manifest = json.loads((tmp_path / "whole/f.0025-0036.png.json").read_text())
+    assert [shot["frames"] for shot in manifest["after_cuts"]] == ["31-36"]
+    assert len(digests(tmp_path / "whole")) == 12
+    assert len(digests(tmp_path / "part").items() & digests(tmp_path / "whole").items()) == 2
 
 
 def test_other_footage_or_solve_settings_are_solved_anew(street, tmp_path, home):

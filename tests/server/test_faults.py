@@ -27,7 +27,7 @@ from tests.server.helpers import (
 )
 from wcrafter_addon.core.client import Client, ServerUnreachable, start_server
 from wcrafter_addon.core.errors import WCrafterError
-from wcrafter_addon.core.protocol import RenderRequest
+from wcrafter_addon.core.protocol import RenderRequest, SolveRequest
 from wcrafter_server.service.holders import is_alive
 from wcrafter_server.service.serving import USUAL_PORT
 
@@ -70,14 +70,17 @@ def test_jobs_survive_a_killed_server(own_server, job, right, tmp_path):
     assert_whole(tmp_path / "next", right)
 
 
-def test_a_server_that_dies_as_a_job_ends_does_not_fail_it(own_server, job, home):
-    done = own_server.run(job)
+def test_a_server_that_dies_as_a_job_ends_does_not_fail_it(own_server, street, job, home, tmp_path):
+    solve = SolveRequest(str(street.footage / "street.0001.png"), str(tmp_path / "shot"))
+    done = [own_server.run(job), own_server.run(solve)]
     own_server.kill()
-    record = json.loads((home / f"jobs/{done.id}.json").read_text())
-    record["status"] |= {"state": "running", "result": {}}
-    (home / f"jobs/{done.id}.json").write_text(json.dumps(record))
+    for file in home.glob("jobs/*.json"):
+        record = json.loads(file.read_text())
+        record["status"] |= {"state": "running", "result": {}}
+        file.write_text(json.dumps(record))
     own_server.start()
-    assert own_server.client.wait(done.id).result == done.result
+    again = [own_server.client.wait(status.id) for status in done]
+    assert [(status.state, status.result) for status in again] == [("done", status.result) for status in done]
 
 
 def test_a_killed_worker_fails_only_its_own_job(own_server, job, right, tmp_path):

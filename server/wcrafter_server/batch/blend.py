@@ -11,12 +11,11 @@ from typing import Any
 
 from wcrafter_addon.core.client import Client, start_server
 from wcrafter_addon.core.errors import WCrafterError
-from wcrafter_addon.core.files import read_document
 from wcrafter_addon.core.progress import Progress
 from wcrafter_addon.core.protocol import FootageOptions, Look
 
-from .. import takes
 from ..engines.choice import free_gpu
+from ..manifests import read_manifest
 from .plan import Task
 
 _LOOK_OPTIONS = ("models", "quality", "finish")  # the rest of the look is the file's own
@@ -49,7 +48,7 @@ def render_blend(task: Task, output: Path, progress: Progress) -> dict[str, Any]
             else f"Blender made no take (exit code {blender.returncode}). Is WCrafter enabled in it? "
             f"Its last words were: {' '.join(lines[-2:])}"
         )
-    return read_document(manifests[0], takes.VERSION, "manifest")
+    return read_manifest(manifests[0])
 
 
 def _command(task: Task, output: Path) -> list[str]:

@@ -18,14 +18,15 @@ from wcrafter_addon.core.presets import load_preset, parse_settings
 from wcrafter_addon.core.progress import Progress
 from wcrafter_addon.core.shot import INDEX
 
-from .. import takes
 from ..cache import key_of
+from ..manifests import relocated
 from ..media import open_footage
 from ..media.images import WRITTEN_TYPES
 from ..media.movie_writer import MOVIE_FORMATS
 from ..media.patterns import IMAGE_SUFFIXES
 from ..score.sheet import spread
 from ..sources import Source, open_source
+from ..takes import Take, simulated, write_take
 from .blend import render_blend
 from .plan import WORK, Task
 from .sheet import COLUMNS
@@ -160,14 +161,14 @@ def _render(task: Task, source: Source | None, staged: Path, progress: Progress)
     if source is None:
         return render_blend(task, staged, progress)
     preset = load_preset(task.preset or "").overridden(parse_settings(task.settings))
-    take = takes.Take(staged, task.engine, task.look, notes={"preset": task.preset, "set": task.settings})
-    make_passes = takes.simulated(source, preset, task.seed or 0)
+    take = Take(staged, task.engine, task.look, notes={"preset": task.preset, "set": task.settings})
+    make_passes = simulated(source, preset, task.seed or 0)
 
-    def solved_beside_the_output(_: Path, progress: Progress) -> Passes:
+    def solved_beside_the_output(_: Path, progress: Progress) -> list[Passes]:
         with _of_the_shot():
             return make_passes(Path(task.output, WORK, "shots"), progress)
 
-    return takes.write_take(take, source, solved_beside_the_output, progress)
+    return write_take(take, source, solved_beside_the_output, progress)
 
 
 def _gather(
@@ -175,7 +176,8 @@ def _gather(
 ) -> tuple[dict[str, Path], dict[str, Any]]:
     """The staged files by their place in the output folder, and what the summary says of them."""
     root, frames = Path(task.output), parse_frames(manifest["frames"])
-    drift, frame_files = manifest["details"].get("drift", {}), _frame_files(source)
+    shots, frame_files = (manifest, *manifest["after_cuts"]), _frame_files(source)
+    drift = {number: moved for shot in shots for number, moved in shot["details"].get("drift", {}).items()}
     files: dict[str, Path] = {}
     placed, drifted, unlabelled = {}, {}, 0
     for number, name in _destinations(task, source, staged.suffix, frames).items():
@@ -197,12 +199,12 @@ def _gather(
         f"{extras_name}/{f.relative_to(extras).as_posix()}": f for f in extras.rglob("*") if f.is_file()
     }
     first = root / placed[frames[0]]
-    manifest = takes.relocated(manifest, extras, root / extras_name) | {
+    manifest = relocated(manifest, extras, root / extras_name) | {
         "output": str(first.parent if len(placed) > 1 else first),
         "manifest": str(root / manifest_name),
         "set_aside": drifted,
     }
-    write_document(staged_manifest, takes.VERSION, manifest)
+    write_document(staged_manifest, manifest["version"], manifest)
     files[manifest_name] = staged_manifest
 
     return files, {

@@ -15,13 +15,13 @@ def check_engine(asked: EngineName, look: Look, video: bool = True) -> None:
         check(look, video)
 
 
-def choose_engine(asked: EngineName, look: Look, shot: Shot) -> tuple[str, str]:
+def choose_engine(asked: EngineName, look: Look, shots: list[Shot]) -> tuple[str, str]:
     """The engine's name and the reason. One that was asked for by name is never swapped for the other."""
     if asked != "auto":
         return asked, "it was asked for"
     from .diffusion import unavailable
 
-    if obstacle := unavailable(look, shot):
+    if obstacle := next(filter(None, (unavailable(look, shot) for shot in shots)), None):
         return "physical", obstacle
     return "diffusion", "there are a GPU, the weights and depth good enough to steer it"
 

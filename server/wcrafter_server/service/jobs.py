@@ -3,6 +3,8 @@
 import logging
 import secrets
 import threading
+import time
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -10,6 +12,7 @@ from typing import Any, Literal
 from wcrafter_addon.core.errors import WCrafterError
 from wcrafter_addon.core.files import read_document, write_document
 from wcrafter_addon.core.protocol import JobState, JobStatus
+from wcrafter_addon.core.shot import Shot, open_shot
 
 from .holders import is_alive
 
@@ -39,6 +42,7 @@ class Job:
     client_pid: int | None
     status: JobStatus  # without its result, which stays on disk
     starts: int = 0
+    started_at: float = 0  # the last time, in seconds since 1970
     cancelling: bool = False
 
     @property
@@ -105,7 +109,7 @@ class JobQueue:
             if not waiting:
                 return None
             job = waiting[0]
-            job.starts += 1
+            job.starts, job.started_at = job.starts + 1, time.time()
             job.status = JobStatus(job.status.id, "running", "Starting")
             self._save_if_possible(job)
             return job
@@ -137,6 +141,8 @@ class JobQueue:
     def _take_up(self, job: Job) -> None:
         if job.cancelling:
             self.end(job, "cancelled")
+        elif shot := _solved_by(job):
+            self.end(job, "done", result=solve_result(shot))
         elif job.starts >= MAX_STARTS:
             self.end(job, "failed", f"The server died {job.starts} times during this job, so it is given up.")
         else:
@@ -179,6 +185,18 @@ class JobQueue:
             log.warning("Could not record job %s: %s", job.status.id, error)
             return False
         return True
+
+
+def solve_result(shot: Shot) -> dict[str, Any]:
+    return {"shot": str(shot.folder), "report": asdict(shot.report)}
+
+
+def _solved_by(job: Job) -> Shot | None:
+    """The shot of a solve that ended just as its server died."""
+    with suppress(OSError, WCrafterError):
+        if job.kind == "solve" and Path(job.target, "cameras.npz").stat().st_mtime > job.started_at:
+            return open_shot(Path(job.target))
+    return None
 
 
 def _queued(job_id: str) -> JobStatus:

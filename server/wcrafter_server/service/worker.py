@@ -8,7 +8,6 @@ import sys
 import threading
 import time
 import traceback
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -19,18 +18,17 @@ from wcrafter_addon.core.protocol import AnchorRequest, Look, RenderRequest, Sol
 from ..cache import refuse_inside_cache
 from ..engines.choice import engine_named
 from ..failures import EXPECTED, describe
+from ..solve import solve_shot
 from ..takes import anchor_take, render_take
+from .jobs import solve_result
 
 _ORPHAN_GRACE_S = 3
 
 
 def run_job(job_id: str, kind: str, request: dict[str, Any], progress: Progress) -> dict[str, Any]:
     if kind == "solve":
-        from ..solve import solve_shot
-
         refuse_inside_cache(Path(request["shot"]))
-        shot = solve_shot(SolveRequest(**request), progress)
-        return {"shot": str(shot.folder), "report": asdict(shot.report)}
+        return solve_result(solve_shot(SolveRequest(**request), progress))
     if kind == "batch":
         from ..batch.tasks import run_request
 
