@@ -1,22 +1,24 @@
 """Runs the stages on each frame: light, surfaces, sky, haze and particles, from the back to the front."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from wcrafter_addon.core.arrays import Array, resize_nearest
-from wcrafter_addon.core.wind import wind_travel
 
+from ...media import Frame
 from ..base import Rendered, Rendering
 from .haze import haze_veil
 from .images import resize, to_pixels, to_planes
-from .particles import particle_veils
+from .layers import Veil
+from .particles import ALL_AT_ONCE, BANDS, particle_veils
 from .regions import Regions
 from .relight import evening, under_cloud
 from .scene import Scene
-from .sky import cut_out_sky
+from .sky import Sky, cut_out_sky
 from .snow import lay_snow, snow_depth
-from .survey import lights, measure_layout
+from .survey import Layout, Light, lights, measure_layout
 from .terrain import Terrain
 from .wet import soak, wetness
 
@@ -25,64 +27,80 @@ SKY_DEPTH_M = 1e4
 
 class PhysicalEngine:
     def render(self, rendering: Rendering) -> Iterator[Rendered]:
-        footage, passes = rendering.footage, rendering.passes
-        shot, timeline, frames = passes.shot, passes.timeline, passes.frames
+        footage, shot, frames = rendering.footage, rendering.passes.shot, rendering.passes.frames
         layout = measure_layout(shot)
         for frame, light in zip(footage.read(frames), lights(footage, shot, frames), strict=True):
-            number = frame.number
-            rendering.progress("Rendering", (number - frames[0]) / len(frames))
-            clear = timeline.at(number).is_clear
-            if clear and not rendering.layers:
-                yield Rendered(number, frame.pixels, frame.alpha)
-                continue
-            scene = Scene(
-                to_planes(footage.colour.to_linear(frame.pixels)),
-                passes.frame(number),
-                light,
-                layout,
-                timeline.seed,
-                (number - shot.frames[0]) / float(shot.fps),
-                wind_travel(timeline, shot.fps, number),
-            )
-            result, layers = composite(scene, rendering.layers)
-            pixels = frame.pixels if clear else footage.colour.from_linear(to_pixels(result))
-            yield Rendered(number, pixels, frame.alpha, layers)
+            rendering.progress("Rendering", (frame.number - frames[0]) / len(frames))
+            yield _render_frame(rendering, frame, light, layout)
 
 
-def composite(scene: Scene, with_layers: bool = False) -> tuple[Array, dict[str, Array]]:
+def _render_frame(rendering: Rendering, frame: Frame, light: Light, layout: Layout) -> Rendered:
+    pass_frame, colour = rendering.passes.frame(frame.number), rendering.footage.colour
+    is_clear = pass_frame.weather.is_clear
+    if is_clear and not rendering.layers:
+        return Rendered(frame.number, frame.pixels, frame.alpha)
+    scene = Scene(to_planes(colour.to_linear(frame.pixels)), pass_frame, light, layout)
+    result, layers = _composite(scene, rendering.layers)
+    del scene
+    pixels = frame.pixels if is_clear else colour.from_linear(to_pixels(result))
+    return Rendered(frame.number, pixels, frame.alpha, layers)
+
+
+def _composite(scene: Scene, with_layers: bool) -> tuple[Array, dict[str, Array]]:
     """The frame in linear planes and, if asked for, its layers."""
-    sky, regions = cut_out_sky(scene), Regions(scene)
-    solid = 1 - sky.share
-    log_gain = evening(scene, regions)
-    picture = under_cloud(scene, log_gain, sky.foreground)
-    terrain = Terrain(scene)
-    wet_matte = snow_matte = np.zeros_like(solid)
-    if wetness(scene) > 0:
-        picture, wet_matte = soak(scene, regions, terrain, picture, solid)
-    if snow_depth(scene) > 0:
-        picture, snow_matte = lay_snow(scene, regions, terrain, log_gain, picture, solid)
-    picture = picture + sky.behind(scene)
-
-    allowed = None if scene.frame.matte is None else 1 - resize(scene.frame.matte, scene.size)
+    regions = Regions(scene)
+    # numpy and OpenCV release the interpreter, so what does not need the regions runs beside them.
+    with ThreadPoolExecutor(1) as beside:
+        keying = beside.submit(cut_out_sky, scene)
+        bands = BANDS if with_layers else ALL_AT_ONCE
+        particles = beside.submit(particle_veils, scene.picture, scene.frame, scene.light, bands)
+        log_gain = evening(scene, regions)
+        sky, picture = keying.result()
+        allowed = None if scene.frame.matte is None else 1 - resize(scene.frame.matte, scene.size)
+        haze = beside.submit(haze_veil, scene, sky, allowed)
+        mattes = _change_surfaces(scene, regions, log_gain, sky, picture)
+        veils = {"haze": haze.result()} | particles.result()
     if allowed is not None:
-        picture = scene.picture + (picture - scene.picture) * allowed
-    veils = {"haze": haze_veil(scene, sky, allowed)} | particle_veils(scene.picture, scene.frame, scene.light)
+        picture -= scene.picture
+        picture *= allowed
+        picture += scene.picture
 
     layers = {}
     if with_layers:
-        depth = resize_nearest(np.minimum(scene.frame.geometry.depth, SKY_DEPTH_M), scene.size)
-        mattes = {
-            "sky": sky.share,
-            "snow": snow_matte,
-            "wet": wet_matte,
-            "ground": regions.ground,
-            "moving": 1 - regions.still,
-        }
-        layers = {"plate": to_pixels(scene.picture), "surface": to_pixels(picture - scene.picture)}
-        layers |= {name: veil.rgba for name, veil in veils.items()}
-        layers |= {"depth": depth} | {
-            f"matte_{name}": resize(each, scene.size) for name, each in mattes.items()
-        }
+        mattes |= {"ground": regions.ground, "moving": 1 - regions.still}
+        layers = _layers(scene, sky, picture, veils, mattes)
     for veil in veils.values():
         veil.cover(picture)
     return picture, layers
+
+
+def _change_surfaces(
+    scene: Scene, regions: Regions, log_gain: Array, sky: Sky, picture: Array
+) -> dict[str, Array]:
+    """Turns the foreground, in place, into the scene as clear air would show it. Returns the fine mattes."""
+    old_sky = (scene.picture - picture) * (1 - scene.gloom) if scene.gloom < 1 else None
+    solid, terrain = 1 - sky.share, Terrain(scene)
+    under_cloud(scene, log_gain, picture)
+    wet = snow = np.zeros_like(scene.brightness)
+    if wetness(scene) > 0:
+        wet = soak(scene, regions, terrain, picture, solid)
+    if snow_depth(scene) > 0:
+        snow = lay_snow(scene, regions, terrain, log_gain, picture, solid)
+    for plane, cloud in zip(picture, sky.cloud * scene.gloom, strict=True):
+        plane += resize(cloud, scene.size) * sky.share
+    if old_sky is not None:
+        picture += old_sky
+    return {"wet": wet, "snow": snow}
+
+
+def _layers(
+    scene: Scene, sky: Sky, surfaces: Array, veils: dict[str, Veil], mattes: dict[str, Array]
+) -> dict[str, Array]:
+    return {
+        "plate": to_pixels(scene.picture),
+        "surface": to_pixels(surfaces - scene.picture),
+        **{name: veil.rgba for name, veil in veils.items()},
+        "depth": resize_nearest(np.minimum(scene.frame.geometry.depth, SKY_DEPTH_M), scene.size),
+        "matte_sky": sky.share,
+        **{f"matte_{name}": resize(matte, scene.size) * (1 - sky.share) for name, matte in mattes.items()},
+    }

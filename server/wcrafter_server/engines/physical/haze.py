@@ -14,7 +14,8 @@ from .sky import Sky
 
 _RAIN_GAIN = 4.0  # on film, spray and mist come with the drops
 _FOG_PER_M = 0.06  # 50 m of visibility at fog = severity = 1
-_SMALLEST_SCENE_M = 12  # a nearer scene is hazed as if it were this deep, or nothing would show
+# A nearer scene is hazed as if it were this deep, or nothing would show.
+_LEAST_DEPTH_M, _LEAST_DEPTH_IN_FOG_M = 6, 14
 
 
 def optical_depth_per_m(scene: Scene) -> float:
@@ -23,13 +24,12 @@ def optical_depth_per_m(scene: Scene) -> float:
     deep_m = max(scene.layout.far_m, 1.6 * scene.layout.typical_m)
     falling_per_m = (_RAIN_GAIN * 0.312 * rain_rate(weather) ** 0.67 + 4 * snow_rate(weather) ** 0.9) / 1000
 
-    def readable(per_m: float, limit: float) -> float:
-        return limit * float(np.tanh(per_m * max(deep_m, _SMALLEST_SCENE_M) / (limit + 1e-9))) / deep_m
+    def readable(per_m: float, least_m: float, limit: float) -> float:
+        return limit * float(np.tanh(per_m * max(deep_m, least_m) / (limit + 1e-9))) / deep_m
 
     fog = weather.fog * weather.severity
-    return weather.haze * readable(falling_per_m, 0.5 * weather.severity) + readable(
-        _FOG_PER_M * fog**2, 1.9 * fog
-    )
+    falling = readable(falling_per_m, _LEAST_DEPTH_M, 0.5 * weather.severity)
+    return weather.haze * falling + readable(_FOG_PER_M * fog**2, _LEAST_DEPTH_IN_FOG_M, 1.9 * fog)
 
 
 def haze_veil(scene: Scene, sky: Sky, allowed: Array | None) -> Veil:
@@ -41,12 +41,12 @@ def haze_veil(scene: Scene, sky: Sky, allowed: Array | None) -> Veil:
     alpha += (float(_opacity(np.array(per_m * 6 * scene.layout.far_m))) - alpha) * sky.share**2
     if allowed is not None:
         alpha *= allowed
-    light = sky.cloud * alpha
+    glow = None
     if scene.light.daylight < 1:
         glow = lamp_glow(resize(scene.picture, scene.coarse), scene.light)
-        glow = resize(glow * float(np.tanh(3 * per_m * scene.layout.far_m)), scene.size)
-        light += glow if allowed is None else glow * allowed
-    return Veil(light, alpha)
+        glow *= np.tanh(3 * per_m * scene.layout.far_m)
+        glow = glow if allowed is None else resize(glow, scene.size) * allowed
+    return Veil(sky.cloud, alpha, glow)
 
 
 def _opacity(thickness: Array) -> Array:

@@ -4,7 +4,7 @@ Planes make every per-channel product a contiguous one, several times faster tha
 Radii are fractions of the picture's longer side, so that the look does not depend on the resolution.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 import cv2
@@ -20,10 +20,10 @@ def colour(*channels: float) -> Array:
 
 
 def to_planes(pixels: Array) -> Array:
-    return np.ascontiguousarray(np.moveaxis(pixels, -1, 0), np.float32)
+    return np.array(np.moveaxis(pixels, -1, 0), np.float32, order="C")
 
 
-def to_pixels(planes: Array) -> Array:
+def to_pixels(planes: Iterable[Array]) -> Array:
     return cv2.merge(list(planes))
 
 

@@ -6,18 +6,29 @@ import numpy as np
 
 from wcrafter_addon.core.arrays import Array
 
+from .images import resize, size_of, to_pixels
+
 
 @dataclass(frozen=True)
 class Veil:
     """Something see-through in front of the scene."""
 
-    light: Array  # planes, premultiplied
+    colour: Array  # smooth planes of any size
     alpha: Array
+    glow: Array | None = None  # smooth planes of any size: light that it adds without hiding anything
 
     def cover(self, picture: Array) -> None:
-        picture *= 1 - self.alpha
-        picture += self.light
+        size = size_of(picture)
+        for index, plane in enumerate(picture):
+            change = resize(self.colour[index], size) - plane
+            change *= self.alpha
+            plane += change
+            if self.glow is not None:
+                plane += resize(self.glow[index], size)
 
     @property
     def rgba(self) -> Array:
-        return np.dstack([*self.light, self.alpha])
+        """Premultiplied pixels."""
+        light = np.zeros((3, *self.alpha.shape), np.float32)
+        self.cover(light)
+        return to_pixels([*light, self.alpha])

@@ -1,11 +1,16 @@
 """Drops and flakes, lit by the scene that they fall through."""
 
+from collections.abc import Mapping
+from functools import partial
+
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array, fit_within, resize_nearest
+from wcrafter_addon.core.arrays import Array, Size, fit_within
+from wcrafter_addon.core.controls import Weather
 from wcrafter_addon.core.passes import PassFrame
 from wcrafter_addon.core.picture_profile import picture_profile
-from wcrafter_addon.core.stamps import draw_stamps
+from wcrafter_addon.core.projection import ProjectedParticles
+from wcrafter_addon.core.stamps import Stamps
 
 from .images import blur, luminance, mix, resize, size_of, to_pixels, to_planes
 from .layers import Veil
@@ -13,31 +18,32 @@ from .survey import Light, measure_light
 
 # As shares of the range out to which the shot's particles are drawn.
 BANDS = {"particles_far": (0.2, np.inf), "particles_middle": (0.06, 0.2), "particles_near": (0, 0.06)}
+ALL_AT_ONCE = {"particles": (0, np.inf)}  # the bands share their light, so this is the same as stacking them
 
 
 def draw_particles(linear: Array, pass_frame: PassFrame) -> Array:
     """The frame's particles over a (height, width, 3) picture in linear light."""
-    picture = to_planes(linear).copy()
+    picture = to_planes(linear)
     light = measure_light(resize(picture, fit_within(size_of(picture), 128)))
-    for veil in particle_veils(picture, pass_frame, light).values():
-        veil.cover(picture)
+    particle_veils(picture, pass_frame, light, ALL_AT_ONCE)["particles"].cover(picture)
     return to_pixels(picture)
 
 
-def particle_veils(picture: Array, frame: PassFrame, light: Light) -> dict[str, Veil]:
-    """From far to near."""
-    size = size_of(picture)
-    lit = resize(_particle_light(picture, frame, light), size)
-    range_m = frame.range_m
-    allowed = 1 if frame.matte is None else 1 - resize(frame.matte, size)
-    occluders = resize_nearest(frame.occluder_depth, size)
-    depth = frame.particles.depth_m / range_m
-    veils = {}
-    for name, (near, far) in BANDS.items():
-        band = frame.particles.select((depth >= near) & (depth < far))
-        alpha = draw_stamps(picture_profile(band, size, frame.weather, range_m), size, occluders) * allowed
-        veils[name] = Veil(lit * alpha, alpha)
-    return veils
+def particle_veils(
+    picture: Array, frame: PassFrame, light: Light, bands: Mapping[str, tuple[float, float]]
+) -> dict[str, Veil]:
+    lit = _particle_light(picture, frame, light)
+    return {
+        name: Veil(lit, frame.particle_alpha(size_of(picture), partial(_band_profile, band)))
+        for name, band in bands.items()
+    }
+
+
+def _band_profile(
+    band: tuple[float, float], particles: ProjectedParticles, size: Size, weather: Weather, range_m: float
+) -> Stamps:
+    depth = particles.depth_m / range_m
+    return picture_profile(particles.select((depth >= band[0]) & (depth < band[1])), size, weather, range_m)
 
 
 def _particle_light(picture: Array, frame: PassFrame, light: Light) -> Array:

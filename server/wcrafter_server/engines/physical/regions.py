@@ -28,14 +28,15 @@ class Palette:
         first, second, third = (np.clip(axis * _BINS, 0, _BINS - 1).astype(np.int32) for axis in axes)
         self._bins = (first * _BINS + second) * _BINS + third
         steps = np.arange(_BINS)
-        self._spread = np.exp(-0.5 * ((steps[:, None] - steps) / _BIN_SPREAD) ** 2).astype(np.float32)
+        self._spread = (
+            np.exp(-0.5 * ((steps[:, None] - steps) / _BIN_SPREAD) ** 2).round(4).astype(np.float32)
+        )
 
     def share_like(self, region: Array) -> Array:
         """For each pixel, the share of the picture that lies in `region` and has about its colour."""
         counts = (np.bincount(self._bins.ravel(), region.ravel(), _BINS**3) / region.size).astype(np.float32)
-        counts = counts.reshape((_BINS,) * 3)
         for _ in range(3):
-            counts = np.moveaxis(counts @ self._spread, 2, 0)
+            counts = np.einsum("ij,kj->ik", self._spread, counts.reshape(-1, _BINS), order="C")
         return counts.ravel().take(self._bins)
 
 
@@ -69,16 +70,16 @@ class Regions:
     @cached_property
     def coarse_moving(self) -> Array:
         scene = self._scene
-        mask = resize(scene.frame.geometry.moving.astype(np.float32), scene.coarse)
+        mask = scene.rough_moving
         if not mask.any():
             return mask
-        near = blur(mask, 0.006)
+        near, exact = blur(mask, 0.006), ramp(0.9, 1, scene.trust)
         around = (1 - grow(mask, 0.003)) * ramp(0, 0.15, blur(mask, 0.025))
         inside, outside = (self._palette.share_like(each) / (each.mean() + 1e-6) for each in (mask, around))
         by_colour = np.clip(np.log((inside + 0.004) / (outside + 0.004)), -2.5, 2.5)
-        by_place = mix(9 * (near - 0.4), 20 * (mask - 0.5), scene.trust**2)
+        by_place = mix(9 * (near - 0.4), 20 * (mask - 0.5), exact)
         moving = blur(ramp(-1.2, 1.2, by_place + by_colour), 0.001)
-        return np.minimum(moving, 1 - self._soft_shadows(1 - np.maximum(mask, moving)) * (1 - scene.trust**2))
+        return np.minimum(moving, 1 - self._soft_shadows(1 - np.maximum(mask, moving)) * (1 - exact))
 
     def _soft_shadows(self, outside: Array) -> Array:
         """A mask of what moves takes in its shadow. The ground is followed into it as far as the first edge."""
@@ -160,5 +161,5 @@ class Regions:
     def greenery(self) -> Array:
         """How much like leaves or grass the colour is."""
         red, green, blue = blur(self._scene.coarse_tones, 0.0015)
-        leafy = ramp(0.0, 0.1, np.minimum(green - blue, 1.5 * (green - 0.86 * red)) / (green + 0.08))
+        leafy = ramp(0.02, 0.11, np.minimum(green - blue, 1.5 * (green - 0.92 * red)) / (green + 0.08))
         return resize(leafy * self._scene.light.daylight, self._scene.fine)

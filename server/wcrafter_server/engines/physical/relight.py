@@ -13,7 +13,7 @@ def evening(scene: Scene, regions: Regions) -> Array:
     """At the coarse size: the log gain that brings patches of sun and shade to the level around them."""
     # A median keeps a shadow's hard edge and drops thin detail, such as road paint, which must stay.
     tones = median(scene.coarse_tones, 0.004)
-    level, warmth = 2 * np.log(luminance(tones) + 0.05), np.log((tones[0] + 0.05) / (tones[2] + 0.05))
+    level, warmth = 2 * np.log(luminance(tones) + 0.03), np.log((tones[0] + 0.05) / (tones[2] + 0.05))
     ground = regions.coarse_ground
 
     def excess(value: Array, weight: Array) -> Array:
@@ -21,7 +21,7 @@ def evening(scene: Scene, regions: Regions) -> Array:
 
     brighter = excess(level, 1.001 - scene.rough_sky)
     on_things = -0.22 * np.maximum(brighter, 0) - 0.22 * np.clip(blur(brighter, 0.02), -2.5, 0)
-    on_things *= 1 - 0.6 * regions.coarse_moving
+    on_things *= 1 - regions.coarse_moving
 
     # Sunlight is warm and shade is blue, which tells a shadow on the ground from a change of material.
     weight = (ground + 1e-3) * np.exp(0.45 * np.clip(brighter, -3, 1))
@@ -29,16 +29,16 @@ def evening(scene: Scene, regions: Regions) -> Array:
     by_sun = ramp(-0.005, 0.03, warmer * np.tanh(3 * brighter)) * ramp(0.5, 0.25, np.abs(warmer))
     # Shade at the foot of a thing stays, as it does under cloud.
     in_the_open = np.maximum(ramp(0.45, 0.95, blur(ground, 0.006)), ramp(-0.3, 0.3, brighter))
-    on_ground = -brighter * mix(0.2, 0.8, by_sun) * mix(0.4, 1.0, in_the_open)
+    on_ground = -brighter * mix(0.2, 0.84, by_sun) * mix(0.4, 1.0, in_the_open)
     return mix(on_things, on_ground, ground)
 
 
-def under_cloud(scene: Scene, log_gain: Array, picture: Array) -> Array:
-    """Evens out sun and shade by `log_gain`, takes their colours out, and dims what is left."""
+def under_cloud(scene: Scene, log_gain: Array, picture: Array) -> None:
+    """In place, evens out sun and shade by `log_gain`, takes their colours out, and dims what is left."""
     weather, light = scene.weather, scene.light
     strength = scene.gloom * light.daylight
     if strength == 0:
-        return picture
+        return
     dimming = float(mix(1.03 - 0.15 * weather.severity, 0.95, max(weather.snow, 0.6 * weather.fog)))
     warmth = float(np.clip(light.cast[0, 0, 0] / light.cast[2, 0, 0], 0.5, 8))
     balance = light.ambient / light.white * colour(warmth**-0.1, 1, warmth**0.1)
@@ -51,10 +51,10 @@ def under_cloud(scene: Scene, log_gain: Array, picture: Array) -> Array:
     fading = 0.1 + 0.16 * weather.severity + 0.2 * weather.snow + 0.12 * np.log(max(warmth / 2, 1))
     kept = 1 - strength * mix(float(fading), 0.68, blur(sky_lit, 0.002))
 
-    grey = luminance(picture)
-    picture = picture - grey
-    picture *= resize(kept, scene.size)
+    grey, kept = luminance(picture), resize(kept, scene.size)
+    gain = np.exp(scene.guide.refine(strength * log_gain, scene.size))
+    picture -= grey
+    picture *= kept
     picture += grey
-    picture *= np.exp(scene.guide.refine(strength * log_gain, scene.size))
+    picture *= gain
     picture *= balance**strength
-    return picture

@@ -14,7 +14,13 @@ _CELLS = 64  # the pattern repeats after this many
 def ripples(scene: Scene) -> Array:
     """The water's tilt, from about -1 to 1, at the fine size. Each cell of the ground has a ring at a time."""
     weather = scene.weather
-    rate = weather.severity * (1 - weather.snow) * weather.splashes * min(weather.density, 1)
+    rate = (
+        weather.severity
+        * (1 - weather.snow)
+        * weather.splashes
+        * min(weather.density * weather.particle_opacity, 1)
+        * weather.particles
+    )
     cell_m = 0.13 * min(scene.layout.typical_m, 30) ** 0.55
     resolved = ramp(cell_m / 7, cell_m / 20, scene.pixel_m / np.maximum(-scene.directions[2], 0.01) ** 0.7)
     tilt = np.zeros(scene.fine[::-1], np.float32)

@@ -9,6 +9,7 @@ from wcrafter_addon.core.arrays import Array, Size, fit_within
 from wcrafter_addon.core.camera import Camera
 from wcrafter_addon.core.controls import Weather
 from wcrafter_addon.core.passes import PassFrame
+from wcrafter_addon.core.wind import wind_travel
 
 from .images import EdgeGuide, blur, dot, ease, fill, luminance, median, resize, size_of, to_planes
 from .survey import Layout, Light
@@ -24,9 +25,21 @@ class Scene:
     frame: PassFrame
     light: Light
     layout: Layout
-    seed: int
-    seconds: float
-    wind_travel_m: Array  # (3,) how far the air has moved
+
+    @property
+    def seed(self) -> int:
+        return self.frame.passes.timeline.seed
+
+    @property
+    def seconds(self) -> float:
+        shot = self.frame.passes.shot
+        return (self.frame.number - shot.frames[0]) / float(shot.fps)
+
+    @cached_property
+    def wind_travel_m(self) -> Array:
+        """(3,): how far the air has moved."""
+        passes = self.frame.passes
+        return wind_travel(passes.timeline, passes.shot.fps, self.frame.number)
 
     @property
     def weather(self) -> Weather:
@@ -49,10 +62,15 @@ class Scene:
         """How far the cloud has closed, from 0 to 1. It is nearly shut by the time that light rain falls."""
         return self.weather.overcast * ease(0, 0.36, self.weather.severity)
 
+    @property
+    def white(self) -> float:
+        """The luminance that is 1 in `tones`. At night it stays high enough not to magnify the grain."""
+        return max(self.light.white, 0.2)
+
     @cached_property
     def tones(self) -> Array:
         """The picture on a roughly perceptual scale on which white is 1, at any exposure."""
-        tones = self.picture * np.float32(1 / max(self.light.white, 0.2))
+        tones = self.picture * np.float32(1 / self.white)
         return np.sqrt(np.clip(tones, 0, 1.5, out=tones), out=tones)
 
     @cached_property
@@ -92,6 +110,10 @@ class Scene:
         return resize(self.frame.geometry.sky.astype(np.float32), self.coarse)
 
     @cached_property
+    def rough_moving(self) -> Array:
+        return resize(self.frame.geometry.moving.astype(np.float32), self.coarse)
+
+    @cached_property
     def trust(self) -> Array:
         """How far the depth's shapes are believed over the picture's colours."""
         geometry, source = self.frame.geometry, self.frame.passes.shot.report.depth_source
@@ -128,7 +150,7 @@ class Scene:
     @cached_property
     def detail(self) -> Array:
         """At the fine size: how much lighter than its surround each spot is. Road paint leaves no halo in it."""
-        return blur(self.brightness, 0.0006) - median(self.brightness, 0.01)
+        return blur(self.brightness, max(0.0007, 0.75 / max(self.fine))) - median(self.brightness, 0.01)
 
     @cached_property
     def roughness(self) -> Array:

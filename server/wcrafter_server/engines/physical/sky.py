@@ -6,55 +6,59 @@ import numpy as np
 
 from wcrafter_addon.core.arrays import Array, fit_within
 
-from .images import blur, dot, ease, fill, grow, luminance, median, mix, ramp, resize, shrink
+from .images import blur, dot, ease, fill, grow, luminance, median, mix, ramp, resize, shrink, slopes
 from .noise import noise
 from .scene import Scene
 
 _CLOUD_BASE_M = 600
+_GRAIN = 0.045  # in tones: the sky may differ from its surround by this much
 
 
 @dataclass(frozen=True)
 class Sky:
     share: Array  # of each pixel, at the picture's size
-    foreground: Array  # the picture with the sky's light taken out, so premultiplied by 1 - share
-    cloud: Array  # over the whole picture, since it is also the colour of the haze
-
-    def behind(self, scene: Scene) -> Array:
-        """The sky's own light, to add to the foreground."""
-        clouded = self.cloud * self.share
-        return clouded if scene.gloom == 1 else mix(scene.picture - self.foreground, clouded, scene.gloom)
+    cloud: Array  # coarse, and over the whole picture, since it is also the colour of the haze
 
 
-def cut_out_sky(scene: Scene) -> Sky:
-    """Keys on the sky's own local colour near the shot's rough mask, which also opens the gaps in trees."""
-    cloud = resize(_cloud(scene), scene.size)
-    if shrink(scene.rough_sky, 0.002).max() < 1:
-        return Sky(np.zeros_like(scene.picture[0]), scene.picture, cloud)
-    mask, clean = _clean_sky(scene)
+def cut_out_sky(scene: Scene) -> tuple[Sky, Array]:
+    """The sky, and the picture with its light taken out, which is so premultiplied by 1 - share."""
+    foreground, share = scene.picture.copy(), np.zeros_like(scene.picture[0])
+    if shrink(scene.rough_sky, 0.002).max() >= 1:
+        mask, clean = _clean_sky(scene)
+        key = _key(scene, mask, clean)
+        np.square(key, out=share)
+        solid = 1 - share
+        for plane, sky_tones in zip(foreground, clean, strict=True):
+            plane -= resize(sky_tones**2 * scene.white, scene.size) * share
+            plane *= solid * (plane > 0)
+        # Chroma is stored coarsely, so the sky's blue runs into the pixels beside it.
+        spill = resize(ramp(0.0, 0.25, blur(resize(key, scene.coarse), 0.003)), scene.size)
+        red, green, blue = foreground
+        blue -= (blue - np.minimum(blue, np.maximum(green, 3 * red - 2 * green))) * spill
+        grey, fringe = luminance(foreground), ramp(0.05, 0.6, key)
+        for plane in foreground:
+            plane += (grey - plane) * fringe
+    return Sky(share, _cloud(scene)), foreground
+
+
+def _key(scene: Scene, mask: Array, clean: Array) -> Array:
+    """Keys on the sky's own local colour near the rough mask, which also opens the gaps in trees."""
     offset = scene.tones - resize(clean, scene.size)
     contrast = np.sqrt(dot(offset, offset))
-    # Clouds differ from clear sky in all but blue. So well inside the mask, only what takes blue away is
-    # solid; and by night, also a lamp.
+    # Clouds differ from clear sky in all but blue. So well inside the mask, by day, only what takes blue
+    # away is solid.
     inside = resize(blur(shrink(mask, 0.003), 0.002) * scene.light.daylight, scene.size)
-    contrast += (np.minimum(contrast, -1.5 * offset[2]) - contrast) * inside
-    solid_contrast = blur(grow(resize(contrast, scene.coarse), 0.006), 0.004)
-    share = 1 - (contrast - 0.045) / resize(np.maximum(0.9 * solid_contrast, 0.16) - 0.045, scene.size)
-    np.clip(share, 0, 1, out=share)
+    down, across = slopes(clean[0])
+    billowing = resize(blur(np.minimum(np.abs(down) + np.abs(across), 0.03), 0.003), scene.size)
+    contrast += (np.minimum(contrast, -1.5 * offset[2] - 4 * billowing) - contrast) * inside
+    solid_contrast = np.maximum(0.9 * blur(grow(resize(contrast, scene.coarse), 0.006), 0.004), 0.16)
+    key = 1 - (contrast - _GRAIN) / resize(solid_contrast - _GRAIN, scene.size)
+    np.clip(key, 0, 1, out=key)
     # Gaps are believed near the mask, and farther from it only if the sky is too blue to be a wall.
-    blueness = ramp(0.05, 0.16, clean[2] - clean[0])
     near, far = (ramp(0.02, 0.25, blur(mask, radius)) for radius in (0.004, 0.08))
-    above_horizon = ramp(-0.005, 0.015, scene.directions[2])
-    share *= resize(np.maximum(near, far * blueness * above_horizon * (1 - scene.trust**2)), scene.size)
-
-    sky_colour = resize(clean * clean * max(scene.light.white, 0.2), scene.size)
-    foreground = np.maximum(scene.picture - sky_colour * share**2, 0)
-    foreground *= 1 - share**2
-    # Chroma is stored coarsely, so the sky's blue runs into the pixels beside it.
-    spill = resize(ramp(0.0, 0.25, blur(resize(share, scene.fine), 0.003)), scene.size)
-    foreground[2] -= np.maximum(foreground[2] - np.maximum(foreground[0], foreground[1]), 0) * spill
-    fringe = ramp(0.05, 0.6, share)
-    foreground += (luminance(foreground) - foreground) * fringe
-    return Sky(share**2, foreground, cloud)
+    far *= ramp(0.05, 0.16, clean[2] - clean[0]) * ramp(-0.005, 0.015, scene.directions[2])
+    key *= resize(np.maximum(near, far * (1 - scene.trust**2) * (1 - scene.rough_moving)), scene.size)
+    return key
 
 
 def _clean_sky(scene: Scene) -> tuple[Array, Array]:
@@ -63,14 +67,17 @@ def _clean_sky(scene: Scene) -> tuple[Array, Array]:
     red, green, blue = tones
     known = scene.rough_sky + 1e-6
     bright = blue / (blur(blue * known, 0.04) / blur(known, 0.04) + 1e-3)
-    pale = ramp(0.86, 0.94, bright) * ramp(-0.03, -0.005, blue - np.maximum(red, green))
+    pale = ramp(0.86, 0.94, bright) * ramp(-0.05, -0.02, blue - np.maximum(red, green))
     enclosed = shrink(grow(scene.rough_sky, 0.025), 0.025)
     distant = ramp(0.25, 0.15, scene.nearness * scene.layout.far_m) * grow(scene.rough_sky, 0.04)
     missed = pale * np.maximum(enclosed, distant) * (1 - ramp(0.5, 0.9, scene.trust))
     mask = np.maximum(scene.rough_sky, missed)
     unobstructed = ramp(0.7, 0.85, blue / (shrink(grow(blue, 0.015), 0.015) + 1e-3))
-    core = shrink(ramp(0.5, 0.9, mask) * unobstructed, 0.003)
-    return mask, fill(tones, np.maximum(core, 1e-4 * scene.rough_sky))
+    lamp = ramp(2, 4, luminance(tones) ** 2 * (scene.white / scene.light.white)) * ease(
+        1, 0.7, scene.light.daylight
+    )
+    core = shrink(ramp(0.5, 0.9, mask) * unobstructed * (1 - lamp), 0.003)
+    return mask, fill(tones, np.maximum(core, 1e-4 * scene.rough_sky * (1 - lamp)))
 
 
 def air_light(scene: Scene) -> Array:

@@ -17,12 +17,12 @@ def snow_depth(scene: Scene) -> float:
 
 def lay_snow(
     scene: Scene, regions: Regions, terrain: Terrain, log_gain: Array, picture: Array, solid: Array
-) -> tuple[Array, Array]:
-    """The picture, which is premultiplied by `solid`, with snow on it; and the snow's matte."""
+) -> Array:
+    """Covers the picture, which is premultiplied by `solid`, in place. Returns the snow's fine matte."""
     depth = snow_depth(scene)
     # Snow catches first on what sticks out and so is lit: the tips of grass, the tops of leaves and stones.
     # Faint detail is the footage's grain, which must not move it.
-    standing_out = np.clip(scene.detail / (scene.roughness + 0.012), -2.5, 2.5) * ramp(
+    standing_out = np.clip(scene.detail / (scene.roughness + 0.014), -2.5, 2.5) * ramp(
         0.002, 0.016, scene.roughness
     )
     evenness = scene.guide.refine(log_gain * (0.5 * scene.light.daylight), scene.fine)
@@ -37,12 +37,13 @@ def lay_snow(
     shade *= _light_on_snow(scene, regions, blanket, scene.brightness * np.exp(scene.gloom * evenness))
     # Its hollows are lit through more snow, which is faintly blue.
     snow = scene.light.ambient * shade * (1 + colour(0.16, 0.05, -0.1) * (np.minimum(shade, 1) - 0.85))
-    cover, snow = resize(cover, scene.size), resize(snow, scene.size)
-    snow *= solid
-    snow -= picture
-    snow *= cover
-    snow += picture
-    return snow, cover * solid
+    alpha = resize(cover, scene.size)
+    for plane, light in zip(picture, snow, strict=True):
+        change = resize(light, scene.size) * solid
+        change -= plane
+        change *= alpha
+        plane += change
+    return cover
 
 
 def _lying(scene: Scene, regions: Regions, terrain: Terrain, brightness: Array) -> Array:
@@ -75,6 +76,10 @@ def _caught(scene: Scene, regions: Regions, standing_out: Array) -> Array:
     on_slopes = 0.45 * tops + 0.45 * standing_out + 2.8 * depth - 1.1 - 1.5 * ramp(0.3, 0.1, soft)
     on_leaves = 0.35 * tops + 0.6 * standing_out + (1.6 + slope * (0.3 + 2.2 * lawn)) * depth - 1.25
     caught = mix(mix(on_walls, on_slopes, slope), on_leaves, regions.greenery)
+    # The top of a thing is nearer than what shows above it.
+    nearness = resize(scene.nearness * (1 - scene.rough_sky), scene.fine)
+    crest = ramp(0.9, 0.7, _looking_down(scene, nearness, -0.005) / (nearness + 1e-9))
+    caught += crest * (1 - regions.ground) * depth * (1.9 - 1.3 * regions.greenery)
     return ramp(-0.8, 1.4, caught) * 0.9 * regions.still
 
 

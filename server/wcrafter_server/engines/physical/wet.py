@@ -11,7 +11,7 @@ from .scene import Scene
 from .sky import air_light, cloud_shade
 from .terrain import Terrain
 
-_MARCH = np.linspace(0.1, 0.99, 22) ** 2
+_MARCH = np.linspace(0.1, 0.99, 18) ** 2
 
 
 def wetness(scene: Scene) -> float:
@@ -22,10 +22,8 @@ def wetness(scene: Scene) -> float:
     )
 
 
-def soak(
-    scene: Scene, regions: Regions, terrain: Terrain, picture: Array, solid: Array
-) -> tuple[Array, Array]:
-    """The picture, which is premultiplied by `solid`, made wet; and the matte of what mirrors."""
+def soak(scene: Scene, regions: Regions, terrain: Terrain, picture: Array, solid: Array) -> Array:
+    """Wets the picture, which is premultiplied by `solid`, in place. Returns the fine matte of what mirrors."""
     weather = scene.weather
     wet = wetness(scene) * regions.exposed
     height = terrain.height((0.85, 0.4, 0.12))
@@ -36,7 +34,7 @@ def soak(
 
     # Water traps light in a rough surface, the more so the darker it is (Lekner and Dorf).
     albedo = np.minimum(blur(scene.brightness, 0.002) ** 2, 1)
-    darkening = (0.52 - 0.35 * albedo) * wet * mix(0.35, 1.0, regions.ground) * (1 - 0.3 * regions.greenery)
+    darkening = (0.52 - 0.35 * albedo) * wet * mix(0.35, 1.0, regions.ground) * (1 - 0.15 * regions.greenery)
     darkening += 0.14 * puddle
 
     grazing = 1 - np.clip(-scene.directions[2], 0, 1)
@@ -49,9 +47,15 @@ def soak(
     shine = resize(blur(mirrored, 0.003, 0.016), scene.fine) * (rough_share * (1 + 0.5 * tilt))
     shine += resize(blur(mirrored, 0.0015, 0.005), scene.fine) * (clear_share * (1 + tilt))
 
-    result = picture * resize((1 - darkening) * (1 - rough_share - clear_share), scene.size)
-    result += resize(shine, scene.size) * solid
-    return result, resize(np.maximum(film, puddle), scene.size) * solid
+    # Leaves and stones that tip towards the sky glint with it.
+    glint = ramp(0.02, 0.16, scene.detail) * wet * np.maximum(regions.greenery, regions.ground - paved)
+    shine += air_light(scene) * (0.16 * scene.light.daylight * glint)
+
+    kept = resize((1 - darkening) * (1 - rough_share - clear_share), scene.size)
+    for plane, light in zip(picture, shine, strict=True):
+        plane *= kept
+        plane += resize(light, scene.size) * solid
+    return np.maximum(film, puddle)
 
 
 def _mirror(scene: Scene, regions: Regions, picture: Array, solid: Array) -> Array:
@@ -74,12 +78,14 @@ def _mirror(scene: Scene, regions: Regions, picture: Array, solid: Array) -> Arr
     run_x, run_y = (
         ahead[axis] / np.maximum(ahead[2], 0.05) - 0.5 - start for axis, start in enumerate((columns, rows))
     )
+    # Rays from the rows above the ground are wasted, and those that leave the picture find only sky.
+    low = np.s_[max(0, int(np.argmax(resize(regions.coarse_ground, size).any(axis=1))) - 12) :]
     mirrored, unblocked = np.zeros_like(sky), np.ones_like(nearness)
     for share in map(float, _MARCH):
-        x, y = columns + run_x * share, rows + run_y * share
-        behind = sample(nearness, x, y) / (nearness * (1 - share))
+        x, y = columns[low] + run_x[low] * share, rows[low] + run_y[low] * share
+        behind = sample(nearness, x, y) / (nearness[low] * (1 - share))
         hit = ramp(0.9, 1.05, behind) * ramp(1.5 / (1 - share), 1.15 / (1 - share), behind)
-        hit *= sample(standing, x, y) * ramp(-0.15 * size[1], 0, y) * unblocked
-        mirrored += sample(seen, x, y) * hit
-        unblocked -= hit
+        hit *= sample(standing, x, y) * ramp(-0.15 * size[1], 0, y) * unblocked[low]
+        mirrored[:, low] += sample(seen, x, y) * hit
+        unblocked[low] -= hit
     return mirrored + sky * unblocked
