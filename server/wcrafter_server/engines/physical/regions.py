@@ -74,10 +74,13 @@ class Regions:
         if not mask.any():
             return mask
         near, exact = blur(mask, 0.006), ramp(0.9, 1, scene.trust)
+        core = mask * ramp(0.45, 0.9, near) + 0.05 * mask
         around = (1 - grow(mask, 0.003)) * ramp(0, 0.15, blur(mask, 0.025))
-        inside, outside = (self._palette.share_like(each) / (each.mean() + 1e-6) for each in (mask, around))
-        by_colour = np.clip(np.log((inside + 0.004) / (outside + 0.004)), -2.5, 2.5)
-        by_place = mix(9 * (near - 0.4), 20 * (mask - 0.5), exact)
+        inside, outside = (self._palette.share_like(each) / (each.mean() + 1e-6) for each in (core, around))
+        by_colour = np.clip(np.log((inside + 0.004) / (outside + 0.004)), -4, 2.5)
+        by_place = mix(
+            np.minimum(9 * (near - 0.4), 2 + 2 * ramp(0.8, 1, blur(mask, 0.012))), 20 * (mask - 0.5), exact
+        )
         moving = blur(ramp(-1.2, 1.2, by_place + by_colour), 0.001)
         return np.minimum(moving, 1 - self._soft_shadows(1 - np.maximum(mask, moving)) * (1 - exact))
 

@@ -29,7 +29,7 @@ def soak(scene: Scene, regions: Regions, terrain: Terrain, picture: Array, solid
     height = terrain.height((0.85, 0.4, 0.12))
     detail = np.clip(scene.detail, -0.03, 0.03)
     paved = regions.ground * (1 - 0.9 * regions.greenery) * ramp(0.035, 0.012, scene.roughness)
-    water_line = 2.0 * weather.accumulation * (1 - weather.snow) - 2.1
+    water_line = 2.0 * weather.accumulation * (1 - weather.snow) - 2.1 - 0.3 * scene.layout.driving
     puddle = ramp(0.35, -0.35, height + 6 * detail - water_line) * paved * wet
 
     # Water traps light in a rough surface, the more so the darker it is (Lekner and Dorf).
@@ -45,7 +45,7 @@ def soak(scene: Scene, regions: Regions, terrain: Terrain, picture: Array, solid
     mirrored = _mirror(scene, regions, picture, solid)
     tilt = ripples(scene)
     shine = resize(blur(mirrored, 0.003, 0.016), scene.fine) * (rough_share * (1 + 0.5 * tilt))
-    shine += resize(blur(mirrored, 0.0015, 0.005), scene.fine) * (clear_share * (1 + tilt))
+    shine += resize(blur(mirrored, 0.002, 0.008), scene.fine) * (clear_share * (1 + tilt))
 
     # Leaves and stones that tip towards the sky glint with it.
     glint = ramp(0.02, 0.16, scene.detail) * wet * np.maximum(regions.greenery, regions.ground - paved)
