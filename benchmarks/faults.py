@@ -136,9 +136,7 @@ def fill_disk(clip: Path, work: Path) -> bool:
         ran = in_namespace(["--mount"], script, work / "disk", size, work / f"full {size}", *command)
         told = ran.stderr.splitlines()[-1].startswith("Error: The disk is full") and not ran.stdout
         same += told and result_in(work / f"full {size}") == result_in(work / "command")
-    print(
-        f"disk full at {len(sizes)} sizes: {same} told in one line, left nothing, and were the same on a rerun"
-    )
+    print(f"disk full at {len(sizes)} sizes: {same} said so, left nothing and were the same on a rerun")
     return same == len(sizes)
 
 
@@ -167,7 +165,7 @@ def long_run(server: Server, work: Path, jobs: int = 200, clients: int = 20) -> 
     with ThreadPoolExecutor(clients) as pool:
         at_once = sum(pool.map(lambda number: still(number, Client.find()), range(1000, 1000 + 3 * clients)))
     print(
-        f"{done} of {jobs} jobs in a row, and {at_once} of {3 * clients} from {clients} clients at once, are done"
+        f"{done} of {jobs} jobs done in a row, and {at_once} of {3 * clients} from {clients} clients at once"
     )
     flat = all(late <= 1.05 * early + 2 for early, late in zip(memory[20], memory[jobs], strict=True))
     return flat and (done, at_once) == (jobs, 3 * clients)

@@ -24,7 +24,7 @@ def test_an_installed_copy_renders_outside_the_checkout(street, tmp_path, origin
     subprocess.run([*PIP, "--python", folder, "install", "--no-deps", "--no-index", wheel], check=True)
     # It borrows the libraries, but not the editable install, as .pth files do not nest.
     packages = Path(sysconfig.get_path("purelib", vars={"base": folder}))
-    (packages / "libraries.pth").write_text(sysconfig.get_path("purelib"))
+    (packages / "libraries.pth").write_text(str(Path(pytest.__file__).parents[1]))
 
     where = "import wcrafter_addon as a, wcrafter_server as s; print(a.__file__, s.__file__, sep='\\n')"
     found = subprocess.check_output([folder / "bin/python", "-c", where], cwd=tmp_path, text=True)

@@ -12,13 +12,13 @@ from typing import Any
 from wcrafter_addon.core.client import Client, start_server
 from wcrafter_addon.core.errors import WCrafterError
 from wcrafter_addon.core.progress import Progress
-from wcrafter_addon.core.protocol import FootageOptions, Look
+from wcrafter_addon.core.protocol import FootageOptions
 
 from ..engines.choice import free_gpu
 from ..manifests import read_manifest
 from .plan import Task
 
-_LOOK_OPTIONS = ("models", "quality", "finish")  # the rest of the look is the file's own
+_IMPOSABLE = ("engine", "models", "quality", "finish", "anchor")
 
 
 def render_blend(task: Task, output: Path, progress: Progress) -> dict[str, Any]:
@@ -56,21 +56,14 @@ def _command(task: Task, output: Path) -> list[str]:
     blender = shutil.which(named)
     if not blender:
         raise WCrafterError(f"There is no program {named}. Set `blender` in the job file, or $BLENDER.")
-    changed = {name: value for name, value in vars(task.look).items() if value != getattr(Look(), name)}
-    own = [name for name in changed if name not in _LOOK_OPTIONS]
+    own = [name for name in task.imposed if name not in _IMPOSABLE]
     own += [name for name, value in vars(task.reading).items() if value != getattr(FootageOptions(), name)]
     if own:
         raise WCrafterError(f"A .blend file has its own {' and '.join(own)}, which a job file cannot change.")
-    options = {
-        "preset": task.preset,
-        "seed": task.seed,
-        "frames": task.frames,
-        "scene": task.scene,
-        **changed,
-    }
+    options = {"preset": task.preset, "seed": task.seed, "frames": task.frames, "scene": task.scene}
+    options |= {name: getattr(task if name == "engine" else task.look, name) for name in task.imposed}
     return [
         *(blender, "-b", task.item.source, "-c", "wcrafter", "render", "-o", str(output)),
-        f"--engine={task.engine}",
         *(f"--{name}={value}" for name, value in options.items() if value is not None),
         *(f"--set={setting}" for setting in task.settings),
     ]

@@ -74,11 +74,14 @@ class JobFile(BaseModel):
     format: Format | None = None
     max_drift: Annotated[float, Field(ge=0, le=1)] = 0.7
     blender: PathText | None = None
+    look_names: list[str] = []  # filled in on reading: those of the look's settings that the file gives
 
 
 def read_job_file(path: Path) -> JobFile:
+    content = read_document(path, VERSION, "job file")
     try:
-        return JobFile.model_validate(read_document(path, VERSION, "job file"), extra="forbid")
+        job = JobFile.model_validate(content, extra="forbid")
     except ValidationError as error:
         names = [*JobFile.model_fields, *ShotEntry.model_fields, *vars(Look())]
         raise WCrafterError(f"{path}: {first_complaint(error.errors(), names)}") from None
+    return job.model_copy(update={"look_names": list(content.get("look", ()))})

@@ -40,6 +40,7 @@ class Task:
     max_drift: float
     blender: str | None
     overwrite: bool
+    imposed: tuple[str, ...] = ()  # of a .blend file's engine and look, what the job file replaces
 
     @property
     def title(self) -> str:
@@ -109,6 +110,8 @@ def _tasks(job: JobFile, entry: ShotEntry, item: Item, overwrite: bool) -> list[
         parse_frames(entry.frames)
     shared = (entry.frames, entry.format or job.format, entry.scene, entry.reading, job.engine, job.look)
     template = Task(job.output, item, "", None, [], None, *shared, job.max_drift, job.blender, overwrite)
+    if template.is_blend:
+        template = replace(template, imposed=(*job.model_fields_set & {"engine"}, *job.look_names))
     presets: list[str | None] = [*(job.presets or ())] or [None if template.is_blend else DEFAULT_PRESET]
     seeds: list[int | None] = [*(job.seeds or ())] or [None if template.is_blend else 0]
     tasks = []
