@@ -145,9 +145,7 @@ def report(source: Path, size: tuple[int, int], frames: int, blender: str | None
         measure("HTTP", over_http(server, clip, work))
     if blender:
         measure("Blender", in_blender(blender, clip, work))
-    print(
-        f"\n{size[0]}x{size[1]}, {frames} frames. Baseline: transcoding them with PyAV takes {baseline:.2f} s."
-    )
+    print(f"\n{size[0]}x{size[1]}, {frames} frames. Baseline: PyAV transcodes them in {baseline:.2f} s.")
     interfaces = list(cells["solve"])
     print(f"{'':<18}", *(f"{name:>18}" for name in interfaces))
     for feature, row in cells.items():

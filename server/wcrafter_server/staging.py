@@ -1,5 +1,6 @@
 """A take's files appear together or not at all: they are made in a hidden folder and then moved out of it."""
 
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -38,7 +39,8 @@ def staged(last: Path, overwrite: bool) -> Iterator[Path]:
             yield folder
             files = sorted(filter(Path.is_file, folder.rglob("*")), key=lambda file: file.name == last.name)
             places = {file: last.parent / file.relative_to(folder) for file in files}
-            for place in places.values():
+            for file, place in places.items():
+                _flush_to_disk(file)
                 refuse_existing(place, overwrite)  # it may have appeared during the render
             moving.touch()
             last.unlink(missing_ok=True)
@@ -52,6 +54,12 @@ def staged(last: Path, overwrite: bool) -> Iterator[Path]:
         raise WCrafterError(describe(error).replace(str(folder), str(last.parent))) from None
     finally:
         shutil.rmtree(folder if moving.exists() else work, ignore_errors=True)
+
+
+def _flush_to_disk(file: Path) -> None:
+    """Or a power cut could leave an empty file under its final name."""
+    with file.open("rb+") as stream:
+        os.fsync(stream.fileno())
 
 
 def _work_folder(last: Path) -> Path:

@@ -63,6 +63,8 @@ def main(arguments: list[str] | None = None) -> None:
     for name in [name for name in arguments[:1] if name in COMMANDS] or COMMANDS:
         module, function = COMMANDS[name].split(":")
         app.command(name)(getattr(import_module(module, __name__), function))
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     # Farms end a task with SIGTERM. As Ctrl-C does, it unwinds the work and so removes its drafts.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

@@ -54,6 +54,8 @@ def render(
         manifest = write_take(take, opened, simulated(opened, preset, weather.seed), progress)
     for warning in manifest["warnings"]:
         say(f"Warning: {warning}")
+    if not opened.given_shot and any("wcrafter adjust" in warning for warning in manifest["warnings"]):
+        say("To adjust the solve, first make it a shot with `wcrafter solve`, and then render that shot.")
     print(f"Engine: {manifest['engine']} ({manifest['engine_reason'].rstrip('.')}).")
     print(f"Wrote {output}, frames {manifest['frames']}, in {format_duration(manifest['seconds']['total'])}.")
 

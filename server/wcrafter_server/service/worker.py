@@ -50,7 +50,7 @@ class Link:
         self._in = os.fdopen(os.dup(0))
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         self.orders: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
-        self.cancelled_job = ""
+        self.cancelled_job, self.orphaned = "", False
         threading.Thread(target=self._listen, daemon=True).start()
 
     def send(self, **message: Any) -> None:
@@ -66,6 +66,7 @@ class Link:
                 self.cancelled_job = order["cancel"]
             else:
                 self.orders.put(order)
+        self.orphaned = True
         self.orders.put(None)
         time.sleep(_ORPHAN_GRACE_S)
         os._exit(1)
@@ -73,7 +74,7 @@ class Link:
 
 def _outcome(order: dict[str, Any], link: Link) -> dict[str, Any]:
     def progress(stage: str, done: float) -> None:
-        if link.cancelled_job == order["job"]:
+        if link.orphaned or link.cancelled_job == order["job"]:
             raise Cancelled
         link.send(stage=stage, done=float(done))
 
