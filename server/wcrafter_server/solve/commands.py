@@ -56,7 +56,7 @@ def import_(
     footage: Annotated[Path | None, Option(help="The footage that was reconstructed.")] = None,
     depth: Annotated[
         Path | None,
-        Option(help="For COLMAP: a folder or #### pattern of depth maps (EXR, PNG, TIFF or .npy)."),
+        Option(help="For COLMAP: a folder or #### pattern of depth maps (EXR, PNG or TIFF)."),
     ] = None,
     camera_height: CameraHeight = None,
     metric: Annotated[bool, Option("--metric", help="The source is in metres.")] = False,
@@ -79,7 +79,6 @@ def export(
 ) -> None:
     """Write a shot's depth and cameras in Depth Anything 3's layout, in metres with Z up."""
     from wcrafter_addon.core.da3_npz import export_npz
-
     from wcrafter_addon.core.shot import open_shot
 
     export_npz(open_shot(shot), output, overwrite)

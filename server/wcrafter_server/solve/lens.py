@@ -1,10 +1,14 @@
 """Small pieces of camera geometry that the solvers share."""
 
+from dataclasses import replace
+
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from wcrafter_addon.core.arrays import Array, Size
 from wcrafter_addon.core.assembly import SENSOR_WIDTH_MM
 from wcrafter_addon.core.camera import Camera
+from wcrafter_addon.core.errors import WCrafterError
 
 USUAL_FOCAL_MM = 30.0  # over the picture's longer side
 
@@ -18,6 +22,14 @@ def centred_camera(size: Size, focal_px: float, pose: Array | None = None) -> Ca
     return Camera(size, intrinsics, np.eye(4) if pose is None else pose)
 
 
+def refuse_other_shape(size: Size, what: str, wanted: Size, slack_px: float) -> None:
+    """A reconstruction may be of smaller pictures, but not of cropped or turned ones."""
+    if abs(np.log(size[0] / size[1] * wanted[1] / wanted[0])) > 0.02 + slack_px / min(size):
+        raise WCrafterError(
+            f"{what} is {size[0]}x{size[1]}, which is not the shape of {wanted[0]}x{wanted[1]}."
+        )
+
+
 def rigid(rotation: Array, translation: Array | float = 0.0) -> Array:
     pose = np.eye(4)
     pose[:3, :3], pose[:3, 3] = rotation, translation
@@ -26,6 +38,14 @@ def rigid(rotation: Array, translation: Array | float = 0.0) -> Array:
 
 def posed(rotation: Array, position: Array) -> Array:
     return rigid(rotation, -rotation @ position)
+
+
+def blended(start: Camera, end: Camera, share: float) -> Camera:
+    """The camera a `share` of the way from one to another, or beyond."""
+    turn = Rotation.from_matrix(end.rotation @ start.rotation.T) ** share
+    pose = posed(turn.as_matrix() @ start.rotation, start.position + share * (end.position - start.position))
+    intrinsics = start.intrinsics + share * (end.intrinsics - start.intrinsics)
+    return replace(start, intrinsics=intrinsics, world_to_camera=pose)
 
 
 def relative_pose(source: Camera, target: Camera) -> tuple[Array, Array]:

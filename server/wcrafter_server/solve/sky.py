@@ -1,10 +1,14 @@
 """The sky: smooth, bright or blue regions above the horizon, and whatever continues their colour."""
 
+from collections.abc import Iterator
+
 import cv2
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array
+from wcrafter_addon.core.arrays import Array, resize_nearest
+from wcrafter_addon.core.depth_maps import DepthMap, DepthMaps
 
+from .clip import Clip
 from .imaging import colour_distance, disc
 
 SMOOTH_LEVELS = 2.2  # of 255, from one pixel to the next
@@ -69,6 +73,25 @@ def sky_mask(picture: Array, seeds: Array, above_horizon: Array) -> Array:
     sky |= _holding(cv2.connectedComponents(cv2.dilate(candidates, disc(4)))[1], seeds) & alike & blue_sky
     # A pixel on the skyline is sky if it is nearer the sky's colour than its neighbour across the edge is.
     return sky | ((cv2.dilate(sky.astype(np.uint8), disc(1)) > 0) & (distance < 0.5 * contrast))
+
+
+def with_pictures(maps: DepthMaps, clip: Clip, find_sky: bool) -> DepthMaps:
+    """Depth from elsewhere with the footage's colours, and its sky where that depth is not surely near."""
+
+    def pictured() -> Iterator[DepthMap]:
+        for index, one in enumerate(maps()):
+            picture, depth = clip.picture(index), one.depth
+            if find_sky and np.isfinite(depth).all():
+                doubtful = depth >= np.percentile(depth, 70)
+                if one.conf is not None:
+                    doubtful |= one.conf < np.percentile(one.conf, 30)
+                seeds = likely_sky(picture)
+                if (seeds & resize_nearest(doubtful, clip.size)).sum() > 0.4 * seeds.sum():
+                    sky = sky_mask(picture, seeds, np.ones_like(seeds))
+                    depth = np.where(resize_nearest(sky, depth.shape[::-1]), np.inf, depth)
+            yield DepthMap(depth, one.conf, picture)
+
+    return pictured
 
 
 def _holding(labels: Array, seeds: Array) -> Array:

@@ -2,6 +2,7 @@
 
 from itertools import pairwise
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from wcrafter_addon.core.assembly import SENSOR_WIDTH_MM, Source, assemble
 from wcrafter_addon.core.errors import WCrafterError
@@ -16,7 +17,7 @@ from ..media import open_footage
 from . import HasCuts
 from .classical import classical_scene
 from .clip import spooled
-from .da3.checkpoints import is_installed, unavailable
+from .da3.checkpoints import unavailable
 from .tracks import track
 
 
@@ -34,17 +35,24 @@ def solve(request: SolveRequest, progress: Progress) -> Shot:
     with (
         new_shot(Path(request.shot), request.overwrite) as writer,
         spooled(footage, frames, writer.folder, progress) as clip,
+        TemporaryFile(dir=writer.folder) as spool,
     ):
         tracks = track(clip, progress)
         if tracks.cuts:
             bounds = pairwise([0, *tracks.cuts, len(frames)])
             raise HasCuts(footage.path.name, [frames[start:stop] for start, stop in bounds])
         focal_px = focal_mm and focal_mm / SENSOR_WIDTH_MM * clip.size[0]
-        scene = classical_scene(clip, tracks, focal_px, progress)
-        if obstacle:
-            scene.report.findings["solver_reason"] = (
-                obstacle if is_installed() else "Depth Anything 3 is not installed"
-            )
+        if request.solver == "classical" or obstacle:
+            scene = classical_scene(clip, tracks, focal_px, progress)
+            scene.report.findings["solver_reason"] = obstacle
+        else:
+            from .da3.solver import da3_scene
+
+            scene = da3_scene(clip, spool, progress)
+            if focal_px:
+                scene.report.warnings.append(
+                    "Depth Anything 3 finds its own focal length. To set it, use `wcrafter adjust --focal-mm`."
+                )
         source = Source(footage.size, frames[0], footage.fps, footage.path)
         assemble(writer, scene, source, request.camera_height, progress)
     return open_shot(Path(request.shot))

@@ -29,7 +29,7 @@ def measure(
     floor = view.nearness_of(ground)
     seeds = sky_seeds(view.picture, view.above_horizon)
     solid = ~sky_mask(view.picture, seeds, view.above_horizon)
-    guess, typical = _first_guess(view, floor, points)
+    guess, typical = spread_points(view, floor, points)
     texture = _Texture(view.picture)
     total, information = np.zeros_like(floor), np.zeros_like(floor)
     strays, floor_misfits = [], []
@@ -112,7 +112,7 @@ class _Texture:
         return (energy / (energy + 4 + 0.1 * (xx + yy))) ** 2
 
 
-def _first_guess(view: View, floor: Array, points: Array) -> tuple[Array, float]:
+def spread_points(view: View, floor: Array, points: Array) -> tuple[Array, float]:
     """The sparse points spread over the picture, and an inverse depth typical of its nearer half."""
     pixels, depths = view.camera.project(points)
     seen = (depths > 0) & (pixels >= 0).all(axis=1) & (pixels < view.camera.size).all(axis=1)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from wcrafter_addon.core.arrays import Array, Size
 from wcrafter_addon.core.camera import Camera
@@ -13,7 +12,7 @@ from wcrafter_addon.core.progress import Progress
 
 from .bundle import adjust
 from .landmarks import locate, resect
-from .lens import posed, usual_focal_px
+from .lens import blended, usual_focal_px
 from .seed import seed_cameras
 from .tracks import Tracks
 
@@ -85,14 +84,6 @@ def cameras_between(known: dict[int, Camera], tracks: Tracks) -> list[Camera]:
                 guess = blended(start, end, (frame - key) / (next_key - key))
                 cameras[frame] = resect(guess, marks, tracks, frame, stride)
     return [cameras[min(max(frame, keys[0]), keys[-1])] for frame in range(len(tracks.ids))]
-
-
-def blended(start: Camera, end: Camera, share: float) -> Camera:
-    """The camera a `share` of the way from one to another, or beyond."""
-    turn = Rotation.from_matrix(end.rotation @ start.rotation.T) ** share
-    pose = posed(turn.as_matrix() @ start.rotation, start.position + share * (end.position - start.position))
-    intrinsics = start.intrinsics + share * (end.intrinsics - start.intrinsics)
-    return replace(start, intrinsics=intrinsics, world_to_camera=pose)
 
 
 def _distance(start: Camera, end: Camera) -> float:

@@ -13,21 +13,15 @@ FILES = ("config.json", "model.safetensors")
 MODULES = ("depth_anything_3", "torch", "addict", "einops", "omegaconf", "safetensors", "huggingface_hub")
 
 
-def is_installed() -> bool:
-    return all(find_spec(module) for module in MODULES)
-
-
 def unavailable() -> str | None:
     """Why it cannot run."""
-    if not is_installed():
-        return (
-            "Depth Anything 3 is not installed "
-            "(pip install 'wcrafter[da3]', then pip install --no-deps depth-anything-3==0.1.1)"
-        )
-    if not find_checkpoint():
-        name = os.environ.get(VARIABLE) or DEFAULTS[0]
-        return f"Depth Anything 3 has no weights at {name} (hf download {DEFAULTS[0]}, or set {VARIABLE} to their folder)"
-    return None
+    if not all(find_spec(module) for module in MODULES):
+        return "Depth Anything 3 is not installed (it takes the da3 extra and depth-anything-3==0.1.1)"
+    if find_checkpoint():
+        return None
+    if named := os.environ.get(VARIABLE):
+        return f"Depth Anything 3 has no weights at {named}, which {VARIABLE} names"
+    return f"Depth Anything 3 has no weights (get them with `hf download {DEFAULTS[0]}`)"
 
 
 def find_checkpoint(
