@@ -15,10 +15,12 @@ from wcrafter_addon.core.shot import Shot, is_shot, open_shot
 
 from . import release
 from .cache import key_of
+from .console import say
 from .media import Footage, open_footage
 from .solve import HasCuts, chosen_solver, solve_shot
 
 _CUTS_VERSION = 1
+_MANY_FRAMES = 500
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,11 @@ class Source:
         )
         with FileLock(solves / f".shot-{key}.lock"):
             if not is_shot(folder) and not cuts_file.exists():
+                if len(frames) - len(self.frames) > _MANY_FRAMES:
+                    say(
+                        f"All {len(frames):,} frames are solved, once, so that parts of the take match. "
+                        "To solve fewer, run `wcrafter solve --frames A-B` and render that shot."
+                    )
                 try:
                     solve_shot(request, progress)
                 except HasCuts as cuts:

@@ -5,6 +5,7 @@ from importlib.util import find_spec
 
 from tests.conftest import ROOT, require
 from tests.server.helpers import digests, has_namespaces, in_namespace, wcrafter
+from wcrafter_server.batch.cluster import places
 
 # Left to itself, Ray reports its use and probes a public address to learn its own.
 OFFLINE = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
@@ -41,6 +42,13 @@ def test_two_nodes_give_the_same_files_as_one_machine_though_one_is_killed(stree
     assert len(local) == 96
     assert on_ray == local
     assert set(digests(tmp_path / "ray/out", "**/*")) == set(digests(tmp_path / "local/out", "**/*"))
+
+
+def test_there_is_a_worker_for_each_gpu_or_else_for_two_cores():
+    nodes = [{"CPU": 9, "GPU": 2}, {"CPU": 4}, {}]
+    assert places(nodes, wants_gpu=True) == ({"num_gpus": 1}, 2)
+    assert places(nodes, wants_gpu=False) == ({"num_cpus": 2}, 6)
+    assert places([{"CPU": 1}, {"CPU": 1}], wants_gpu=True) == ({"num_cpus": 1}, 2)
 
 
 def test_an_address_with_no_cluster_is_refused_at_once(street, tmp_path, capsys):

@@ -82,7 +82,6 @@ class RayRunner:
 
 @contextmanager
 def ray_runners(address: str, plan: Plan, count: int | None) -> Iterator[list[Runner]]:
-    """One resident worker for each GPU or, for the physical engine, for every two cores."""
     _refuse_unreachable(address)
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     try:
@@ -92,12 +91,7 @@ def ray_runners(address: str, plan: Plan, count: int | None) -> Iterator[list[Ru
     ray.init(address, log_to_driver=False, logging_level="ERROR")
     try:
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-        gpus = int(sum(node.get("GPU", 0) for node in nodes))
-        if gpus and plan.tasks[0][0].engine != "physical":
-            resources, room = {"num_gpus": 1.0}, gpus
-        else:
-            cores = min(CORES_A_WORKER, max(node.get("CPU", 0) for node in nodes)) or 1
-            resources, room = {"num_cpus": cores}, int(sum(node.get("CPU", 0) // cores for node in nodes))
+        resources, room = places(nodes, wants_gpu=plan.tasks[0][0].engine != "physical")
         if not room:
             raise WCrafterError(f"The Ray cluster at {address} has no cores to work on.")
         count = min(count or room, plan.task_count)
@@ -105,6 +99,14 @@ def ray_runners(address: str, plan: Plan, count: int | None) -> Iterator[list[Ru
         yield [RayRunner(ray, plan, resources) for _ in range(count)]
     finally:
         ray.shutdown()
+
+
+def places(nodes: list[dict[str, float]], wants_gpu: bool) -> tuple[dict[str, float], int]:
+    """What each worker reserves, and how many the nodes have room for."""
+    if wants_gpu and (gpus := sum(int(node.get("GPU", 0)) for node in nodes)):
+        return {"num_gpus": 1}, gpus
+    cores = min(CORES_A_WORKER, max(node.get("CPU", 0) for node in nodes)) or 1
+    return {"num_cpus": cores}, sum(int(node.get("CPU", 0) // cores) for node in nodes)
 
 
 def _refuse_unreachable(address: str) -> None:

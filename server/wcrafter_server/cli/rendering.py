@@ -71,7 +71,7 @@ def passes(
     *,
     weather: WeatherOptions,
 ) -> None:
-    """Write a shot's control, depth and particle passes as PNG sequences."""
+    """Write a shot's control, depth and particle passes."""
     from wcrafter_addon.core.frames import format_frames, frames_within
     from wcrafter_addon.core.pass_files import write_pass_images
     from wcrafter_addon.core.passes import simulate_passes
@@ -96,7 +96,7 @@ def anchor(
     reading: FootageOptions,
     look: Look,
 ) -> None:
-    """Make first frames to approve, for `render --engine diffusion --anchor`."""
+    """Make first frames to approve, for the diffusion engine."""
     preset, frames = weather.load(), weather.frame_range()
 
     from ..sources import open_source
