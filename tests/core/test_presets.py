@@ -88,6 +88,8 @@ def test_a_bad_set_names_its_cause(assignment, message):
         ('severity = "high"', "must be a number"),
         ("severity = 0,5", "line 1"),
         ("version = 99", "version 99"),
+        ('version = "1"', "without quotes"),
+        ("", "is empty"),
         ('based_on = "hail"', "based_on"),
     ],
 )

@@ -105,3 +105,10 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
         draft.write_text("new")
         raise ZeroDivisionError
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"take.txt": "old"}
+
+
+def test_a_finished_shot_clears_what_killed_solves_of_it_left(tmp_path):
+    for name in (".partial-0a1b2c3d-shot [1]", ".partial-0a1b2c3d-other"):
+        (tmp_path / name / "geometry").mkdir(parents=True)
+    make_shot(tmp_path / "shot [1]", [camera_at()])
+    assert {path.name for path in tmp_path.iterdir()} == {"shot [1]", ".partial-0a1b2c3d-other"}

@@ -130,3 +130,11 @@ def test_a_script_extends_the_stack(sky):
 def test_an_unknown_operator_is_named(sky):
     with pytest.raises(WCrafterError, match=r"'graviti'.*gravity"):
         ParticleField(sky, timeline_of(sky, stack=("emit", "graviti")))
+
+
+def test_too_many_particles_are_refused_before_any_is_made(tmp_path):
+    shot = make_shot(
+        tmp_path / "shot", [camera_at(yaw=yaw, pitch=yaw / 3, fov=4) for yaw in range(0, 180, 10)]
+    )
+    with pytest.raises(WCrafterError, match="Keep it under 17"):
+        ParticleField(shot, timeline_of(shot, density=50.0))

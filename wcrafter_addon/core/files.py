@@ -1,5 +1,6 @@
 """Files that appear whole or not at all, and the versioned formats built on them."""
 
+import glob
 import json
 import os
 import secrets
@@ -38,7 +39,9 @@ def whole(path: Path) -> Iterator[Path]:
         if draft.is_dir() and path.is_dir():
             path.rename(replaced)
         draft.replace(path)
-        shutil.rmtree(replaced, ignore_errors=True)
+        if path.is_dir():  # Killed runs leave their drafts too, and a shot's can be gigabytes.
+            for leftover in [replaced, *path.parent.glob(f".partial-{'?' * 8}-{glob.escape(path.name)}")]:
+                shutil.rmtree(leftover, ignore_errors=True)
     finally:
         if draft.is_dir():
             shutil.rmtree(draft)
@@ -69,8 +72,12 @@ def read_document(path: Path, version: int, what: str) -> dict[str, Any]:
         raise WCrafterError(f"The {what} {path} is not UTF-8 text. Save it as UTF-8.") from None
     except (OSError, ValueError) as error:
         raise WCrafterError(f"The {what} {path} cannot be read: {error}") from None
+    if not content or not isinstance(content, dict):
+        raise WCrafterError(f"The {what} {path} is empty.")
     found = content.pop("version", version)
-    if not isinstance(found, int) or found > version:
+    if not isinstance(found, int):
+        raise WCrafterError(f"The version of {path} must be a whole number without quotes, not {found!r}.")
+    if found > version:
         raise WCrafterError(
             f"The {what} {path} has format version {found!r}; this WCrafter reads up to version {version}."
         )

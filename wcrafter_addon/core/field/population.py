@@ -7,6 +7,7 @@ choose which of them are drawn, so changing one adds or removes particles and mo
 import numpy as np
 
 from ..arrays import Array, smoothstep
+from ..errors import WCrafterError
 from ..hashing import uniform
 from ..precipitation import (
     GRAVITY_M_S2,
@@ -17,13 +18,24 @@ from ..precipitation import (
     flake_fall_speed,
 )
 from .particles import Particles
-from .stage import Step
+from .stage import Stage, Step
 from .volume import REACH_OCTAVES
 
 IN_VIEW_AT_FULL_SEVERITY = 4800
 DROP_RANGE_MM = (0.5, 5.8)  # smaller drops are only haze, and larger ones break up
 MELTED_FLAKE_RANGE_MM = (0.72, 2.3)  # flakes of 2 to 24 mm
+MOST_PARTICLES = 4_000_000  # about 1 GB while stepping
 _THRESHOLD_FADE = 0.02
+
+
+def refuse_too_many(stage: Stage) -> None:
+    density = stage.timeline.values["density"].max()
+    highest = MOST_PARTICLES * stage.volume.share_in_view / IN_VIEW_AT_FULL_SEVERITY
+    if density > highest:
+        raise WCrafterError(
+            f"density {density:g} needs over {MOST_PARTICLES:,} particles for this shot's lens and pans. "
+            f"Keep it under {highest:.0f}."
+        )
 
 
 def newborn(step: Step) -> Particles:

@@ -6,7 +6,7 @@ from ..shot import Shot
 from ..timeline import Timeline
 from . import operators as _built_in  # noqa: F401 (importing registers them)
 from .particles import Particles
-from .population import fade, newborn
+from .population import fade, newborn, refuse_too_many
 from .stack import operators_named
 from .stage import Stage, Step
 
@@ -14,6 +14,7 @@ from .stage import Stage, Step
 class ParticleField:
     def __init__(self, shot: Shot, timeline: Timeline) -> None:
         self.stage = Stage(shot, timeline)
+        refuse_too_many(self.stage)
         self._operators = operators_named(timeline.stack)
         self._last: tuple[int, Particles] | None = None
 
