@@ -4,7 +4,7 @@ A field draws the same number of particles whatever its range, so in a wide shot
 is drawn larger and stronger than life. A close-up gets them about as they are.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,84 +14,109 @@ from .hashing import uniform
 from .projection import ProjectedParticles
 from .stamps import Stamps, streaks_px
 
-_LIFELIKE_RANGE_M = 6.0
+_LIFELIKE_VIEW_M = 7.0  # across the picture, at the end of the field's range
 _LEAST_SIGMA_PX = 0.42  # narrower stamps twinkle as they cross pixels
 _LENS_SIGMA = 1 / 3600  # of the picture's longer side: no lens is sharper
-_DICE_SEED = 11
+_WHOLE_STREAK = 0.04  # of the same: longer ones are seen only in part
+_RUSHING_MM = 170  # of travel while the shutter is open
 _LOBES = 3
-_COMPANIONS = 3
+_COMPANIONS = 6
 _COMPANION_REACH = 0.05  # of the picture; within the margin in which particles are kept around it
+_DICE_SEED = 11
+
+
+@dataclass(frozen=True)
+class _View:
+    size: Size
+    range_m: float
+    particle_size: float
+    sparseness: float  # 1 where the field is about as dense as life
+
+    def nearness(self, particles: ProjectedParticles) -> Array:
+        """1 at a typical particle's depth. Exaggeration falls with it, or the nearest would fill the view."""
+        return self.range_m / 8 / particles.depth_m
 
 
 def picture_profile(particles: ProjectedParticles, size: Size, weather: Weather, range_m: float) -> Stamps:
-    """`range_m` is how far the field draws particles."""
-    sparseness = range_m / _LIFELIKE_RANGE_M
-    falling = _with_companions(particles.select(~particles.is_splash), sparseness)
+    """`range_m` is how far the field draws particles. A particle may have several stamps."""
+    view_m = range_m / _focal_length(particles, size, weather)
+    view = _View(size, range_m, weather.particle_size, view_m / _LIFELIKE_VIEW_M)
+    falling = _with_companions(particles.select(~particles.is_splash), view)
     kinds = (
-        _drops(falling.select(~falling.is_snow), size, sparseness),
-        _flakes(falling.select(falling.is_snow), size, sparseness),
-        _splashes(particles.select(particles.is_splash), size, sparseness),
+        _drops(falling.select(~falling.is_snow), view),
+        _flakes(falling.select(falling.is_snow), view),
+        _splashes(particles.select(particles.is_splash), view),
     )
     joined = {name: np.concatenate([vars(kind)[name] for kind in kinds]) for name in vars(kinds[0])}
     joined["peak"] = 1 - (1 - joined["peak"]) ** weather.particle_opacity
     return Stamps(**joined)
 
 
-def _with_companions(particles: ProjectedParticles, sparseness: float) -> ProjectedParticles:
+def _focal_length(particles: ProjectedParticles, size: Size, weather: Weather) -> float:
+    """Over the picture's longer side. Any particle's projected size gives it away."""
+    lengths = particles.diameter * particles.depth_m / (particles.diameter_mm / 1000 * weather.particle_size)
+    return float(lengths[0]) * size[0] / max(size) if len(particles) else 1.0
+
+
+def _repeated(particles: ProjectedParticles, chosen: Array, extra: int) -> tuple[Array, Array]:
+    """Rows that hold every particle once and the `chosen` ones `extra` times more, and each row's turn."""
+    again = np.flatnonzero(chosen)
+    turns = np.repeat(np.arange(extra + 1), [len(particles), *[len(again)] * extra])
+    return np.concatenate([np.arange(len(particles)), np.tile(again, extra)]), turns
+
+
+def _with_companions(particles: ProjectedParticles, view: _View) -> ProjectedParticles:
     """Far particles travel with a few smaller ones, which gives the fine grain that real weather has."""
-    far = smoothstep(1.6, 1.0, _nearness(particles, sparseness))
-    which = np.concatenate([np.arange(len(particles)), *[np.flatnonzero(far)] * _COMPANIONS])
-    rank = np.repeat(np.arange(_COMPANIONS + 1), [len(particles), *[np.count_nonzero(far)] * _COMPANIONS])
-    crowd, is_companion = particles.select(which), rank > 0
-    ids = crowd.id ^ (rank.astype(np.int64) << 28)
+    far = smoothstep(2.0, 1.2, view.nearness(particles))
+    rows, turn = _repeated(particles, far, _COMPANIONS)
+    crowd, is_companion = particles.select(rows), turn > 0
+    ids = crowd.id ^ (turn.astype(np.int64) << 28)
     dice = uniform(_DICE_SEED + 1, ids, 3)
+    shrunk = np.where(is_companion, 0.45 + 0.4 * dice[2], 1)
     return replace(
         crowd,
         id=ids,
         centre=crowd.centre + (is_companion * _COMPANION_REACH * (2 * dice[:2] - 1)).T,
-        diameter=crowd.diameter * np.where(is_companion, 0.5 + 0.35 * dice[2], 1),
-        fade=crowd.fade * np.where(is_companion, far[which], 1),
+        diameter=crowd.diameter * shrunk,
+        diameter_mm=crowd.diameter_mm * shrunk,
+        fade=crowd.fade * np.where(is_companion, far[rows], 1),
     )
 
 
-def _drops(drops: ProjectedParticles, size: Size, sparseness: float) -> Stamps:
+def _drops(drops: ProjectedParticles, view: _View) -> Stamps:
     """A drop wobbles as it falls, so some catch more light than others."""
-    glint = 0.35 + 1.9 * uniform(_DICE_SEED, drops.id, 1)[0] ** 3
-    body_px = drops.diameter * size[0] / 4 * sparseness**0.35
-    gain = 5 * sparseness**0.95 * glint * _nearness(drops, sparseness) ** -0.8
-    return _exposed(drops, size, body_px, gain, most=0.5)
+    glint = 0.45 + 1.3 * uniform(_DICE_SEED, drops.id, 1)[0] ** 3
+    body_px = 0.21 * drops.diameter * view.size[0] * view.sparseness**0.35
+    gain = 4.4 * view.sparseness**1.25 * glint * view.nearness(drops) ** -0.8
+    return _exposed(drops, view, body_px, gain, most=0.5, stretch=0.7 * view.sparseness**0.5)
 
 
-def _flakes(flakes: ProjectedParticles, size: Size, sparseness: float) -> Stamps:
+def _flakes(flakes: ProjectedParticles, view: _View) -> Stamps:
     """A flake is a ragged clump of lobes. A far one, whose lobes would merge, gets a single stamp."""
-    body_px = flakes.diameter * size[0] / 4 * 0.33 * sparseness**0.8 * _nearness(flakes, sparseness) ** -0.25
-    ragged = smoothstep(0.0007, 0.0014, body_px / max(size))
-    which = np.concatenate([np.arange(len(flakes)), *[np.flatnonzero(ragged)] * (_LOBES - 1)])
-    lobe = np.repeat(np.arange(_LOBES), [len(flakes), *[np.count_nonzero(ragged)] * (_LOBES - 1)])
-    lobes, body_px, ragged = flakes.select(which), body_px[which], ragged[which]
-    dice = uniform(_DICE_SEED, lobes.id, 3 * _LOBES).reshape(3, _LOBES, -1)[:, lobe, np.arange(len(lobe))]
-    gain = 1.5 * np.where(lobe == 0, 1, ragged)
-    stamps = _exposed(lobes, size, body_px * (1 - ragged * (0.25 + 0.35 * dice[2])), gain, most=0.95)
-    stamps.centre_px[:] += (2.6 * ragged * body_px * (dice[:2] - 0.5)).T
-    return stamps
+    body_px = 0.08 * flakes.diameter * view.size[0] * view.sparseness**0.8 * view.nearness(flakes) ** -0.25
+    ragged = smoothstep(0.0007, 0.0014, body_px / max(view.size))
+    rows, lobe = _repeated(flakes, ragged, _LOBES - 1)
+    lobes, body_px, ragged = flakes.select(rows), body_px[rows], ragged[rows]
+    dice = uniform(_DICE_SEED, lobes.id ^ (lobe.astype(np.int64) << 26), 3)
+    lobe_px = body_px * (1 - ragged * (0.25 + 0.35 * dice[2]))
+    stamps = _exposed(lobes, view, lobe_px, 1.5 * np.where(lobe == 0, 1, ragged), most=0.95, stretch=1)
+    return replace(stamps, centre_px=stamps.centre_px + (2.6 * ragged * body_px * (dice[:2] - 0.5)).T)
 
 
-def _nearness(particles: ProjectedParticles, sparseness: float) -> Array:
-    """1 at a typical particle's depth. Exaggeration falls with it, or the nearest would fill the picture."""
-    return _LIFELIKE_RANGE_M * sparseness / 8 / particles.depth_m
-
-
-def _exposed(particles: ProjectedParticles, size: Size, body_px: Array, gain: Array, most: float) -> Stamps:
+def _exposed(
+    particles: ProjectedParticles, view: _View, body_px: Array, gain: Array, most: float, stretch: float
+) -> Stamps:
     """Spreads a body's light over its defocus and its streak (Garg and Nayar)."""
+    size = view.size
     direction, streak_px = streaks_px(particles, size)
+    seen_px = stretch * streak_px / np.sqrt(1 + streak_px / (_WHOLE_STREAK * max(size)))
     across = _through_lens(particles, size, body_px)
-    along = np.sqrt(across**2 + streak_px**2 / 12)
-    # Exaggerated streaks that cross much of the picture would add up to a veil.
-    coverage = 2 * body_px**2 / (across * along) / (1 + (streak_px / max(size) / 0.16) ** 2)
+    along = np.sqrt(across**2 + seen_px**2 / 12)
+    # Exaggerated streaks that rush past a fast camera would add up to a veil.
+    travel_mm = streak_px / (particles.diameter * size[0]) * particles.diameter_mm * view.particle_size
+    coverage = 2 * body_px**2 / (across * along) / (1 + (travel_mm / _RUSHING_MM) ** 3)
     peak = particles.fade * most * (1 - np.exp(-gain * coverage / most))
-    return Stamps(
-        particles.centre * np.array(size, np.float32), direction, along, across, peak, particles.depth_m
-    )
+    return Stamps(particles.centre * np.array(size), direction, along, across, peak, particles.depth_m)
 
 
 def _through_lens(particles: ProjectedParticles, size: Size, body_px: Array) -> Array:
@@ -99,23 +124,18 @@ def _through_lens(particles: ProjectedParticles, size: Size, body_px: Array) -> 
     return np.sqrt(body_px**2 + (particles.blur * size[0] / 4) ** 2 + sharpest**2)
 
 
-def _splashes(splashes: ProjectedParticles, size: Size, sparseness: float) -> Stamps:
+def _splashes(splashes: ProjectedParticles, view: _View) -> Stamps:
     """A crown: a flat foot, and droplets that fan out above it."""
-    angles = np.radians([90, -50, -15, 15, 50])  # from upright
-    parts = splashes.select(np.repeat(np.arange(len(splashes)), len(angles)))
-    dice = uniform(_DICE_SEED, splashes.id, 2 * len(angles)).T.reshape(-1, 2).T
-    is_droplet = np.tile(np.arange(len(angles)) > 0, len(splashes))
-    angle = np.tile(angles, len(splashes)) + is_droplet * 1.1 * (dice[0] - 0.5)
+    degrees_from_upright = np.array([90, -50, -15, 15, 50])
+    rows, part = _repeated(splashes, np.ones(len(splashes)), len(degrees_from_upright) - 1)
+    parts, is_droplet, size = splashes.select(rows), part > 0, view.size
+    dice = uniform(_DICE_SEED, parts.id ^ (part.astype(np.int64) << 28), 2)
+    angle = np.radians(degrees_from_upright[part]) + is_droplet * 1.1 * (dice[0] - 0.5)
     direction = np.stack([np.sin(angle), -np.cos(angle)], axis=1)
-    crown_px = 7 * parts.diameter * size[0] * sparseness**0.45
-    length_px, width_px = (
-        crown_px * np.where(is_droplet, 0.08, 0.3),
-        crown_px * np.where(is_droplet, 0.04, 0.09),
-    )
+    crown_px = 7 * parts.diameter * size[0] * view.sparseness**0.45
+    length_px, width_px = crown_px * np.where(is_droplet, [[0.08], [0.04]], [[0.3], [0.09]])
     along, across = _through_lens(parts, size, length_px), _through_lens(parts, size, width_px)
-    centre_px = (
-        parts.centre * np.array(size, np.float32)
-        + direction * (crown_px * (0.2 + dice[1] ** 2) * is_droplet)[:, None]
-    )
+    flown_px = crown_px * (0.2 + dice[1] ** 2) * is_droplet
     peak = parts.fade * np.where(is_droplet, 0.7, 0.3) * length_px * width_px / (along * across)
+    centre_px = parts.centre * np.array(size) + direction * flown_px[:, None]
     return Stamps(centre_px, direction, along, across, peak, parts.depth_m)

@@ -28,7 +28,7 @@ def optical_depth_per_m(scene: Scene) -> float:
         return limit * float(np.tanh(per_m * max(deep_m, least_m) / (limit + 1e-9))) / deep_m
 
     fog = weather.fog * weather.severity
-    falling = readable(falling_per_m, _LEAST_DEPTH_M, 0.5 * weather.severity)
+    falling = readable(falling_per_m, _LEAST_DEPTH_M, (0.42 + 0.08 * weather.snow) * weather.severity)
     return weather.haze * falling + readable(_FOG_PER_M * fog**2, _LEAST_DEPTH_IN_FOG_M, 1.9 * fog)
 
 

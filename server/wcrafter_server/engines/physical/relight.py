@@ -39,7 +39,11 @@ def under_cloud(scene: Scene, log_gain: Array, picture: Array) -> None:
     strength = scene.gloom * light.daylight
     if strength == 0:
         return
-    dimming = float(mix(1.03 - 0.15 * weather.severity, 0.95, max(weather.snow, 0.6 * weather.fog)))
+    # A downpour is gloomy however light the place, and a camera opens up for one that is already dark.
+    gloomy = float(
+        np.clip((0.105 / (light.albedo + 1e-3)) ** 0.5, 0.62, 1.2) ** min(1, 1.25 * weather.severity)
+    )
+    dimming = float(mix(gloomy, 0.95, max(weather.snow, 0.7 * weather.fog)))
     warmth = float(np.clip(light.cast[0, 0, 0] / light.cast[2, 0, 0], 0.5, 8))
     balance = light.ambient / light.white * colour(warmth**-0.1, 1, warmth**0.1)
     balance *= dimming / luminance(balance * light.cast)
@@ -48,7 +52,13 @@ def under_cloud(scene: Scene, log_gain: Array, picture: Array) -> None:
     red, green, blue = scene.coarse_tones
     blueness = (blue - red) / (blue + 0.05)
     sky_lit = ramp(0.0, 0.15, blueness) * ramp(0.65, 0.4, blueness) * ramp(-0.03, 0.02, blue - green)
-    fading = 0.1 + 0.16 * weather.severity + 0.2 * weather.snow + 0.12 * np.log(max(warmth / 2, 1))
+    fading = (
+        0.02
+        + 0.06 * weather.severity
+        + 0.35 * weather.snow
+        + 0.15 * weather.fog
+        + 0.12 * np.log(max(warmth / 2, 1))
+    )
     kept = 1 - strength * mix(float(fading), 0.68, blur(sky_lit, 0.002))
 
     grey, kept = luminance(picture), resize(kept, scene.size)

@@ -5,14 +5,15 @@ Both come from fixed frames of the shot, so a frame is the same whichever range 
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array, fit_within
+from wcrafter_addon.core.arrays import Array, fit_within, resize_nearest
 from wcrafter_addon.core.shot import Shot
 
 from ...media import Footage
-from .images import REC709, ease, luminance, mix, to_planes
+from .images import REC709, colour, ease, luminance, mix, to_planes
 
 _SECONDS_BETWEEN_READINGS = 2
 # From a picture's typical luminance to that of white under its light. A day scene that is dark is mostly
@@ -24,6 +25,7 @@ _TYPICAL_TO_WHITE = np.log([(1e-6, 0.015, 0.045, 0.09, 0.4, 400), (4e-6, 0.06, 0
 class Light:
     white: float  # linear luminance of a white surface in the open
     cast: Array  # (3, 1, 1), the picture's average colour at unit luminance
+    albedo: float  # the typical luminance of what is not sky, over `white`
 
     @property
     def daylight(self) -> float:
@@ -33,30 +35,30 @@ class Light:
     @property
     def ambient(self) -> Array:
         """A white surface under the cloud: cool by day, and at night the colour of the lamps."""
-        cool = np.array([0.94, 1.0, 1.07], np.float32)[:, None, None]
+        cool = colour(0.95, 1.0, 1.05)
         return self.white * mix(mix(1.0, self.cast, 0.6), cool, self.daylight)
 
+    def towards(self, other: "Light", share: float) -> "Light":
+        white = self.white ** (1 - share) * other.white**share
+        return Light(white, mix(self.cast, other.cast, share), float(mix(self.albedo, other.albedo, share)))
 
-def measure_light(picture: Array) -> Light:
+
+def measure_light(picture: Array, solid: Array | None = None) -> Light:
     brightness = np.maximum(luminance(picture), 0)
     capped = np.minimum(brightness, np.percentile(brightness, 90))  # lamps are not the ambient light
     typical = max(float(np.sqrt(capped).mean()) ** 2, 1e-6)
     average = (np.maximum(picture, 0) * (capped / (brightness + 1e-9))).mean(axis=(1, 2)) + 1e-6
     white = float(np.exp(np.interp(np.log(typical), *_TYPICAL_TO_WHITE)))
-    return Light(white, (average / (REC709 @ average)).astype(np.float32)[:, None, None])
+    surfaces = np.average(np.sqrt(capped), weights=None if solid is None else solid + 1e-6) ** 2
+    return Light(white, colour(*average / (REC709 @ average)), float(surfaces) / white)
 
 
 def lights(footage: Footage, shot: Shot, frames: range) -> Iterator[Light]:
-    """One for each of `frames`, eased between readings on a fixed grid so that it follows dusk or a tunnel."""
+    """One for each of `frames`, eased between readings on a fixed grid, so it follows dusk or a tunnel."""
     step = max(1, round(_SECONDS_BETWEEN_READINGS * shot.fps))
     origin = shot.frames[0]
     grid = range(origin + (frames[0] - origin) // step * step, frames[-1] + step, step)
-    numbers = sorted({min(number, shot.frames[-1]) for number in grid})
-    previews = footage.previews(fit_within(footage.size, 128), numbers)
-    readings = (
-        (number, measure_light(to_planes(footage.colour.to_linear(footage.colour.from_display(display)))))
-        for number, display in zip(numbers, (each / np.float32(255) for each in previews), strict=True)
-    )
+    readings = _readings(footage, shot, sorted({min(number, shot.frames[-1]) for number in grid}))
     before = after = next(readings)
     for frame in frames:
         while after[0] < frame:
@@ -64,9 +66,28 @@ def lights(footage: Footage, shot: Shot, frames: range) -> Iterator[Light]:
         if frame == after[0]:
             yield after[1]
         else:
-            share = ease(before[0], after[0], frame)
-            first, second = before[1], after[1]
-            yield Light(first.white ** (1 - share) * second.white**share, mix(first.cast, second.cast, share))
+            yield before[1].towards(after[1], ease(before[0], after[0], frame))
+
+
+def _readings(footage: Footage, shot: Shot, numbers: list[int]) -> Iterator[tuple[int, Light]]:
+    encoding, size = footage.colour, fit_within(footage.size, 128)
+    known = _readings_so_far(footage.fingerprint, encoding.name, shot.identity)
+    missing = [number for number in numbers if number not in known]
+    previews = footage.previews(size, missing)
+    for number in numbers:
+        if number in missing:
+            display = next(previews) / np.float32(255)
+            solid = ~resize_nearest(shot.geometry(number).sky, size)
+            known[number] = measure_light(
+                to_planes(encoding.to_linear(encoding.from_display(display))), solid
+            )
+        yield number, known[number]
+
+
+@lru_cache(maxsize=4)
+def _readings_so_far(fingerprint: str, colour_space: str, shot_identity: str) -> dict[int, Light]:
+    """Kept between renders, because each still preview would seek to the same frames."""
+    return {}
 
 
 @dataclass(frozen=True)

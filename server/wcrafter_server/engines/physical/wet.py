@@ -30,26 +30,34 @@ def soak(scene: Scene, regions: Regions, terrain: Terrain, picture: Array, solid
     detail = np.clip(scene.detail, -0.03, 0.03)
     paved = regions.ground * (1 - 0.9 * regions.greenery) * ramp(0.035, 0.012, scene.roughness)
     water_line = 2.0 * weather.accumulation * (1 - weather.snow) - 2.1 - 0.3 * scene.layout.driving
-    puddle = ramp(0.35, -0.35, height + 6 * detail - water_line) * paved * wet
+    # Grass and stones stand out of the water until it is deep.
+    standing_out = 6 * detail + (regions.ground - paved) * (0.55 + 9 * scene.detail)
+    puddle = (
+        ramp(0.35, -0.35, height + standing_out - water_line)
+        * regions.ground
+        * wet
+        * ramp(0.12, 0.04, resize(scene.pixel_m * regions.cluttered, scene.fine))
+    )
 
     # Water traps light in a rough surface, the more so the darker it is (Lekner and Dorf).
     albedo = np.minimum(blur(scene.brightness, 0.002) ** 2, 1)
     darkening = (0.52 - 0.35 * albedo) * wet * mix(0.35, 1.0, regions.ground) * (1 - 0.15 * regions.greenery)
-    darkening += 0.14 * puddle
+    darkening += 0.22 * puddle
 
     grazing = 1 - np.clip(-scene.directions[2], 0, 1)
-    fresnel = resize(0.045 + 0.8 * grazing**4.5, scene.fine)
+    fresnel = resize(0.06 + 0.78 * grazing**4.5, scene.fine)
     grit = terrain.height((0, 0, 0.05, 0.07)) * (1 - 0.75 * scene.layout.driving)
     film = paved * wet * np.clip(0.55 - 0.12 * height + grit + 4 * detail, 0.1, 0.9)
-    rough_share, clear_share = fresnel * film * (1 - puddle), fresnel * puddle * 0.9
+    rough_share, clear_share = fresnel * film * (1 - puddle), (0.09 + 0.8 * fresnel) * puddle
     mirrored = _mirror(scene, regions, picture, solid)
-    tilt = ripples(scene)
+    tilt, flecks = ripples(scene)
     shine = resize(blur(mirrored, 0.003, 0.016), scene.fine) * (rough_share * (1 + 0.5 * tilt))
     shine += resize(blur(mirrored, 0.002, 0.008), scene.fine) * (clear_share * (1 + tilt))
 
     # Leaves and stones that tip towards the sky glint with it.
     glint = ramp(0.02, 0.16, scene.detail) * wet * np.maximum(regions.greenery, regions.ground - paved)
-    shine += air_light(scene) * (0.16 * scene.light.daylight * glint)
+    glint *= resize(ramp(0.03, 0.005, scene.pixel_m), scene.fine)
+    shine += air_light(scene) * (0.16 * scene.light.daylight * glint + 0.7 * flecks * regions.ground * wet)
 
     kept = resize((1 - darkening) * (1 - rough_share - clear_share), scene.size)
     for plane, light in zip(picture, shine, strict=True):
