@@ -29,8 +29,12 @@ _DICE_SEED = 11
 class _View:
     size: Size
     range_m: float
-    particle_size: float
-    sparseness: float  # 1 where the field is about as dense as life
+    focal_px: float
+
+    @property
+    def sparseness(self) -> float:
+        """1 where the field is about as dense as life."""
+        return self.range_m * max(self.size) / self.focal_px / _LIFELIKE_VIEW_M
 
     def nearness(self, particles: ProjectedParticles) -> Array:
         """1 at a typical particle's depth. Exaggeration falls with it, or the nearest would fill the view."""
@@ -39,11 +43,10 @@ class _View:
 
 def picture_profile(particles: ProjectedParticles, size: Size, weather: Weather, range_m: float) -> Stamps:
     """`range_m` is how far the field draws particles. A particle may have several stamps."""
-    view_m = range_m / _focal_length(particles, size, weather)
-    view = _View(size, range_m, weather.particle_size, view_m / _LIFELIKE_VIEW_M)
+    view = _View(size, range_m, _focal_px(particles, size, weather))
     falling = _with_companions(particles.select(~particles.is_splash), view)
     kinds = (
-        _drops(falling.select(~falling.is_snow), view),
+        _drops(falling.select(~falling.is_snow), view, weather.severity),
         _flakes(falling.select(falling.is_snow), view),
         _splashes(particles.select(particles.is_splash), view),
     )
@@ -52,10 +55,11 @@ def picture_profile(particles: ProjectedParticles, size: Size, weather: Weather,
     return Stamps(**joined)
 
 
-def _focal_length(particles: ProjectedParticles, size: Size, weather: Weather) -> float:
-    """Over the picture's longer side. Any particle's projected size gives it away."""
-    lengths = particles.diameter * particles.depth_m / (particles.diameter_mm / 1000 * weather.particle_size)
-    return float(lengths[0]) * size[0] / max(size) if len(particles) else 1.0
+def _focal_px(particles: ProjectedParticles, size: Size, weather: Weather) -> float:
+    """The lens, as the particles' projected sizes give it away."""
+    true_m = float(particles.diameter_mm.sum(dtype=np.float64)) / 1000 * weather.particle_size
+    seen = float((particles.diameter * particles.depth_m).sum(dtype=np.float64))
+    return size[0] * (seen / true_m if true_m else 1)
 
 
 def _repeated(particles: ProjectedParticles, chosen: Array, extra: int) -> tuple[Array, Array]:
@@ -78,16 +82,16 @@ def _with_companions(particles: ProjectedParticles, view: _View) -> ProjectedPar
         id=ids,
         centre=crowd.centre + (is_companion * _COMPANION_REACH * (2 * dice[:2] - 1)).T,
         diameter=crowd.diameter * shrunk,
-        diameter_mm=crowd.diameter_mm * shrunk,
         fade=crowd.fade * np.where(is_companion, far[rows], 1),
     )
 
 
-def _drops(drops: ProjectedParticles, view: _View) -> Stamps:
+def _drops(drops: ProjectedParticles, view: _View, severity: float) -> Stamps:
     """A drop wobbles as it falls, so some catch more light than others."""
     glint = 0.45 + 1.3 * uniform(_DICE_SEED, drops.id, 1)[0] ** 3
     body_px = 0.21 * drops.diameter * view.size[0] * view.sparseness**0.35
     gain = 4.4 * view.sparseness**1.25 * glint * view.nearness(drops) ** -0.8
+    gain *= (0.8 / max(severity, 0.25)) ** 1.5  # light rain's small drops would not show at all
     return _exposed(drops, view, body_px, gain, most=0.5, stretch=0.7 * view.sparseness**0.5)
 
 
@@ -113,7 +117,7 @@ def _exposed(
     across = _through_lens(particles, size, body_px)
     along = np.sqrt(across**2 + seen_px**2 / 12)
     # Exaggerated streaks that rush past a fast camera would add up to a veil.
-    travel_mm = streak_px / (particles.diameter * size[0]) * particles.diameter_mm * view.particle_size
+    travel_mm = 1000 * streak_px / view.focal_px * particles.depth_m
     coverage = 2 * body_px**2 / (across * along) / (1 + (travel_mm / _RUSHING_MM) ** 3)
     peak = particles.fade * most * (1 - np.exp(-gain * coverage / most))
     return Stamps(particles.centre * np.array(size), direction, along, across, peak, particles.depth_m)

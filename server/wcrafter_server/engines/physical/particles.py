@@ -49,7 +49,11 @@ def _band_profile(
 def _particle_light(picture: Array, frame: PassFrame, light: Light) -> Array:
     """A drop is a lens that shows the whole sky, and a flake is white. Both flare in front of a lamp."""
     small = resize(picture, fit_within(size_of(picture), 240))
-    ambient = light.ambient * float(mix(0.72, 0.92, frame.weather.snow)) * (0.5 + 0.5 * light.daylight)
+    ambient = (
+        light.ambient(frame.weather)
+        * float(mix(0.72, 0.92, frame.weather.snow))
+        * (0.5 + 0.5 * light.daylight)
+    )
     return ambient + lamp_glow(small, light) * 9
 
 

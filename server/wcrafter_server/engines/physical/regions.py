@@ -1,4 +1,4 @@
-"""Which pixels are ground and which are things that move. Depth proposes, and the picture's colours decide."""
+"""Which pixels are ground and which are things that move. Depth proposes, and colour decides."""
 
 from functools import cached_property
 
@@ -62,7 +62,7 @@ class Regions:
 
     @cached_property
     def cluttered(self) -> Array:
-        """At the coarse size: texture too large to be grass or gravel, so houses and trees that depth missed."""
+        """At the coarse size: texture too large to be grass, so houses and trees that depth missed."""
         scene = self._scene
         contrast = resize(scene.roughness / (blur(scene.brightness, 0.01) + 0.1), scene.coarse)
         return ramp(0.035, 0.085, contrast) * ramp(0.03, 0.1, scene.pixel_m) * (1 - scene.trust**2)
@@ -85,7 +85,7 @@ class Regions:
         return np.minimum(moving, 1 - self._soft_shadows(1 - np.maximum(mask, moving)) * (1 - exact))
 
     def _soft_shadows(self, outside: Array) -> Array:
-        """A mask of what moves takes in its shadow. The ground is followed into it as far as the first edge."""
+        """A mask of what moves takes in its shadow. The ground is followed into it up to the first edge."""
         tones = blur(self._scene.coarse_tones, 0.0015)
         down, across = slopes(tones)
         passable = ramp(0.03, 0.016, np.sqrt(dot(down, down) + dot(across, across)))

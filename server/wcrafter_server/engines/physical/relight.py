@@ -7,6 +7,7 @@ from wcrafter_addon.core.arrays import Array
 from .images import blur, colour, luminance, median, mix, ramp, resize
 from .regions import Regions
 from .scene import Scene
+from .survey import DAYLIGHT_UNDER_CLOUD
 
 
 def evening(scene: Scene, regions: Regions) -> Array:
@@ -45,7 +46,7 @@ def under_cloud(scene: Scene, log_gain: Array, picture: Array) -> None:
     )
     dimming = float(mix(gloomy, 0.95, max(weather.snow, 0.7 * weather.fog)))
     warmth = float(np.clip(light.cast[0, 0, 0] / light.cast[2, 0, 0], 0.5, 8))
-    balance = light.ambient / light.white * colour(warmth**-0.1, 1, warmth**0.1)
+    balance: Array = DAYLIGHT_UNDER_CLOUD * colour(warmth**-0.1, 1, warmth**0.1)
     balance *= dimming / luminance(balance * light.cast)
 
     # Shade and far hills are blue from the clear sky, which has gone. Blue paint is far bluer.

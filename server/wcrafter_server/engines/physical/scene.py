@@ -60,7 +60,7 @@ class Scene:
     @cached_property
     def gloom(self) -> float:
         """How far the cloud has closed, from 0 to 1. It is nearly shut by the time that light rain falls."""
-        return self.weather.overcast * ease(0, 0.36, self.weather.severity)
+        return self.weather.overcast * ease(0, 0.3, self.weather.severity)
 
     @property
     def white(self) -> float:
@@ -134,7 +134,7 @@ class Scene:
 
     @cached_property
     def fine_position(self) -> Array:
-        """x and y at the fine size. Rays and nearness interpolate exactly across a plane; positions do not."""
+        """x and y at the fine size. Rays and nearness interpolate across a plane; positions do not."""
         return self.eye[:2] + resize(self.rays[:2], self.fine) / resize(self.nearness, self.fine)
 
     @cached_property
@@ -149,7 +149,7 @@ class Scene:
 
     @cached_property
     def detail(self) -> Array:
-        """At the fine size: how much lighter than its surround each spot is. Road paint leaves no halo in it."""
+        """At the fine size: how much lighter than its surround each spot is. Road paint leaves no halo."""
         return blur(self.brightness, max(0.0007, 0.75 / max(self.fine))) - median(self.brightness, 0.01)
 
     @cached_property

@@ -86,11 +86,11 @@ def air_light(scene: Scene) -> Array:
     rain = 0.74 - 0.3 * weather.severity
     snow = 0.72 - 0.14 * weather.severity
     by_day = float(mix(mix(rain, 0.6, weather.fog), snow, weather.snow))
-    return scene.light.ambient * float(mix(0.4, by_day, scene.light.daylight))
+    return scene.light.ambient(weather) * float(mix(0.4, by_day, scene.light.daylight))
 
 
 def cloud_shade(scene: Scene, directions: Array) -> Array:
-    """The cloud's brightness in unit `directions`, relative to the air light, which it meets at the horizon."""
+    """The cloud's brightness in unit `directions`, over the air light, which it meets at the horizon."""
     weather = scene.weather
     rise = np.maximum(directions[2], 0)
     # A deck that curves down to the horizon, where its structure crowds together and is lost in haze.

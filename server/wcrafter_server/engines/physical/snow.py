@@ -31,15 +31,22 @@ def lay_snow(
     cover = mix(_caught(scene, regions, standing_out), on_ground, regions.ground)
     cover *= np.sqrt(cover) * regions.exposed * ease(0, 0.2, depth)
 
+    cover *= 1 - ramp(0.9, 1.15, scene.brightness) * (1 - scene.light.daylight)  # lamps shine through
+
     blanket = ramp(0.3, 2.6, lying) * regions.ground
     shade = 1 + terrain.relief((0.04, 0.034, 0.024, 0.02, 0.016)) * regions.ground
     shade += 0.05 * standing_out * (1 - 0.85 * blanket)
     shade *= _light_on_snow(scene, regions, blanket, scene.brightness * np.exp(scene.gloom * evenness))
     # Its hollows are lit through more snow, which is faintly blue.
-    snow = scene.light.ambient * shade * (1 + colour(0.16, 0.05, -0.1) * (np.minimum(shade, 1) - 0.85))
+    snow = (
+        scene.light.ambient(scene.weather)
+        * shade
+        * (1 + colour(0.16, 0.05, -0.1) * (np.minimum(shade, 1) - 0.85))
+    )
     alpha = resize(cover, scene.size)
     for plane, light in zip(picture, snow, strict=True):
-        change = resize(light, scene.size) * solid
+        change = resize(light, scene.size)
+        change *= solid
         change -= plane
         change *= alpha
         plane += change
@@ -77,8 +84,8 @@ def _caught(scene: Scene, regions: Regions, standing_out: Array) -> Array:
     on_leaves = 0.35 * tops + 0.6 * standing_out + (1.6 + slope * (0.3 + 2.2 * lawn)) * depth - 1.25
     caught = mix(mix(on_walls, on_slopes, slope), on_leaves, regions.greenery)
     # The top of a thing is nearer than what shows above it.
-    nearness = resize(scene.nearness * (1 - scene.rough_sky), scene.fine)
-    crest = ramp(0.9, 0.7, _looking_down(scene, nearness, -0.005) / (nearness + 1e-9))
+    nearness = resize(scene.nearness * (1 - scene.rough_sky) + 1e-6, scene.fine)
+    crest = ramp(0.9, 0.7, _looking_down(scene, nearness, -0.005) / nearness)
     caught += crest * (1 - regions.ground) * depth * (1.9 - 1.3 * regions.greenery)
     return ramp(-0.8, 1.4, caught) * 0.9 * regions.still
 

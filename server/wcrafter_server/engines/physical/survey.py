@@ -10,11 +10,13 @@ from functools import lru_cache
 import numpy as np
 
 from wcrafter_addon.core.arrays import Array, fit_within, resize_nearest
+from wcrafter_addon.core.controls import Weather
 from wcrafter_addon.core.shot import Shot
 
 from ...media import Footage
 from .images import REC709, colour, ease, luminance, mix, to_planes
 
+DAYLIGHT_UNDER_CLOUD = colour(0.95, 1.0, 1.05)
 _SECONDS_BETWEEN_READINGS = 2
 # From a picture's typical luminance to that of white under its light. A day scene that is dark is mostly
 # made of dark things; below that it is the light that has gone.
@@ -32,11 +34,13 @@ class Light:
         """From 0 at night to 1 by day."""
         return ease(0.07, 0.45, self.white)
 
-    @property
-    def ambient(self) -> Array:
+    def ambient(self, weather: Weather) -> Array:
         """A white surface under the cloud: cool by day, and at night the colour of the lamps."""
-        cool = colour(0.95, 1.0, 1.05)
-        return self.white * mix(mix(1.0, self.cast, 0.6), cool, self.daylight)
+        return (
+            self.white
+            * weather.ambient_light
+            * mix(mix(1.0, self.cast, 0.6), DAYLIGHT_UNDER_CLOUD, self.daylight)
+        )
 
     def towards(self, other: "Light", share: float) -> "Light":
         white = self.white ** (1 - share) * other.white**share

@@ -23,47 +23,50 @@ def wetness(scene: Scene) -> float:
 
 
 def soak(scene: Scene, regions: Regions, terrain: Terrain, picture: Array, solid: Array) -> Array:
-    """Wets the picture, which is premultiplied by `solid`, in place. Returns the fine matte of what mirrors."""
-    weather = scene.weather
+    """Wets the picture, which is premultiplied by `solid`, in place. Returns the fine matte of the shine."""
     wet = wetness(scene) * regions.exposed
-    height = terrain.height((0.85, 0.4, 0.12))
-    detail = np.clip(scene.detail, -0.03, 0.03)
     paved = regions.ground * (1 - 0.9 * regions.greenery) * ramp(0.035, 0.012, scene.roughness)
-    water_line = 2.0 * weather.accumulation * (1 - weather.snow) - 2.1 - 0.3 * scene.layout.driving
-    # Grass and stones stand out of the water until it is deep.
-    standing_out = 6 * detail + (regions.ground - paved) * (0.55 + 9 * scene.detail)
-    puddle = (
-        ramp(0.35, -0.35, height + standing_out - water_line)
-        * regions.ground
-        * wet
-        * ramp(0.12, 0.04, resize(scene.pixel_m * regions.cluttered, scene.fine))
-    )
+    film, puddle = (wet * each for each in _water(scene, regions, terrain, paved))
 
     # Water traps light in a rough surface, the more so the darker it is (Lekner and Dorf).
     albedo = np.minimum(blur(scene.brightness, 0.002) ** 2, 1)
     darkening = (0.52 - 0.35 * albedo) * wet * mix(0.35, 1.0, regions.ground) * (1 - 0.15 * regions.greenery)
     darkening += 0.22 * puddle
 
+    # Above Fresnel's 2% from overhead, because a real sky is brighter than a picture can show it.
     grazing = 1 - np.clip(-scene.directions[2], 0, 1)
     fresnel = resize(0.06 + 0.78 * grazing**4.5, scene.fine)
-    grit = terrain.height((0, 0, 0.05, 0.07)) * (1 - 0.75 * scene.layout.driving)
-    film = paved * wet * np.clip(0.55 - 0.12 * height + grit + 4 * detail, 0.1, 0.9)
-    rough_share, clear_share = fresnel * film * (1 - puddle), (0.09 + 0.8 * fresnel) * puddle
+    rough_share = scene.weather.reflections * fresnel * film * (1 - puddle)
+    clear_share = scene.weather.reflections * (0.09 + 0.8 * fresnel) * puddle
     mirrored = _mirror(scene, regions, picture, solid)
     tilt, flecks = ripples(scene)
     shine = resize(blur(mirrored, 0.003, 0.016), scene.fine) * (rough_share * (1 + 0.5 * tilt))
     shine += resize(blur(mirrored, 0.002, 0.008), scene.fine) * (clear_share * (1 + tilt))
 
-    # Leaves and stones that tip towards the sky glint with it.
-    glint = ramp(0.02, 0.16, scene.detail) * wet * np.maximum(regions.greenery, regions.ground - paved)
-    glint *= resize(ramp(0.03, 0.005, scene.pixel_m), scene.fine)
-    shine += air_light(scene) * (0.16 * scene.light.daylight * glint + 0.7 * flecks * regions.ground * wet)
+    # Near leaves and stones that tip towards the sky glint with it.
+    glint = ramp(0.02, 0.16, scene.detail) * np.maximum(regions.greenery, regions.ground - paved)
+    glint *= resize(ramp(0.03, 0.005, scene.pixel_m) * (0.16 * scene.light.daylight), scene.fine)
+    shine += air_light(scene) * (wet * (scene.weather.reflections * glint + 0.7 * flecks * regions.ground))
 
     kept = resize((1 - darkening) * (1 - rough_share - clear_share), scene.size)
     for plane, light in zip(picture, shine, strict=True):
         plane *= kept
         plane += resize(light, scene.size) * solid
     return np.maximum(film, puddle)
+
+
+def _water(scene: Scene, regions: Regions, terrain: Terrain, paved: Array) -> tuple[Array, Array]:
+    """Where a film of water shines, and where it stands in puddles."""
+    weather, driving = scene.weather, scene.layout.driving
+    height, detail = terrain.height((0.85, 0.4, 0.12)), np.clip(scene.detail, -0.03, 0.03)
+    grit = terrain.height((0, 0, 0.05, 0.07)) * (1 - 0.75 * driving)
+    film = paved * np.clip(0.55 - 0.12 * height + grit + 4 * detail, 0.1, 0.9)
+
+    water = weather.puddles * weather.accumulation * (1 - weather.snow)
+    # Grass and stones stand out of the water until it is deep, and houses and trees always do.
+    height += 6 * detail + (regions.ground - paved) * (0.55 + 9 * scene.detail)
+    puddle = ramp(0.35, -0.35, height - (2 * water - 2.1 - 0.3 * driving)) * ease(0, 0.3, water)
+    return film, puddle * regions.ground * resize(1 - regions.cluttered, scene.fine)
 
 
 def _mirror(scene: Scene, regions: Regions, picture: Array, solid: Array) -> Array:

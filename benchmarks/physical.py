@@ -1,0 +1,105 @@
+"""The physical engine's speed and memory: `python -m benchmarks.physical`.
+
+With `--shots FOLDER`, which holds shots named highway, dog and colosseum, it gives their scores instead.
+"""
+
+import argparse
+import resource
+import tempfile
+import time
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+
+from tests.synthetic import camera_at, make_shot, paint, trace_depth
+from wcrafter_addon.core.arrays import Size
+from wcrafter_addon.core.passes import simulate_passes
+from wcrafter_addon.core.presets import load_preset
+from wcrafter_addon.core.progress import unreported
+from wcrafter_addon.core.protocol import Look
+from wcrafter_addon.core.shot import Geometry, Shot, ShotWriter, open_shot
+from wcrafter_server.engines.base import Rendered, Rendering
+from wcrafter_server.engines.physical import PhysicalEngine
+from wcrafter_server.media import open_footage
+
+BOXES = [((-9, 8, 0), (-4, 30, 7)), ((3, 12, 0), (9, 40, 5)), ((-1, 9, 0), (0.5, 12, 1.4))]
+FRAMES = 8
+
+
+def rendered(shot: Shot, preset: str, frames: range) -> Iterator[Rendered]:
+    passes = simulate_passes(shot, load_preset(preset).timeline(shot.frames), frames)
+    footage = open_footage(shot.footage)
+    return PhysicalEngine().render(Rendering(footage, passes, Look(), False, Path(), Path(), unreported))
+
+
+def filmed_street(folder: Path, size: Size) -> Shot:
+    """An H.264 movie with sky, walls, ground and a moving thing, so that every stage has work to do."""
+    cameras = [camera_at((0, 0.05 * index, 1.6), size=(640, 360)) for index in range(FRAMES)]
+    folder.mkdir()
+    with av.open(folder / "street.mp4", "w") as movie:
+        stream = movie.add_stream("libx264", 24, {"preset": "ultrafast"}, width=size[0], height=size[1])
+        for camera in cameras:
+            picture = cv2.resize((paint(camera, trace_depth(camera, BOXES)) * 255).astype(np.uint8), size)
+            movie.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
+        movie.mux(stream.encode())
+    shot = make_shot(folder / "shot", cameras, BOXES, footage=folder / "street.mp4")
+    for number, camera in enumerate(cameras, 1):
+        known, moving = shot.geometry(number), np.isfinite(trace_depth(camera, BOXES[2:], ground=False))
+        ShotWriter(shot.folder).write_geometry(number, Geometry(known.depth, known.confidence * 0.6, moving))
+    return shot
+
+
+def timed(shot: Shot, preset: str) -> str:
+    """Runs in a process of its own, so that the first frame is cold and the peak memory is its own."""
+    marks = [(time.perf_counter(), time.process_time())]
+    marks += [(time.perf_counter(), time.process_time()) for _ in rendered(shot, preset, shot.frames)]
+    steps_ms = 1000 * np.diff(marks, axis=0)
+    wall_ms, cpu_ms = np.median(steps_ms[1:], axis=0)
+    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return f"{preset:<11} {wall_ms:8.0f} {cpu_ms:7.0f} {steps_ms[0, 0]:14.0f} {peak_mb:8.0f}"
+
+
+def speeds() -> None:
+    print("Decoding and simulation are included, encoding is not. The baseline, clear, only decodes.")
+    print("size   preset      ms/frame  CPU ms  first frame ms  peak MB")
+    with tempfile.TemporaryDirectory() as folder:
+        for name, size in (("1080p", (1920, 1080)), ("4K", (3840, 2160))):
+            shot = filmed_street(Path(folder) / name, size)
+            for preset in ("clear", "fog", "rain-heavy", "snow-heavy", "sleet"):
+                with ProcessPoolExecutor(1, max_tasks_per_child=1) as process:
+                    print(f"{name:<6} {process.submit(timed, shot, preset).result()}")
+
+
+def scores(shots: Path) -> None:
+    from wcrafter_server.score.similarity import Embedder, compare
+
+    embedder = Embedder("google/siglip-base-patch16-224")
+
+    def embedded(shot: Shot, preset: str) -> np.ndarray:
+        numbers = (shot.frames[len(shot.frames) * sixths // 6] for sixths in (1, 3, 5))
+        frames = (next(rendered(shot, preset, range(number, number + 1))) for number in numbers)
+        return embedder.pictures([np.rint(each.pixels.clip(0, 1) * 255).astype(np.uint8) for each in frames])
+
+    print("clip       preset      direction  similarity")
+    found: dict[str, list[tuple[float, float]]] = {"snow": [], "rain": []}
+    for clip in ("highway", "dog", "colosseum"):
+        shot = open_shot(shots / clip)
+        before = embedded(shot, "clear")
+        for kind, rows in found.items():
+            texts = embedder.texts(["a photo taken on a clear day", f"a photo taken in heavy {kind}"])
+            score = compare(before, embedded(shot, f"{kind}-heavy"), texts)
+            rows.append((score.direction, score.similarity))
+            print(f"{clip:<10} {kind}-heavy {score.direction:10.3f} {score.similarity:11.3f}")
+    for kind, rows in found.items():
+        print("mean       {}-heavy {:10.3f} {:11.3f}".format(kind, *np.mean(rows, axis=0)))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--shots", type=Path)
+    shots = parser.parse_args().shots
+    scores(shots) if shots else speeds()

@@ -1,0 +1,153 @@
+"""What makes it weather rather than a filter, measured on worlds whose truth is known."""
+
+import cv2
+import numpy as np
+import pytest
+
+from tests.physical.helpers import SIZE, around, film, layers_of, picture, render, still
+from tests.synthetic import camera_at
+from wcrafter_addon.core.passes import simulate_passes
+from wcrafter_addon.core.presets import load_preset
+from wcrafter_addon.core.shot import Geometry, ShotWriter
+from wcrafter_addon.core.timeline import Obstacles
+from wcrafter_server.engines.physical.particles import draw_particles
+from wcrafter_server.media import open_footage
+
+ONLY_LIGHT = {"particles": 0.0, "haze": 0.0, "accumulation": 0.0}
+
+
+@pytest.fixture(scope="module")
+def street(tmp_path_factory):
+    return still(tmp_path_factory.mktemp("street"))
+
+
+def world_of(camera, depth):
+    return np.moveaxis(camera.unproject(np.where(np.isinf(depth), 1e4, depth)), -1, 0)
+
+
+def test_no_blue_or_halo_is_left_around_twigs_that_the_depth_missed(tmp_path):
+    def twigs(linear, *_):
+        cover = np.zeros(linear.shape[:2], np.uint8)
+        for left in range(170, 260, 9):
+            cv2.line(cover, (215, 60), (left, 8), 255, 1, cv2.LINE_AA)
+        linear += (cover / 255)[..., None] * ((0.03, 0.03, 0.02) - linear)
+
+    shot = still(tmp_path, retouch=twigs)
+    result = picture(shot, "snow-heavy", **ONLY_LIGHT)[:80]
+    cloud = picture(still(tmp_path / "bare", boxes=()), "snow-heavy", **ONLY_LIGHT)[:80]
+    assert (result[..., 2] - result[..., 0]).max() < 0.12  # the clear sky's was 0.7
+    assert (result - cloud).max() < 0.04
+    assert (result[10:40, 170:260] / cloud[10:40, 170:260]).min() < 0.4
+
+
+def test_the_cloud_is_fixed_to_the_worlds_directions(tmp_path):
+    cameras = [camera_at(yaw=yaw, pitch=25, size=SIZE) for yaw in (0, 12)]
+    shot = film(tmp_path, cameras, boxes=())
+    first, second = (each.pixels[..., 1] for each in render(shot, "storm", wind_speed=0.0, **ONLY_LIGHT))
+    pixels, _ = cameras[0].project(cameras[1].unproject(np.full(SIZE[::-1], 1e5, np.float32)))
+    carried = cv2.remap(first, (pixels - 0.5).astype(np.float32), None, cv2.INTER_LINEAR)
+    middle = np.s_[40:140, 110:290]
+    assert np.abs(carried - second)[middle].mean() < 0.1 * np.abs(first - second)[middle].mean()
+
+
+def test_a_cast_shadow_fades_under_cloud_and_road_paint_does_not(tmp_path):
+    def shade(linear, camera, depth, _):
+        x, y, z = world_of(camera, depth)
+        linear[z < 0.01] = 0.2
+        linear[(z < 0.01) & (x < -0.3) & (y > 4.5) & (y < 8)] *= (0.17, 0.2, 0.28)
+        linear[120:, 240:242] = 0.7
+
+    shot = still(tmp_path, retouch=shade)
+    result = picture(shot, "rain-heavy", **ONLY_LIGHT)[..., 1]
+    lit = around(result, shot, (0.7, 5.7, 0)).mean()
+    assert around(result, shot, (-1.5, 5.7, 0)).mean() / lit > 0.5  # it was 0.2
+    assert result[150, 240] / lit > 2
+
+
+@pytest.mark.parametrize("preset", ["rain-heavy", "snow-heavy", "blizzard", "fog"])
+def test_haze_grows_with_distance_and_leaves_the_scene_readable(street, preset):
+    haze = layers_of(street, preset)["haze"][..., 3]
+    near, middle, far = (around(haze, street, (-1, y, 0), 0).item() for y in (5.5, 12, 60))
+    assert 0 < near < middle < far and near < 0.45
+
+
+def test_fog_leaves_no_line_at_the_horizon(street):
+    column = np.sqrt(picture(street, "fog")[70:110, 40:80, 1]).mean(axis=1)
+    assert np.abs(np.diff(column)).max() < 0.02
+
+
+def test_wet_ground_seen_from_above_is_darker(tmp_path):
+    shot = film(tmp_path, [camera_at(pitch=-60, size=SIZE)])
+    dry, wet = (picture(shot, "clear", accumulation=amount).mean() for amount in (0.0, 0.8))
+    assert 0.5 < wet / dry < 0.75
+
+
+def test_wet_ground_mirrors_what_stands_on_it(tmp_path):
+    def red_box(linear, camera, depth, _):
+        z = world_of(camera, depth)[2]
+        linear[z < 0.01] = 0.2
+        linear[(z >= 0.01) & np.isfinite(depth)] = (0.7, 0.05, 0.05)
+
+    shot = still(tmp_path, retouch=red_box)
+    wet = picture(shot, "clear", accumulation=0.8)
+    redness = wet[..., 0] - wet[..., 1]
+    assert around(redness, shot, (1.6, 7.2, 0)).mean() > around(redness, shot, (-1.6, 7.2, 0)).mean() + 0.04
+
+
+def test_snow_grows_with_accumulation_on_what_faces_up(street):
+    covers = [
+        layers_of(street, "snow-heavy", accumulation=amount)["matte_snow"] for amount in (0.2, 0.5, 1.0)
+    ]
+    dusting, patchy, deep = (cover[125:].mean() for cover in covers)
+    assert 0 < dusting < 0.25 < patchy < 0.8 < deep
+    assert around(covers[2], street, (2, 9, 1.5), 10).mean() < 0.1
+    assert covers[2][:20].max() < 0.01
+
+
+def test_nothing_settles_under_a_shelter(street):
+    roof = np.array(
+        [[(-9, 0, 3), (-0.2, 0, 3), (-0.2, 30, 3)], [(-9, 0, 3), (-0.2, 30, 3), (-9, 30, 3)]], float
+    )
+    layers = layers_of(street, "sleet", accumulation=1.0, obstacles=Obstacles(shelters=roof))
+    for matte in (layers["matte_snow"], layers["matte_wet"]):
+        assert matte[125:, :110].max() < 0.01 and matte[125:, 200:].mean() > 0.05
+
+
+def test_snow_spares_a_moving_thing_and_reaches_up_to_it_through_a_rough_mask(tmp_path):
+    animal = cv2.ellipse(np.zeros(SIZE[::-1], np.uint8), (160, 100), (22, 34), 20, 0, 360, 1, -1)
+
+    def add_animal(linear, *_):
+        linear[animal > 0] = (0.3, 0.1, 0.04)
+
+    shot = film(tmp_path, [camera_at(pitch=-40, size=SIZE)], boxes=(), retouch=add_animal)
+    flat, rough_mask = shot.geometry(1), np.roll(cv2.dilate(animal, np.ones((5, 5))), 2, axis=1)
+    ShotWriter(shot.folder).write_geometry(1, Geometry(flat.depth, flat.confidence, rough_mask > 0))
+    cover = layers_of(shot, "snow-heavy", accumulation=1.0)["matte_snow"]
+    assert cover[cv2.erode(animal, np.ones((3, 3))) > 0].max() < 0.1
+    assert cover[cv2.dilate(animal, np.ones((9, 9))) > cv2.dilate(animal, np.ones((3, 3)))].mean() > 0.7
+
+
+def test_at_night_particles_show_near_lamps_and_lamps_are_not_clipped(tmp_path):
+    def night(linear, *_):
+        linear *= 0.01
+        linear[36:44, 56:64] = (40, 25, 10)
+
+    shot = still(tmp_path, retouch=night)
+    (frame,) = render(shot, "snow-heavy", layers=True)
+    flakes = frame.layers["particles_far"]
+    by_lamp, away = (
+        flakes[window][..., :3].sum((0, 1)) / flakes[window][..., 3].sum()
+        for window in (np.s_[15:65, 35:85], np.s_[:80, 270:])
+    )
+    assert by_lamp[0] > 10 * away[0] and by_lamp[0] > 2 * by_lamp[2]
+    assert frame.pixels[38:42, 58:62, 0].mean() > 15
+    assert np.median(frame.pixels) < 0.03
+
+
+def test_particles_can_be_drawn_over_another_engines_picture(street):
+    linear = next(open_footage(street.footage).read()).pixels
+    untouched = linear.copy()
+    frame = simulate_passes(street, load_preset("snow-heavy").timeline(street.frames)).frame(1)
+    changed = np.abs(draw_particles(linear, frame) - linear).max(axis=2) > 1e-4
+    np.testing.assert_array_equal(linear, untouched)
+    assert changed.mean() > 0.02 and frame.particle_alpha(SIZE)[changed].min() > 0
