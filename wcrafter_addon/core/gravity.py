@@ -60,7 +60,7 @@ def place(
     elif metric:
         metres, scale = height, "metric"
     else:
-        aerial = level.ground is not None and _flies(cameras, level.up, height, fps)
+        aerial = level.ground is not None and _flies(cameras, points, level.up, height, fps)
         metres = AERIAL_HEIGHT_M if aerial else EYE_HEIGHT_M
         scale = f"assumed: {'an aerial' if aerial else 'a'} camera {metres:g} m above the ground"
     findings = {
@@ -119,12 +119,16 @@ def pitch_and_roll(camera: Camera) -> tuple[float, float]:
     return math.degrees(math.asin(np.clip(forward, -1, 1))), math.degrees(math.atan2(right, -down))
 
 
-def _flies(cameras: Sequence[Camera], up: Array, height: float, fps: float) -> bool:
-    """A camera that looks down and glides, slowly for its height, is on an aircraft."""
-    if len(cameras) < 10:
+def _flies(cameras: Sequence[Camera], points: Array, up: Array, height: float, fps: float) -> bool:
+    """A camera that glides over everything, looking down and slowly for its height, is on an aircraft."""
+    if len(cameras) < max(15, 2 * fps) or not len(points):
         return False
-    forwards = np.array([camera.rotation[2] for camera in cameras])
-    positions = np.array([camera.position for camera in cameras])
-    heights_a_second = np.linalg.norm(np.diff(positions[::5], axis=0), axis=1).mean() / 5 * fps / height
+    every = max(1, round(fps / 6))
+    forwards = np.array([camera.rotation[2] for camera in cameras[::every]])
+    positions = np.array([camera.position for camera in cameras[::every]])
+    heights_a_second = np.linalg.norm(np.diff(positions, axis=0), axis=1).mean() / every * fps / height
     shake_degrees = np.degrees(np.median(np.linalg.norm(np.diff(forwards, 2, axis=0), axis=1)))
-    return bool(np.mean(forwards @ up) < -0.15 and 0 < heights_a_second < 0.2 and shake_degrees < 0.04)
+    above_all = np.percentile((positions[0] - points) @ up, 2) > 0.4 * height
+    return bool(
+        above_all and np.mean(forwards @ up) < -0.15 and 0 < heights_a_second < 0.25 and shake_degrees < 0.15
+    )

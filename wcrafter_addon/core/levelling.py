@@ -112,6 +112,9 @@ def find_level(
         doubt = f"Only the ground shows which way is up, so a slope would pass for level. {CORRECT_IT}"
         return Level(ground.normal, ground, ["the ground"], doubt)
 
+    if planes and len(skyward) <= FEWEST_SKY_SAMPLES and _is_seen_from_above(planes[0], points, cameras[0]):
+        doubt = f"The camera seems to look straight down, but it may face a wall. {CORRECT_IT}"
+        return Level(planes[0].normal, planes[0], ["the ground"], doubt)
     doubt = f"No ground was found, so up comes from %s. {CORRECT_IT}"
     if by_lines is not None:
         # Edges on a lone plane seen square on may as well be a street seen from above.
@@ -136,6 +139,12 @@ def floor_height(level: Level, points: Array, cameras: Sequence[Camera]) -> floa
     viewpoints = nearest_viewpoints(points, np.array([camera.position for camera in cameras]))
     reach = np.median(np.linalg.norm(points - viewpoints, axis=1))
     return float(max(np.percentile((start - points) @ level.up, 98), 0.1 * reach))
+
+
+def _is_seen_from_above(plane: Plane, points: Array, camera: Camera) -> bool:
+    """Much stands out from the ground, and little from a wall."""
+    standing_out = np.mean(plane.height(points) > 0.05 * plane.height(camera.position))
+    return bool(plane.normal @ camera.rotation[2] < -0.9 and plane.share_behind < 0.05 and standing_out > 0.1)
 
 
 def _turning_axis(rights: Array, picture_up: Array) -> Array | None:

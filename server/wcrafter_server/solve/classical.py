@@ -68,7 +68,7 @@ def measured_scene(
 
     def layers_of(view: View, view_at: Callable[[int], View]) -> Layers:
         return measure(
-            view, view_at, cameras, grounds and grounds[view.index], points_near(sparse, view.index)
+            view, view_at, cameras, tracks, grounds and grounds[view.index], points_near(sparse, view.index)
         )
 
     def ground_of(view: View) -> Plane | None:
@@ -102,7 +102,9 @@ def _frames(
     ground_of: Callable[[View], Plane | None],
 ) -> Iterator[tuple[Geometry, Array]]:
     def view_at(index: int) -> View:
-        return View(index, clip.picture(index), cameras[index], level.up)
+        return View(
+            index, clip.picture(index), cameras[index], level.ground.normal if level.ground else level.up
+        )
 
     keys = tracks.spaced(max(clip.size) / 12, max(2, round(clip.fps / 4)), kept=0.4)
     for view, layers in carried_layers(keys, view_at, lambda view: layers_of(view, view_at)):

@@ -1,20 +1,21 @@
 """Every frame's geometry: layers found on keyframes, carried between them by optical flow, then composed."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
-from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from wcrafter_addon.core.arrays import Array, smoothstep
 from wcrafter_addon.core.shot import Geometry
 
 from .imaging import blur, colour_distance, disc, inside, matches, sample
 from .lens import relative_pose
+from .movers import silhouettes, stood_up
 from .sky import sky_mask
 from .views import Layers, View
 
-SMALLEST_MOVER = 4e-4  # of the picture
+MEMORY = 0.9  # how much of the belief that a thing moves outlasts a keyframe
 
 
 def carried_layers(
@@ -50,7 +51,16 @@ def _steadied(keyframes: Iterator[tuple[View, Layers]]) -> Iterator[tuple[View, 
             for other, weight in ((before, 1.3), (after, 0.9))
             if other
         ]
-        before, present = (view, _mean(parts)), after
+        steady = _mean(parts)
+        if before:  # a dog that pauses is still a dog
+            lasting = (
+                MEMORY
+                * parts[1][0].moving
+                * np.minimum(parts[1][1].moving, 1)
+                * (1 - layers.ground * layers.confidence)
+            )
+            steady = replace(steady, moving=np.maximum(steady.moving, lasting))
+        before, present = (view, steady), after
         yield before
 
 
@@ -93,40 +103,12 @@ def compose(view: View, layers: Layers, floor: Array, farthest: float) -> Geomet
     sky = sky_mask(view.picture, cv2.erode(layers.sky, disc(1)) > 0.55, view.above_horizon)
     solid = ~sky + np.float32(1e-6)
     *sums, weight = view.smoother.smooth(
-        [(layers.nearness - floor) * solid, layers.ground * solid, layers.moving * solid, solid],
+        [layers.nearness * solid, layers.ground * solid, layers.moving * solid, solid],
         4,
     )
-    rise, ground, moving = (one / weight for one in sums)
+    things, ground, moving = (one / weight for one in sums)
     ground = smoothstep(0.4, 0.65, ground) * (floor > 0)
-    nearness = np.maximum(floor + np.maximum(rise, 0) * (1 - ground), 1 / farthest)
-    moving = _silhouettes(moving > 0.4) & ~sky
+    nearness = np.maximum(floor + np.maximum(things - floor, 0) * (1 - ground), 1 / farthest)
+    moving = silhouettes(moving) & ~sky
     confidence = np.where(moving, 0, np.maximum(layers.confidence, 0.8 * ground))
     return Geometry(np.where(sky, np.inf, 1 / stood_up(nearness, moving, floor, view)), confidence, moving)
-
-
-def _silhouettes(mask: Array) -> Array:
-    """Without specks, and with their holes filled."""
-    closed = cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_CLOSE, disc(2))
-    outlines = cv2.findContours(closed, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-    large = [outline for outline in outlines if cv2.contourArea(outline) > SMALLEST_MOVER * mask.size]
-    return cv2.drawContours(np.zeros_like(closed), large, -1, 1, cv2.FILLED) > 0
-
-
-def stood_up(nearness: Array, moving: Array, floor: Array, view: View) -> Array:
-    """Moving things get the depth of the ground at their feet, and a rounded front."""
-    count, labels, boxes, _ = cv2.connectedComponentsWithStats(moving.astype(np.uint8))
-    inset_px = blur(cv2.distanceTransform(moving.astype(np.uint8), cv2.DIST_L2, 3), 5)
-    nearness = nearness.copy()
-    for label in range(1, count):
-        left, top, width, height, _ = boxes[label]
-        box = np.s_[top : top + height, left : left + width]
-        body, inset = labels[box] == label, inset_px[box]
-        # Neighbours in one silhouette keep their own feet; an arm or an ear takes the nearest foot's.
-        feet = maximum_filter1d((floor[box] * body).max(axis=0), height + 1, mode="nearest")
-        feet = uniform_filter1d(feet, height // 2 + 1, mode="nearest")
-        if not feet.min() > 0:
-            feet = np.maximum(feet, np.median(nearness[box][body]))
-        bulge_px = np.sqrt(np.maximum(inset * (2 * inset[body].max() - inset), 0))
-        standing = feet * (1 + bulge_px / float(view.camera.intrinsics[0, 0]))
-        nearness[box][body] = np.maximum(standing, floor[box])[body]
-    return nearness

@@ -12,6 +12,7 @@ from wcrafter_addon.core.planes import Plane
 from wcrafter_addon.core.revision import backdrop_nearness
 
 from .imaging import colour_distance, disc, inside, sample
+from .movers import among_like_colours
 from .sky import sky_seeds
 from .views import Layers, View
 
@@ -60,4 +61,6 @@ def _foreground(view: View, others: list[View]) -> Array:
         nearest = soft.clip(cv2.erode(warped, disc(2)), cv2.dilate(warped, disc(2)))
         votes += smoothstep(8, 22, colour_distance(soft, nearest)) * visible
         voters += visible
-    return view.smoother.spread(smoothstep(0.4, 0.75, votes / np.maximum(voters, 1.5)), nothing + 1, 10)
+    moves = smoothstep(0.4, 0.75, votes / np.maximum(voters, 1.5))
+    alike = smoothstep(0.1, 0.5, among_like_colours(view.picture, moves, nothing + 1))
+    return view.smoother.smooth([0.5 * (moves + alike)], 6)[0]

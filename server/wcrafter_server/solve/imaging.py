@@ -8,16 +8,19 @@ from scipy.linalg.lapack import sptsv
 
 from wcrafter_addon.core.arrays import Array
 
+EDGE_LEVELS = 6.0  # of 255: a step this large cuts a link to a third
+_SHADOWS_LIFTED = (255 * np.linspace(0, 1, 256) ** 0.7).astype(np.float32)
+
 
 class EdgeSmoother:
     """Weighted least squares along rows and columns in turn (Min et al.'s fast global smoother)."""
 
-    def __init__(self, picture: Array, edge_levels: float = 7.0) -> None:
-        colours = cv2.GaussianBlur(picture.astype(np.float32), (3, 3), 0.6)
+    def __init__(self, picture: Array) -> None:
+        colours = cv2.GaussianBlur(cv2.LUT(picture, _SHADOWS_LIFTED), (3, 3), 0.6)
         self._links = []
         for image in (colours, cv2.transpose(colours)):
             step = colour_distance(image, np.roll(image, -1, axis=1))
-            links = np.exp(step * np.float32(-1 / edge_levels)) + np.float32(1e-5)
+            links = np.exp(step * np.float32(-1 / EDGE_LEVELS)) + np.float32(1e-5)
             links[:, -1] = 0  # which lets all the rows be solved as one system
             self._links.append(links.ravel())
 

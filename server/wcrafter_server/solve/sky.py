@@ -11,6 +11,7 @@ from wcrafter_addon.core.depth_maps import DepthMap, DepthMaps
 from .clip import Clip
 from .imaging import colour_distance, disc
 
+DEEP_BLUE = 40  # levels over red; a paler sky is the colour of white paint in shade
 SMOOTH_LEVELS = 2.2  # of 255, from one pixel to the next
 
 
@@ -36,12 +37,22 @@ def sky_seeds(picture: Array, above_horizon: Array) -> Array:
     aloft = mean(above_horizon) > 0.85
     seeds = (clear | cloudy | glowing) & broad & aloft & (boxes[:, cv2.CC_STAT_TOP] < 0.04 * len(labels))
     seeds[0] = False
-    if (seeds & clear).any():
-        # Beside a blue sky a white region may be a wall; if it is a cloud, `sky_mask` grows into it.
-        seeds &= clear | (areas > areas[seeds & clear].sum())
+    # Beside a white sky a blue region may be a wall in shade, and the other way round. The larger is the sky;
+    # if that is blue, `sky_mask` grows into its clouds.
+    is_blue = areas[seeds & clear].sum() > areas[seeds & ~clear].sum()
+    seeds &= (clear == is_blue) | (areas > 0.04 * labels.size)
+    if is_blue:
         shade = _continued(soft, (seeds & clear)[labels])
         paler = colours - np.column_stack([mean(channel) for channel in cv2.split(shade)])
-        seeds |= clear & aloft & (areas > 30) & (paler.min(axis=1) > -10) & (paler.max(axis=1) < 45)
+        seeds |= (
+            clear
+            & (blue > red + DEEP_BLUE)
+            & (green < 240)
+            & aloft
+            & (areas > 30)
+            & (paler.min(axis=1) > -10)
+            & (paler.max(axis=1) < 45)
+        )
         seeds[0] = False
     return seeds[labels] & above_horizon
 
@@ -62,6 +73,7 @@ def sky_mask(picture: Array, seeds: Array, above_horizon: Array) -> Array:
     distance = colour_distance(colours, shade)
     red, green, blue = cv2.split(colours)
     blue_sky = shade[..., 2] > shade[..., 0] + 25
+    deep_blue = (shade[..., 2] > shade[..., 0] + DEEP_BLUE) & (shade[..., 1] < 240)
     alike = (distance < np.where(blue_sky, 11, 6)) & above_horizon
     contrast = cv2.dilate(distance, disc(1))
     soft_edged = contrast - cv2.erode(distance, disc(1)) < 16
@@ -70,7 +82,7 @@ def sky_mask(picture: Array, seeds: Array, above_horizon: Array) -> Array:
     candidates = (seeds | alike | cloud).astype(np.uint8)
     sky = _holding(cv2.connectedComponents(candidates, connectivity=4)[1], seeds) & (candidates > 0)
     # Blue is seen through a tree or a lattice only near more sky, so a blue door far below it stays a door.
-    sky |= _holding(cv2.connectedComponents(cv2.dilate(candidates, disc(4)))[1], seeds) & alike & blue_sky
+    sky |= _holding(cv2.connectedComponents(cv2.dilate(candidates, disc(4)))[1], seeds) & alike & deep_blue
     # A pixel on the skyline is sky if it is nearer the sky's colour than its neighbour across the edge is.
     return sky | ((cv2.dilate(sky.astype(np.uint8), disc(1)) > 0) & (distance < 0.5 * contrast))
 

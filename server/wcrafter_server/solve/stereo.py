@@ -5,6 +5,7 @@ remainder to find, and where it finds nothing, as on bare asphalt, the ground st
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -13,17 +14,35 @@ from wcrafter_addon.core.arrays import Array, smoothstep
 from wcrafter_addon.core.camera import Camera
 from wcrafter_addon.core.planes import Plane
 
-from .imaging import blur, colour_distance, inside, matches, pixel_grid, sample
+from .imaging import blur, colour_distance, disc, inside, matches, pixel_grid, sample
 from .lens import triangulate
+from .movers import among_like_colours
 from .sky import sky_mask, sky_seeds
+from .tracks import Tracks
 from .views import Layers, View
 
 PARALLAX_PX = (5, 15, 45)  # of the nearer half of the scene, at each round
 FLOW_ERROR_PX = 0.25
 
 
+@dataclass(frozen=True)
+class _Match:
+    """What one other frame says of each pixel. The last three are inf where it cannot say."""
+
+    nearness: Array
+    information: Array  # 1 / variance
+    stray: Array
+    tracked_stray: Array
+    floor_misfit: Array
+
+
 def measure(
-    view: View, view_at: Callable[[int], View], cameras: Sequence[Camera], ground: Plane | None, points: Array
+    view: View,
+    view_at: Callable[[int], View],
+    cameras: Sequence[Camera],
+    tracks: Tracks,
+    ground: Plane | None,
+    points: Array,
 ) -> Layers:
     """`points` are sparse ones in view, which set the baselines and the first guess."""
     floor = view.nearness_of(ground)
@@ -32,55 +51,108 @@ def measure(
     guess, typical = spread_points(view, floor, points)
     texture = _Texture(view.picture)
     total, information = np.zeros_like(floor), np.zeros_like(floor)
-    strays, floor_misfits = [], []
-    for round_, others in enumerate(_partners(view.index, cameras, typical)):
-        round_strays, misfits = [], []
-        for other in map(view_at, others):
-            expected = view.seen_from(other.camera, guess)
-            warped = texture.exposed_alike(sample(other.picture, expected))
-            visible = inside(expected)
-            np.copyto(warped, view.picture, where=~visible[..., None])
-            remainder = matches(view.picture, warped, fine=round_ > 0)
-            seen = sample(expected, remainder)
-            trust = np.exp(-((texture.misfit(sample(warped, remainder)) / 0.45) ** 2)) * (
-                inside(seen) & visible
-            )
-            nearness, reach_px, off_line_px = triangulate(
-                view.camera, other.camera, pixel_grid(floor.shape), seen
-            )
-            tolerance_px = 0.7 + 0.04 * np.abs(nearness) * reach_px
-            weight = trust * texture.across(other.camera, view) * (reach_px / FLOW_ERROR_PX) ** 2
-            weight /= 1 + (off_line_px / tolerance_px) ** 4
-            total += weight * nearness
-            information += weight
-            # Still things keep to their epipolar line, and are neither under the ground nor behind the camera.
-            under_px = (0.75 * floor - nearness) * reach_px
-            round_strays.append(np.where(visible, np.maximum(off_line_px, under_px) / tolerance_px, np.inf))
-            on_floor = view.seen_from(other.camera, floor)
-            misfit = texture.misfit(texture.exposed_alike(sample(other.picture, on_floor)))
-            misfits.append(np.where(inside(on_floor), misfit, np.inf))
-        # What is hidden from one side is seen from the other.
-        strays.append(np.min(round_strays, axis=0))
-        floor_misfits.append(np.min(misfits, axis=0))
+    measured, confidence, rounds = guess, np.zeros_like(floor), []
+    for others in _partners(view.index, cameras, typical):
+        found = [
+            _match(view, view_at(other), tracks, texture, guess, floor, bool(rounds)) for other in others
+        ]
+        rounds.append(found)
+        for match in found:
+            total += match.information * match.nearness
+            information += match.information
         measured = total / (information + 1e-12)
         confidence = 1 - 1 / (1 + information * (0.05 * (np.abs(measured) + 0.3 * typical)) ** 2)
-        weights = confidence * solid + np.float32(1e-4)
-        guess = view.smoother.spread(
-            np.where(confidence > 0.01, np.maximum(measured, floor), guess), weights, 12
-        )
+        values = np.where(confidence > 0.01, np.maximum(measured, floor), guess)
+        guess = view.smoother.spread(values, confidence * solid + np.float32(1e-4), 12)
         guess = cv2.medianBlur(np.maximum(guess, floor), 5)
-    off_floor = smoothstep(
-        0.5, 1.1, _mean_of_finite(floor_misfits[-2:], _mean_of_finite(floor_misfits[:1], 0.5))
-    )
-    stray = smoothstep(0.8, 2.0, _mean_of_finite(strays[:2], 0.0))
-    rise = np.abs(measured - floor) / (floor + 0.05 * typical)
-    firm = confidence * (1 - stray)
-    level = smoothstep(0.09, 0.03, rise)
+
+    # What is hidden from one side is seen from the other, so each round's better side counts.
+    misfits = [np.min([match.floor_misfit for match in found], axis=0) for found in rounds]
+    strays = [np.min([match.stray for match in found], axis=0) for found in rounds[:2]]
+    off_floor = smoothstep(0.5, 1.1, _mean_of_finite(misfits[-2:], _mean_of_finite(misfits[:1], 0.5)))
+    stray = smoothstep(0.8, 2.0, _mean_of_finite(strays, 0.0))
+    tracked = _mean_of_finite([match.tracked_stray for found in rounds[-2:] for match in found], -1.0)
+    by_track = cv2.dilate(tracked, disc(3))
+    sunken = _sunken_tracks(view, cameras, tracks, floor)
+    by_track = np.where(sunken, 2, by_track)
+    stray = np.where(by_track < 0, stray, smoothstep(0.9, 1.6, by_track))
+    firm = confidence * (1 - stray) * (1 - cv2.dilate(sunken, disc(5)))
+    level = smoothstep(0.09, 0.03, np.abs(measured - floor) / (floor + 0.05 * typical))
     on_ground = (firm * level + (1 - firm) * (1 - off_floor)) * (floor > 0)
+    unlike_floor = np.maximum(off_floor, (floor == 0) | (sunken > 0))
+    # The ground that a thing uncovers looks changed too, but it has the ground's colours.
+    floor_coloured = among_like_colours(
+        view.picture, 1 - unlike_floor, (floor > 0) * np.float32(1), cell_px=320
+    )
+    moves = stray * unlike_floor * solid * np.where(floor > 0, smoothstep(0.93, 0.8, floor_coloured), 1)
+    # A bare patch that matches the ground may be the inside of a thing, so it has little say.
+    say = (moves + firm * texture.amount + 0.12 * (1 - unlike_floor) + 0.03) * np.where(
+        by_track < 0, 1, np.float32(4)
+    )
+    alike = among_like_colours(view.picture, moves, say)
+    near = view.smoother.spread(moves, say, 14)
+    moving = smoothstep(0.12, 0.6, np.sqrt(alike * (0.5 * alike + 0.5 * np.maximum(near, 0))))
+    moving = view.smoother.smooth([moving * (1 - 0.7 * firm * texture.amount)], 5)[0]
+    still = smoothstep(0.3, 0.1, cv2.dilate(moving, disc(7)))
+    guess = guess + (1 - still) * (floor + view.smoother.spread(guess - floor, still, 60) - guess)
     on_ground = view.smoother.spread(on_ground, 0.3 + confidence, 14)
-    moving = np.maximum(stray * np.maximum(off_floor, floor == 0), 0) * solid
-    moving = view.smoother.spread(moving, texture.amount + 0.05 + on_ground, 14)
     return Layers(guess, blur(firm, 5), on_ground, moving, seeds.astype(np.float32))
+
+
+def _match(
+    view: View, other: View, tracks: Tracks, texture: "_Texture", guess: Array, floor: Array, fine: bool
+) -> _Match:
+    expected = view.seen_from(other.camera, guess)
+    warped, visible = texture.exposed_alike(sample(other.picture, expected)), inside(expected)
+    np.copyto(warped, view.picture, where=~visible[..., None])
+    remainder = matches(view.picture, warped, fine)
+    seen = sample(expected, remainder)
+    trust = np.exp(-((texture.misfit(sample(warped, remainder)) / 0.45) ** 2)) * (inside(seen) & visible)
+    nearness, reach_px, stray = _triangulated(view, other, pixel_grid(floor.shape), seen, floor)
+    information = trust * texture.across(other.camera, view) * (reach_px / FLOW_ERROR_PX) ** 2
+    information /= 1 + np.square(stray * stray)
+
+    here, there = tracks.pairs(view.index, other.index)
+    at = tuple(here[:, ::-1].astype(int).T)
+    tracked_stray = np.full_like(floor, np.inf)
+    tracked_stray[at] = _triangulated(view, other, here, there, floor[at])[2]
+
+    on_floor = view.seen_from(other.camera, floor)
+    misfit = texture.misfit(texture.exposed_alike(sample(other.picture, on_floor)))
+    return _Match(
+        nearness,
+        information,
+        np.where(visible & ((floor > 0) | (trust * texture.amount > 0.5)), stray, np.inf),
+        tracked_stray,
+        np.where(inside(on_floor), misfit, np.inf),
+    )
+
+
+def _sunken_tracks(view: View, cameras: Sequence[Camera], tracks: Tracks, floor: Array) -> Array:
+    """Around tracks that a long baseline puts far under the ground: distant traffic, which flow cannot tell."""
+    sunken = np.zeros(floor.shape, np.uint8)
+    for other in {min(max(view.index + gap, 0), len(cameras) - 1) for gap in (-40, -15, 15, 40)} - {
+        view.index
+    }:
+        here, there = tracks.pairs(view.index, other)
+        at = here[:, ::-1].astype(int)
+        nearness, reach_px, _ = triangulate(view.camera, cameras[other], here, there)
+        level = floor[tuple(at.T)]
+        sunken[tuple(at[(level > 0) & ((0.4 * level - nearness) * reach_px > 1.5)].T)] = 1
+    return cv2.dilate(sunken, disc(3))
+
+
+def _triangulated(
+    view: View, other: View, pixels: Array, seen: Array, floor: Array
+) -> tuple[Array, Array, Array]:
+    """Inverse depth, the pixels that a unit of it is worth, and how unlike a still point each is (over 1: moving).
+
+    Still things keep to their epipolar line, and are neither under the ground nor behind the camera.
+    """
+    nearness, reach_px, off_line_px = triangulate(view.camera, other.camera, pixels, seen)
+    under_px = (0.75 * floor - nearness) * reach_px
+    tolerance_px = 0.7 + 0.04 * np.abs(nearness) * reach_px
+    return nearness, reach_px, np.minimum(np.maximum(off_line_px, under_px) / tolerance_px, 100)
 
 
 class _Texture:

@@ -145,7 +145,7 @@ def _most_turning(keys: list[int], cameras: dict[int, Camera]) -> list[int]:
 def _calibrated(tracks: Tracks, cameras: dict[int, Camera], free_focal: bool) -> dict[int, Camera]:
     """Distortion is kept only where it explains the tracks clearly better: it can also bend a flat scene."""
     held = {min(cameras)}
-    plain = adjust(tracks, cameras, held, (free_focal, False), 25)
+    plain = adjust(tracks, cameras, held, (free_focal, False), 90)
     bent = adjust(tracks, plain, held, (free_focal, True), 5)
     errors = [np.median(locate(tracks, candidate).error_px) for candidate in (plain, bent)]
     return bent if errors[1] < 0.9 * errors[0] and abs(bent[min(bent)].distortion[0]) < 0.4 else plain

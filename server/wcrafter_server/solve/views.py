@@ -18,7 +18,7 @@ class View:
     index: int
     picture: Array
     camera: Camera
-    up: Array
+    up: Array  # the ground's, where there is one: a slope tilts the skyline
 
     @cached_property
     def rays(self) -> Array:
