@@ -93,7 +93,7 @@ def open_and_scrub(shot: Shot) -> None:
 
 
 def simulation_zone() -> bpy.types.NodeTree:
-    """The peer: gravity, wind and one 4D noise added to a stored velocity, which moves the points."""
+    """The peer: gravity, wind and an octave of 4D noise added to a velocity, which moves the points."""
     tree = bpy.data.node_groups.new("Zone", "GeometryNodeTree")
     for direction in ("INPUT", "OUTPUT"):
         tree.interface.new_socket("Geometry", in_out=direction, socket_type="NodeSocketGeometry")
@@ -102,7 +102,7 @@ def simulation_zone() -> bpy.types.NodeTree:
     start.pair_with_output(end)
     tree.links.new(graph.node("NodeGroupInput")[0], start.inputs["Geometry"])
     seconds = graph.node("GeometryNodeInputSceneTime")["Seconds"]
-    noise = graph.node("ShaderNodeTexNoise", {"W": seconds}, noise_dimensions="4D")["Color"]
+    noise = graph.node("ShaderNodeTexNoise", {"W": seconds, "Detail": 0}, noise_dimensions="4D")["Color"]
 
     def vector(operation: str, *inputs: object) -> bpy.types.NodeSocket:
         return graph.node("ShaderNodeVectorMath", dict(enumerate(inputs)), operation=operation)[0]
@@ -145,6 +145,7 @@ def against_a_simulation_zone(shot: Shot) -> None:
     write_all(41)
     tree = simulation_zone()
     points.modifiers.new("Zone", "NODES").node_group = tree
+    points.use_simulation_cache = False
     peer = a_frame(lambda frame: None)
     row(f"simulation zone with 4D noise, {len(mesh.vertices):,} points", peer, "the peer")
     row(f"{count:,} particles stepped and written", ours, f"{peer / ours:.1f} times as fast; goal 4")

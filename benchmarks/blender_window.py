@@ -106,10 +106,11 @@ def callbacks(robot):
     try:
         yield from watch(
             "with the server hung",
-            bpy.ops.wcrafter.free_gpu,
+            bpy.ops.wcrafter.render_take,
             lambda: robot.session.server_state == "unresponsive",
         )
     finally:
+        robot.press(bpy.ops.wcrafter.cancel_job)
         os.kill(server, signal.SIGKILL)
     yield from watch(
         "with the server dead", bpy.ops.wcrafter.free_gpu, lambda: robot.session.server_state == "stopped"

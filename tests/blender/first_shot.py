@@ -64,6 +64,10 @@ def animate(robot):
         for name in ("severity", "wind_speed"):
             scene.keyframe_insert(f"wcrafter.{name}", frame=frame)
     robot.press(bpy.ops.wcrafter.add_wind_arrow)
+    scene.driver_add("wcrafter.turbulence").driver.expression = "frame / 50"
+    robot.press(bpy.ops.mesh.primitive_plane_add, size=3, location=(5.5, 12, 2.8))
+    robot.press(bpy.ops.wcrafter.mark_obstacles, kind="shelters")
+    scene.wcrafter.matte.mask = bpy.data.masks.new("Nothing yet")
     scene.frame_set(1)
     yield from robot.pause(0.3)
 

@@ -68,6 +68,6 @@ def add_mask(left, right):
     spline.points.add(3)
     spline.use_cyclic = True
     for point, corner in zip(spline.points, [(left, -1), (right, -1), (right, 2), (left, 2)], strict=True):
+        point.handle_type = "FREE"
         point.co = point.handle_left = point.handle_right = corner
-        point.handle_type = "VECTOR"
     return mask

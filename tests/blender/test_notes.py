@@ -9,6 +9,7 @@ import pytest
 
 from tests.blender.scenes import add_mask, add_plane, filmed_shot, key, live, read_picture, write_frame
 from wcrafter_addon.blender import api, baking
+from wcrafter_addon.blender.obstacles import obstacle_reader
 from wcrafter_addon.blender.takes import find_take
 from wcrafter_addon.core.errors import WCrafterError
 from wcrafter_addon.core.passes import open_passes
@@ -122,6 +123,16 @@ def test_a_moving_holdout_hides_the_particles_behind_it(scene, tmp_path):
     first, last = (read_picture(tmp_path / "particles" / f"{frame}.png")[..., 3] for frame in (1097, 1102))
     assert first[:, 85:].any() and not first[:, :75].any()
     assert last[:, :75].any() and not last[:, 85:].any()
+
+
+def test_an_animated_mask_is_read_at_each_frame_wherever_the_playhead_is(scene, shot):
+    mask = scene.wcrafter.matte.mask = add_mask(0.25, 0.5)
+    key(mask, "layers[0].alpha", {1098: 0.0, 1101: 1.0})
+    scene.frame_set(1)
+    with obstacle_reader(scene, shot) as obstacles:
+        early, late = (obstacles(frame).matte for frame in (1098, 1101))
+    assert not early.any()
+    assert np.array_equal(late, np.broadcast_to(np.arange(160) // 40 == 1, late.shape))
 
 
 def test_a_matte_that_lacks_a_frame_is_refused(scene, project):

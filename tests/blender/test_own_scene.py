@@ -27,8 +27,9 @@ def staged(empty):
     bpy.ops.object.camera_add(rotation=(np.radians(84), 0.1, 0))
     empty.camera = bpy.context.object
     empty.camera.data.lens = 28
-    key(empty.camera, "location", {1: (0, 0, 1.5), 3: (0.2, 0.5, 1.5)})
+    key(empty.camera, "location", {1: (0, 0, 1.5), 3: (0.2, 1.5, 1.2)})
     empty.render.resolution_x, empty.render.resolution_y, empty.frame_end = 160, 90, 3
+    empty.render.film_transparent = True
     empty.render.engine, empty.cycles.samples, empty.cycles.use_denoising = "CYCLES", 1, False
     return empty
 
@@ -53,6 +54,10 @@ def test_over_its_own_render_the_depth_is_true_and_the_scene_stays_the_artists(s
     assert (staged.camera, staged.view_settings.view_transform) == (camera, look)
     assert (staged.render.engine, len(bpy.data.scenes)) == ("CYCLES", 1)
     assert len(live(staged))
+    for frame in shot.frames:
+        solid = read_picture(str(shot.footage).replace("####", f"{frame:04d}"))[..., 3] > 0.5
+        mismatches = [(solid == shot.geometry(other).sky).sum() for other in shot.frames]
+        assert np.argmin(mismatches) == frame - 1
     assert read_picture(api.render(engine="physical", frames="2")["output"]).shape == (90, 160, 4)
 
 

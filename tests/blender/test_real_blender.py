@@ -16,12 +16,14 @@ from tests.blender.scenes import files_in, filmed_shot, read_picture
 from tests.blender.window import clean_environment, install_zip, run_session
 from tests.conftest import require
 from wcrafter_addon.core.passes import open_passes
+from wcrafter_addon.core.shot import open_shot
 
 KEYED_FILE = """
 import bpy
 from bl_ext.user_default.wcrafter import api
 bpy.ops.wcrafter.open_shot(filepath={shot!r})
 api.set_weather(gusts=0, severity={{1: 0, 3: 0.8}}, wind_speed={{3: 0, 4: 20}})
+bpy.ops.mesh.primitive_plane_add(size=50)
 bpy.data.scenes.new("Titles")
 bpy.ops.wm.save_as_mainfile(filepath={blend!r})
 """
@@ -99,6 +101,25 @@ def test_the_diffusion_engine_renders_headless_with_overrides(wcrafter, tmp_path
         [0, 20],
     )
     assert (tmp_path / "out.mp4").stat().st_size
+
+
+def test_footage_and_the_scene_itself_are_solved_headless(wcrafter, installed, blender, tmp_path):
+    environment, blend = installed
+    footage, solved = blend.parent / "plate" / "plate.0001.png", tmp_path / "solved.blend"
+    done = wcrafter(
+        "solve", footage, "-o", tmp_path / "shot", "--frames", "2-5", "--camera-height", 2, "--save", solved
+    )
+    assert done.returncode == 0, done.stderr
+    assert open_shot(tmp_path / "shot").cameras[0].position[2] == pytest.approx(2)
+
+    done = run_blender(blender, environment, solved, "-c", "wcrafter", "solve", "-o", tmp_path / "own")
+    assert done.returncode == 0, done.stderr
+    own = open_shot(tmp_path / "own")
+    assert (own.frames, own.report.depth_source, own.footage.name) == (
+        range(2, 6),
+        "blender",
+        "plate.####.png",
+    )
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import pytest
 from bpy_extras.object_utils import world_to_camera_view
 from mathutils import Vector
 
-from tests.blender.scenes import BOXES, filmed_shot, key, live
+from tests.blender.scenes import BOXES, filmed_shot, key, live, read_picture, write_frame
 from tests.synthetic import camera_at, make_shot, trace_depth
 from wcrafter_addon.blender import api
 from wcrafter_addon.blender.cameras import read_camera
@@ -70,6 +70,27 @@ def test_blenders_camera_agrees_with_the_shot_within_a_tenth_of_a_pixel(empty, t
     read_back = read_camera(empty, empty.camera, size)
     assert read_back.intrinsics == pytest.approx(shot.cameras[-1].intrinsics, abs=0.02)
     assert read_back.world_to_camera == pytest.approx(shot.cameras[-1].world_to_camera, abs=1e-5)
+
+
+def test_distorted_footage_is_straightened_onto_blenders_camera(empty, project):
+    lens_terms = np.array([-0.2, 0.05, 0.02, -0.03, 0, 0, 0, 0])
+    camera = replace(lens(camera_at(size=(320, 180)), shift=(12, -7)), distortion=lens_terms)
+    point = np.array([4.0, 10, 3.6])
+    offsets = np.stack(np.meshgrid(np.arange(320), np.arange(180)), -1) + 0.5 - camera.project(point)[0]
+    write_frame(project / "dot.png", np.exp(-(offsets**2).sum(-1) / 8)[..., None].repeat(3, 2))
+    api.open_shot(make_shot(project / "shot", [camera], footage=project / "dot.png").folder)
+
+    (slot,) = empty.camera.data.background_images
+    editor = empty.sequence_editor_create()
+    strip = (editor.strips if hasattr(editor, "strips") else editor.sequences).new_clip(
+        "Dot", slot.clip, 1, 1
+    )
+    strip.undistort, empty.render.filepath = slot.clip_user.use_render_undistorted, str(project / "seen.png")
+    bpy.ops.render.render(write_still=True)
+    rows, columns = np.nonzero(read_picture(project / "seen.png")[..., 0] > 0.3)
+    x, y, _ = world_to_camera_view(empty, empty.camera, Vector(point))
+    assert np.abs(camera.project(point)[0] - (x * 320, 180 - y * 180)).max() > 5
+    assert (columns.mean() + 0.5, rows.mean() + 0.5) == pytest.approx((x * 320, 180 - y * 180), abs=0.3)
 
 
 def test_the_scene_takes_the_shots_frames_rate_footage_and_points(empty, project):

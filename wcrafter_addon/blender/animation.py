@@ -13,8 +13,15 @@ from .session import SESSION
 
 _LINEAR, _CONSTANT = 1, 0
 # In the order in which they can be set: a handle's type decides whether its place holds.
-_KEY_FIELDS = ("co", "interpolation", "easing", "handle_left_type", "handle_right_type")
-_KEY_FIELDS += ("handle_left", "handle_right")
+_KEY_FIELDS = (
+    "co",
+    "interpolation",
+    "easing",
+    "handle_left_type",
+    "handle_right_type",
+    "handle_left",
+    "handle_right",
+)
 
 
 def curves_of(data: ID) -> Any:
@@ -95,6 +102,13 @@ def evaluated_at(scene: Scene, frame: int) -> Depsgraph:
     return scene.view_layers[0].depsgraph
 
 
+def render_frame(scene: Scene, frame: int, **options: Any) -> None:
+    """Named by the operator's own `scene` option, a scene would be rendered at the current scene's frame."""
+    scene.frame_current = frame
+    with bpy.context.temp_override(scene=scene, view_layer=scene.view_layers[0]):
+        bpy.ops.render.render(**options)
+
+
 @contextmanager
 def stand_in(scene: Scene, objects: Iterable[bpy.types.Object] = ()) -> Iterator[Scene]:
     """A scene with the same animation and only these objects, to step through without moving the artist's."""
@@ -109,5 +123,5 @@ def stand_in(scene: Scene, objects: Iterable[bpy.types.Object] = ()) -> Iterator
             copy.collection.objects.link(each)
         yield copy
     finally:
-        bpy.data.scenes.remove(copy)
+        bpy.data.batch_remove([copy])  # scenes.remove crashes a Blender that has no window
         SESSION.sampling = was_sampling

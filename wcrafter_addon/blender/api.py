@@ -19,6 +19,7 @@ from ..core.frames import parse_frames
 from ..core.presets import checked_setting, load_preset, preset_names
 from ..core.presets import save_preset as write_preset
 from ..core.progress import Progress, unreported
+from ..core.protocol import MAX_SEED
 from ..core.shot import Shot
 from ..core.timeline import Timeline
 from . import paths, render_plans, shot_plans, weather
@@ -193,5 +194,7 @@ def _preset(preset: PathLike) -> str:
 
 
 def _overrides(preset: PathLike | None, settings: Mapping[str, Any] | None, seed: int | None) -> Overrides:
+    if not 0 <= (seed or 0) <= MAX_SEED:
+        raise WCrafterError(f"The seed must be from 0 to {MAX_SEED}, not {seed}.")
     checked = {name: checked_setting(name, value) for name, value in (settings or {}).items()}
     return Overrides(load_preset(_preset(preset)) if preset else None, checked, seed)

@@ -32,11 +32,11 @@ def load_clip(path: Path, first_frame: int) -> MovieClip:
 def show_footage(scene: Scene, shot: Shot) -> list[str]:
     """Returns warnings: the scene is of use without its footage."""
     stored = scene.wcrafter.shot
+    if stored.own_camera:  # which shows what the artist has put behind it
+        return []
     _discard(scene, "footage")
     if not shot.footage:
         return ["The shot has no footage, so it gives passes and particles but no takes."]
-    if stored.own_camera:
-        return []
     try:
         stored.footage = load_clip(shot.footage, 1)
     except WCrafterError as error:
@@ -55,6 +55,9 @@ def show_view(scene: Scene) -> None:
     settings = scene.wcrafter
     _discard(scene, "shown_clip")
     _discard(scene, "shown_image")
+    ground, layer = settings.shot.ground, scene.view_layers[0]
+    if ground and ground in layer.objects.values():  # its lines would be drawn over the picture
+        ground.hide_set(settings.view != "LIVE", view_layer=layer)
     if not settings.shot.camera:
         return
     try:
@@ -103,7 +106,7 @@ def _discard(scene: Scene, role: str) -> None:
     media = getattr(stored, role)
     if not media:
         return
-    slots = stored.camera.data.background_images if stored.camera else ()
+    slots = stored.camera.data.background_images if stored.camera else []
     for slot in [slot for slot in slots if media in (slot.clip, slot.image)]:
         slot.clip = slot.image = None
         slots.remove(slot)

@@ -5,14 +5,15 @@ import time
 import bpy
 from bpy.types import Scene
 
-from ..core.errors import WCrafterError
 from ..core.managed_server import SERVER
 from . import jobs
 from .backdrop import hide_picture
 from .live import is_covered, show_particles
+from .paths import takes_folder
 from .preview import PREVIEWING, refresh_preview
 from .problems import problem_of
 from .session import SESSION
+from .takes import list_anchors, list_takes
 
 _ASKING = "Asking the server"
 _ASK_EVERY_S, _REDRAW_EVERY_S = 2, 0.25
@@ -24,7 +25,10 @@ def beat() -> None:
     scene, before = bpy.context.scene, _in_the_sidebar()
     jobs.finish_ended()
     if scene.wcrafter.shot.path:
-        _follow_edits(scene)
+        try:
+            _follow_edits(scene)
+        except Exception as error:  # Blender would drop the timer, and with it every job's result
+            SESSION.problem, SESSION.changed = problem_of(error), False
     now = time.monotonic()
     if SESSION.sidebar_drawn and now - SESSION.asked_at > _ASK_EVERY_S and not jobs.running(_ASKING):
         SESSION.sidebar_drawn, SESSION.asked_at = False, now
@@ -46,14 +50,17 @@ def _follow_edits(scene: Scene) -> None:
         depsgraph = bpy.context.evaluated_depsgraph_get()
         SESSION.looked_at, SESSION.preview_due = looked_at, True
         show_particles(scene, depsgraph, after_edit=True)
+        if SESSION.listed != (folder := (scene.session_uid, takes_folder(scene))):
+            SESSION.listed = folder
+            list_takes(scene)
+            list_anchors(scene)
         _settle()
     if previewing and SESSION.preview_due and not playing and not jobs.running(PREVIEWING):
         SESSION.preview_due = False
         try:
             refresh_preview(scene)
-        except WCrafterError as error:
-            SESSION.problem = problem_of(error)
-        _settle()
+        finally:
+            _settle()
 
 
 def _settle() -> None:

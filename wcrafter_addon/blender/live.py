@@ -7,7 +7,6 @@ import numpy as np
 from bpy.types import Depsgraph, Mesh, Scene
 
 from ..core.arrays import Array
-from ..core.errors import WCrafterError
 from ..core.field.simulation import ParticleField
 from ..core.shot import Shot
 from ..core.timeline import Obstacles, Timeline
@@ -47,8 +46,9 @@ def read_weather(scene: Scene, unkeyed_edits: bool = False) -> Live:
     key = shot.identity, timeline.seed, timeline.stack, hash(np.array([*timeline.values.values()]).tobytes())
     live = SESSION.fields.get(scene.session_uid)
     if not live or live.key != key:
-        same_shot = live and live.key[0] == shot.identity  # whose cameras have been read already
-        live = SESSION.fields[scene.session_uid] = Live(live.shot if same_shot else shot, timeline, key)
+        if live and live.key[0] == shot.identity:
+            shot = live.shot  # whose cameras have been read already
+        live = SESSION.fields[scene.session_uid] = Live(shot, timeline, key)
     return live
 
 
@@ -66,7 +66,7 @@ def show_particles(scene: Scene, depsgraph: Depsgraph, after_edit: bool = False)
         if depsgraph.mode == "RENDER" or not is_covered(scene):
             _write(scene, live, depsgraph)
         SESSION.scene_problems.pop(scene.session_uid, None)
-    except WCrafterError as error:
+    except Exception as error:  # a script's own operator may raise anything
         SESSION.fields.pop(scene.session_uid, None)
         problem = problem_of(error)
         if SESSION.scene_problems.get(scene.session_uid) != problem:

@@ -14,6 +14,7 @@ from ..core.errors import WCrafterError
 from ..core.frame_files import sequence_files
 from ..core.shot import Shot
 from . import paths
+from .animation import render_frame
 
 _LONGEST_SIDE = 960
 
@@ -74,14 +75,15 @@ def _mask_reader(mask: Mask, frames: range, size: Size) -> Iterator[Callable[[in
             render.filepath = str(Path(folder) / "matte.tga")
 
             def read(frame: int) -> Array:
-                canvas.frame_set(frame)
-                bpy.ops.render.render(write_still=True, scene=canvas.name)
-                return _read_pixels(Path(render.filepath))[..., 0]
+                render_frame(canvas, frame, write_still=True)
+                matte = _read_pixels(Path(render.filepath))[..., 0]
+                matte[0, -1] = matte[0, -2]  # Blender leaves a mask strip's last pixel unwritten
+                return matte
 
             yield read
     finally:
-        bpy.data.scenes.remove(canvas)
-        bpy.data.masks.remove(copy)
+        canvas.sequence_editor_clear()
+        bpy.data.batch_remove([canvas, copy])
 
 
 def _read_pixels(file: Path) -> Array:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 import numpy as np
-from bpy.types import Depsgraph, DepsgraphObjectInstance, Mesh
+from bpy.types import Depsgraph, DepsgraphObjectInstance, Mesh, Object
 
 from ..core.arrays import Array
 
@@ -30,7 +30,7 @@ def surfaces(depsgraph: Depsgraph) -> Iterator[DepsgraphObjectInstance]:
     return (instance for instance in depsgraph.object_instances if instance.object.type == "MESH")
 
 
-def owner_of(instance: DepsgraphObjectInstance) -> object:
+def owner_of(instance: DepsgraphObjectInstance) -> Object:
     """The object in the scene that it comes from."""
     return (instance.parent if instance.is_instance else instance.object).original
 

@@ -20,12 +20,12 @@ class Graph:
         for name, value in settings.items():
             setattr(node, name, value)
         column = 0.0
-        for name, value in (inputs or {}).items():
+        for socket, value in (inputs or {}).items():
             if isinstance(value, NodeSocket):
-                self.tree.links.new(value, node.inputs[name])
+                self.tree.links.new(value, node.inputs[socket])
                 column = max(column, value.node.location.x + 220)
             else:
-                node.inputs[name].default_value = value
+                node.inputs[socket].default_value = value
         above = sum(other.location.x == column for other in self.tree.nodes if other != node)
         node.location = column, -220 * above
         return node.outputs
@@ -67,11 +67,12 @@ def particle_nodes() -> NodeTree:
     # What is spread over more than its own size is fainter, though less so than in nature.
     spread = graph.math("POWER", graph.math("DIVIDE", true_width, length), 0.35)
     opacity = graph.math("MINIMUM", graph.math("MULTIPLY", graph.attribute("opacity"), spread), 1)
+    ball = graph.node("GeometryNodeMeshIcoSphere", {"Subdivisions": 1, "Radius": 0.6})[0]
     instances = graph.node(
         "GeometryNodeInstanceOnPoints",
         {
             "Points": graph.store(given["Geometry"], "opacity", opacity),
-            "Instance": graph.node("GeometryNodeMeshIcoSphere", {"Subdivisions": 1, "Radius": 0.55})[0],
+            "Instance": graph.node("GeometryNodeSetShadeSmooth", {0: ball})[0],
             "Rotation": graph.node("FunctionNodeAlignRotationToVector", {"Vector": streak}, axis="Z")[0],
             "Scale": graph.node("ShaderNodeCombineXYZ", {0: width, 1: width, 2: length})[0],
         },
@@ -86,7 +87,7 @@ def cloud_nodes() -> NodeTree:
     graph, given = _group(
         CLOUD,
         ("Size", "NodeSocketFloat", 1.0, "Multiplies the size of the points"),
-        ("Most Shown", "NodeSocketInt", 40_000, "The viewport shows an even sample of this many points"),
+        ("Most Shown", "NodeSocketInt", 80_000, "The viewport shows an even sample of this many points"),
         ("Material", "NodeSocketMaterial", _cloud_material(), ""),
     )
     count = graph.node("GeometryNodeAttributeDomainSize", {0: given["Geometry"]})["Point Count"]
@@ -137,7 +138,10 @@ def _material(name: str) -> tuple[Material, Graph]:
 def _particle_material() -> Material:
     material, graph = _material(PARTICLES)
     material.diffuse_color = 0.9, 0.95, 1, 1
-    opacity = graph.node("ShaderNodeAttribute", attribute_name="opacity")["Fac"]
+    soft_rim = graph.math("SUBTRACT", 1, graph.node("ShaderNodeLayerWeight", {"Blend": 0.6})["Facing"])
+    opacity = graph.math(
+        "MULTIPLY", graph.node("ShaderNodeAttribute", attribute_name="opacity")["Fac"], soft_rim
+    )
     white = (0.9, 0.93, 1, 1)
     # A little light of their own stands for the sky's, which a scene of footage and CG seldom has.
     surface: dict[str | int, Any] = {"Base Color": white, "Emission Color": white, "Emission Strength": 0.3}

@@ -33,6 +33,8 @@ def mark_obstacles(scene: Scene, kind: str, objects: Iterable[Object]) -> None:
     collection = getattr(scene.wcrafter, kind)
     for each in set(solids) - set(collection.objects):
         collection.objects.link(each)
+        if each.type == "MESH" and not each.material_slots:  # it only stands for something in the footage
+            each.display_type = "WIRE"
 
 
 def collection_triangles(scene: Scene, collection: Collection | None, depsgraph: Depsgraph) -> Array | None:

@@ -18,7 +18,7 @@ from ..core.progress import Progress
 from ..core.raster import triangle_depth
 from ..core.shot import Cloud, Geometry, Report, new_shot
 from . import paths
-from .animation import sampling
+from .animation import render_frame, sampling
 from .cameras import read_camera
 from .meshes import owner_of, surfaces, triangles_of
 
@@ -164,7 +164,7 @@ def _copy_without_weather(scene: Scene) -> Iterator[Scene]:
         copy.render.use_sequencer = copy.render.use_border = copy.render.use_multiview = False
         yield copy
     finally:
-        bpy.data.scenes.remove(copy)
+        bpy.data.batch_remove([copy])
         if particles:
             particles.hide_render = was_hidden
 
@@ -193,7 +193,7 @@ def _as_rendered(scene: Scene, work: Callable[[Callable[[int], Depsgraph]], None
             copy.render.resolution_x = copy.render.resolution_y = 8
             copy.render.resolution_percentage = 100
             layer = next((layer for layer in copy.view_layers if layer.use), copy.view_layers[0])
-            bpy.ops.render.render(scene=copy.name, layer=layer.name)
+            render_frame(copy, copy.frame_current, layer=layer.name)
     finally:
         bpy.utils.unregister_class(Reader)
     if errors:
@@ -206,8 +206,9 @@ def _render_frames(scene: Scene, frames: range, folder: Path, progress: Progress
         if hasattr(image, "media_type"):
             image.media_type = "IMAGE"
         image.file_format, image.color_depth = "PNG", "16"
+        copy.render.use_file_extension = False
         for done, frame in enumerate(frames):
             progress("Rendering the scene", done / len(frames))
-            copy.frame_current, copy.render.filepath = frame, str(folder / f"frame.{frame:04d}.png")
-            bpy.ops.render.render(write_still=True, scene=copy.name)
+            copy.render.filepath = str(folder / f"frame.{frame:04d}.png")
+            render_frame(copy, frame, write_still=True)
     return folder / "frame.####.png"

@@ -40,7 +40,7 @@ class Preferences(bpy.types.AddonPreferences):
         from .panels.status import draw_jobs, draw_server
 
         draw_server(self.layout)
-        draw_jobs(self.layout, context)
+        draw_jobs(self.layout, context, "Preferences")
         column = self.layout.column()
         column.use_property_split = True
         for name in Preferences.__annotations__:

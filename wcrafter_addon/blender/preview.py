@@ -73,7 +73,7 @@ def preview_plan(scene: Scene, control: bool = False) -> tuple[jobs.Plan, object
 def refresh_preview(scene: Scene) -> None:
     plan, key = preview_plan(scene, control=scene.wcrafter.view == "CONTROL")
     if key != SESSION.previewed:
-        SESSION.previewed, SESSION.problem = key, None
+        SESSION.previewed, SESSION.problem, SESSION.panel = key, None, ""
         jobs.start(scene, plan)
 
 

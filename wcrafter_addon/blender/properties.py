@@ -83,6 +83,7 @@ class WCrafterShot(PropertyGroup):
     first_frame: IntProperty(**_FIXED)
     last_frame: IntProperty(**_FIXED)
     summary: StringProperty(**_FIXED)
+    findings: StringProperty(**_FIXED)
     warnings: StringProperty(**_FIXED)
     own_camera: BoolProperty(**_FIXED)  # made from this scene, whose camera is left as it is
     rig: PointerProperty(type=Object)
@@ -213,6 +214,7 @@ class WCrafterOutput(PropertyGroup):
         name="Folder",
         description="Where the takes go. Empty: beside the .blend, or beside the shot until that is saved",
         subtype="DIR_PATH",
+        update=_changed,
         **_PATH,
     )
 

@@ -67,7 +67,13 @@ def take_plan(scene: Scene, options: RenderOptions, beside: bool = False) -> Pla
             overrides=options.overrides,
         )
         request = RenderRequest(
-            str(passes), str(output), engine, look, layers and str(layers), colour_space, options.overwrite
+            str(passes),
+            str(output),
+            engine,
+            look,
+            str(layers) if layers else None,
+            colour_space,
+            options.overwrite,
         )
         return SERVER.run(request, progress)
 

@@ -16,6 +16,7 @@ class Session:
     jobs: list[Any] = field(default_factory=list)  # jobs.Job
     problem: Problem | None = None  # of the last thing that the artist asked for
     notes: list[str] = field(default_factory=list)  # its warnings
+    panel: str = ""  # that shows those two and the jobs; empty is the top of the sidebar
     scene_problems: dict[int, Problem] = field(default_factory=dict)  # by session_uid: why nothing is live
     server_state: str = "unknown"
     sidebar_drawn: bool = False  # since the server was last asked for its state
@@ -25,6 +26,7 @@ class Session:
     written: dict[int, object] = field(default_factory=dict)  # what each particle mesh holds
     looked_at: object = None  # the scene, frame and view at the last beat
     previewed: object = None  # what the still preview shows, or soon will
+    listed: object = None  # the scene and the folder whose takes were last listed
     preview_due: bool = False
     asked_at: float = 0  # when the server was last asked, and the sidebar last redrawn for a job
     drawn_at: float = 0

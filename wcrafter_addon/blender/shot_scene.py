@@ -16,10 +16,11 @@ from .cameras import animate_camera
 from .meshes import write_points
 from .problems import in_blenders_words
 from .session import SESSION
+from .takes import list_takes
 from .weather import prepare_scene
 
 _ROLES = ("particles", "ground", "cloud", "camera", "rig")
-_POINT_ANGLE = 0.0015  # radians that a point spans from the nearest camera
+_POINT_ANGLE = 0.003  # radians that a point spans from the nearest camera
 _SRGB = np.arange(256, dtype=np.float32) / 255
 _LINEAR = np.where(_SRGB < 0.04045, _SRGB / 12.92, ((_SRGB + 0.055) / 1.055) ** 2.4).astype(np.float32)
 
@@ -35,6 +36,9 @@ def build_scene(scene: Scene, shot: Shot, own_camera: bool = False) -> None:
     own_camera |= same_shot and stored.own_camera
     kept_ground = stored.ground and (same_place or (own_camera and stored.own_camera))
     prepare_scene(scene)
+    scene.wcrafter.view = "LIVE"
+    if stored.own_camera and not own_camera:
+        stored.camera = None  # it is the artist's
     stored.path, stored.fingerprint, stored.own_camera = paths.stored(shot.folder), fingerprint, own_camera
     stored.solver_to_rig = json.dumps((np.eye(4) if own_camera else shot.solver_to_world).tolist())
     stored.first_frame, stored.last_frame = shot.frames[0], shot.frames[-1]
@@ -71,10 +75,15 @@ def build_scene(scene: Scene, shot: Shot, own_camera: bool = False) -> None:
         f"{width} x {height}, {float(shot.fps):.5g} fps, frames {shot.frames[0]}-{shot.frames[-1]}"
     )
     stored.summary += f"\nDepth: {shot.report.depth_source}"
+    stored.findings = "\n".join(
+        f"{name.replace('_', ' ').capitalize()}: {', '.join(value) if isinstance(value, list) else value}"
+        for name, value in {"solver": shot.report.solver, **shot.report.findings}.items()
+        if value is not None
+    )
     stored.warnings = in_blenders_words("\n".join(warnings))
     # Handlers rewrite the particles between the frames of a render, while the window would read them.
     scene.render.use_lock_interface = True
-    scene.wcrafter.view = "LIVE"
+    list_takes(scene)
     SESSION.fields.pop(scene.session_uid, None)
     scene.frame_set(placement.frame_in(scene, shot))
 
@@ -91,7 +100,7 @@ def _claim_objects(scene: Scene, shot: Shot) -> None:
         scene.collection.children.link(stored.collection)
     for role in _ROLES:
         each = getattr(stored, role)
-        if each and (each not in scene.objects.values() or (role == "camera" and not stored.rig)):
+        if each and each not in scene.objects.values():
             setattr(stored, role, None)
 
 

@@ -32,8 +32,11 @@ def _set_up_view(area: Area, scene: Scene) -> None:
         bpy.ops.view3d.view_center_camera()
         _fit_beside_the_sidebar(area)
     if not scene.wcrafter.shot.own_camera:
-        space.shading.light, space.shading.color_type = "FLAT", "VERTEX"
-        space.shading.show_object_outline = False
+        space.shading.color_type, space.shading.show_object_outline = "VERTEX", False
+        ours = scene.wcrafter.shot.collection.objects
+        # Unlit, the points match the footage. An artist's own models need their shading more.
+        if sum(each.type == "MESH" and each.name not in ours for each in scene.objects) <= 1:
+            space.shading.light = "FLAT"
         overlay = space.overlay
         overlay.show_floor = overlay.show_axis_x = overlay.show_axis_y = False
         overlay.show_relationship_lines = False

@@ -27,6 +27,7 @@ class ManagedServer:
 
     def __init__(self) -> None:
         self._started: StartedServer | None = None
+        self._has_answered = False  # so its silence is a hang, not a slow start
         self._starting = threading.Lock()
 
     def state(self) -> str:
@@ -34,8 +35,7 @@ class ManagedServer:
         if Client.find(_PING_S):
             return "running"
         if self._started and self._started.process.poll() is None:
-            recorded = Client.recorded()
-            return "unresponsive" if recorded and recorded.pid == self._started.process.pid else "starting"
+            return "unresponsive" if self._has_answered else "starting"
         return "stopped" if server_command() else "missing"
 
     def connect(self, progress: Progress = unreported) -> Client:
@@ -48,15 +48,16 @@ class ManagedServer:
                 command = server_command()
                 if not command:
                     raise ServerMissing
-                self._started = start_server(command)
+                self._started, self._has_answered = start_server(command), False
             started = self._started
         deadline = time.monotonic() + _START_S
         while not (client := started.client(_PING_S)):
-            if time.monotonic() > deadline:
+            if self._has_answered or time.monotonic() > deadline:
                 raise ServerUnreachable("The WCrafter server does not answer. Restart it.")
             progress("Starting the server", 0)
             time.sleep(0.03)
-        return Client.recorded() or client
+        self._has_answered = True
+        return Client.recorded() or client  # with the usual time-out
 
     def run(self, request: JobRequest, progress: Progress) -> dict[str, Any]:
         """A job's result. If the server dies under it, one more is started, which takes the job up."""

@@ -10,12 +10,15 @@ from ...core.errors import WCrafterError
 from ..session import SESSION
 
 Outcome = set[str]
+SAME_PANEL = "as before"
 
 
 class Action:
     """An operator that says what it does in `run`, and raises WCrafterError where it cannot."""
 
     bl_options = {"REGISTER", "UNDO"}  # noqa: RUF012
+
+    panel = ""  # where its progress and errors appear
 
     @property
     def beside(self) -> bool:
@@ -30,6 +33,7 @@ class Action:
         from .. import jobs, problems
 
         SESSION.problem, SESSION.notes = None, []
+        SESSION.panel = self.panel if self.panel != SAME_PANEL else SESSION.panel
         try:
             plan = self.run(context)
             if isinstance(plan, jobs.Plan):

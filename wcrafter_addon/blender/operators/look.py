@@ -9,13 +9,14 @@ from bpy.types import Context, Operator
 from ...core.errors import WCrafterError
 from .. import paths
 from ..preferences import preferences, require_online
-from .base import Action, Job, NeedsShot
+from .base import SAME_PANEL, Action, Job, NeedsShot
 
 
 class WCRAFTER_OT_make_anchors(NeedsShot, Job, Operator):
     """Have the image model put this weather on the first frame, a few times over, to choose from"""
 
     bl_idname, bl_label = "wcrafter.make_anchors", "Make Anchors"
+    panel = "Look"
 
     count: IntProperty(name="Count", default=3, min=1, max=16)
 
@@ -53,6 +54,7 @@ class WCRAFTER_OT_allow_downloads(Job, Operator):
     """Accept the sizes and licences above. The next render then downloads the models"""
 
     bl_idname, bl_label = "wcrafter.allow_downloads", "Allow Model Downloads"
+    panel = SAME_PANEL
 
     def run(self, context: Context) -> None:
         from ..session import SESSION

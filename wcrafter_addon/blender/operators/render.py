@@ -8,11 +8,12 @@ from bpy.types import Context, Event, Operator
 
 from .. import paths
 from ..session import SESSION
-from .base import Action, Job, NeedsShot, Outcome, hidden
+from .base import SAME_PANEL, Action, Job, NeedsShot, Outcome, hidden
 
 
 class WCRAFTER_OT_render_take(NeedsShot, Job, Operator):
     bl_idname, bl_label = "wcrafter.render_take", "Render Take"
+    panel = "Render"
 
     still: hidden(BoolProperty, name="Still", description="Only the present frame")
 
@@ -32,6 +33,7 @@ class WCRAFTER_OT_render_passes(NeedsShot, Job, Operator):
     """Write the frame range's control, depth and particle passes as images. Needs no server"""
 
     bl_idname, bl_label = "wcrafter.render_passes", "Render Passes"
+    panel = "Render"
 
     directory: hidden(StringProperty, subtype="DIR_PATH")
     overwrite: BoolProperty(
@@ -57,6 +59,7 @@ class WCRAFTER_OT_restore_take(NeedsShot, Action, Operator):
     """Give the scene the weather, keys and look that the selected take was rendered with"""
 
     bl_idname, bl_label = "wcrafter.restore_take", "Restore Settings"
+    panel = "Render"
 
     def run(self, context: Context) -> None:
         from .. import api
@@ -68,6 +71,7 @@ class WCRAFTER_OT_take_to_sequencer(NeedsShot, Action, Operator):
     """Add the selected take to the video sequencer, on a new channel"""
 
     bl_idname, bl_label = "wcrafter.take_to_sequencer", "Add to Sequencer"
+    panel = "Render"
 
     def run(self, context: Context) -> None:
         from ..takes import add_to_sequencer, find_take
@@ -90,6 +94,7 @@ class WCRAFTER_OT_cancel_job(Job, Operator):
     """Stop this job"""
 
     bl_idname, bl_label = "wcrafter.cancel_job", "Cancel"
+    panel = SAME_PANEL
 
     number: hidden(IntProperty, description="Which job; 0 is all of them")
 
@@ -103,6 +108,7 @@ class WCRAFTER_OT_dismiss(Job, Operator):
     """Hide this message"""
 
     bl_idname, bl_label = "wcrafter.dismiss", "Dismiss"
+    panel = SAME_PANEL
 
     def run(self, context: Context) -> None:
         """Every operator begins by clearing the last one's messages."""

@@ -125,6 +125,8 @@ class WCRAFTER_OT_show_log(Job, Operator):
             area = context.window_manager.windows[-1].screen.areas[0]
             area.type = "TEXT_EDITOR"
             area.spaces.active.text = text
+            area.spaces.active.top = max(len(lines) - 30, 0)
+            area.spaces.active.show_word_wrap = True
 
 
 CLASSES = (

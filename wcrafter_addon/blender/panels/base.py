@@ -1,6 +1,8 @@
 """What the panels share."""
 
 import textwrap
+from collections.abc import Callable
+from typing import Any
 
 import bpy
 from bpy.types import Context, UILayout
@@ -14,6 +16,24 @@ class AfterShot(Sidebar):
     @classmethod
     def poll(cls, context: Context) -> bool:
         return bool(context.scene.wcrafter.shot.path)
+
+
+class Rows:
+    """For a UIList that needs few of the arguments that Blender insists on."""
+
+    draw_row: Callable[..., None]
+
+    def draw_item(
+        self,
+        context: Context,
+        layout: UILayout,
+        data: Any,
+        item: Any,
+        icon: int,
+        active_data: Any,
+        active_property: str,
+    ) -> None:
+        self.draw_row(layout, data, item)
 
 
 def form(layout: UILayout, keyframes: bool = False) -> UILayout:

@@ -5,21 +5,13 @@ from typing import Any
 
 from bpy.types import Context, Panel, UILayout, UIList
 
-from .base import AfterShot, folded, form, paragraph
+from .base import AfterShot, Rows, folded, form, paragraph
+from .status import draw_jobs
 
 
-class WCRAFTER_UL_anchors(UIList):
-    def draw_item(
-        self,
-        context: Context,
-        layout: UILayout,
-        data: Any,
-        item: Any,
-        icon: int,
-        active_data: Any,
-        active_property: str,
-    ) -> None:
-        approved = data.look.anchor.replace("\\", "/").endswith(item.name)
+class WCRAFTER_UL_anchors(Rows, UIList):
+    def draw_row(self, layout: UILayout, settings: Any, item: Any) -> None:
+        approved = settings.look.anchor.replace("\\", "/").endswith(item.name)
         layout.label(text=PurePath(item.name).stem, icon="CHECKMARK" if approved else "IMAGE_DATA")
 
 
@@ -34,6 +26,7 @@ class WCRAFTER_PT_look(AfterShot, Panel):
         if body := folded(layout, "Anchor (Diffusion)", closed=False):
             form(body).prop(settings.look, "note")
             body.operator("wcrafter.make_anchors", icon="IMAGE_DATA")
+            draw_jobs(body, context, "Look")
             if settings.anchors:
                 body.template_list(
                     "WCRAFTER_UL_anchors", "", settings, "anchors", settings, "anchor_index", rows=3

@@ -5,21 +5,12 @@ from typing import Any
 from bpy.types import Context, Panel, UILayout, UIList
 
 from ..paths import takes_folder
-from .base import AfterShot, Sidebar, folded, form
-from .status import draw_server
+from .base import AfterShot, Rows, Sidebar, folded, form
+from .status import draw_jobs, draw_server
 
 
-class WCRAFTER_UL_takes(UIList):
-    def draw_item(
-        self,
-        context: Context,
-        layout: UILayout,
-        data: Any,
-        item: Any,
-        icon: int,
-        active_data: Any,
-        active_property: str,
-    ) -> None:
+class WCRAFTER_UL_takes(Rows, UIList):
+    def draw_row(self, layout: UILayout, settings: Any, item: Any) -> None:
         split = layout.split(factor=0.4)
         split.label(text=item.name)
         split.label(text=item.summary)
@@ -39,6 +30,7 @@ class WCRAFTER_PT_render(AfterShot, Panel):
         row.scale_y = 1.4
         row.operator("wcrafter.render_take", text="Still", icon="RENDER_STILL").still = True
         row.operator("wcrafter.render_take", text="Take", icon="RENDER_ANIMATION")
+        draw_jobs(layout, context, "Render")
         if settings.takes:
             row = layout.row()
             row.template_list("WCRAFTER_UL_takes", "", settings, "takes", settings, "take_index", rows=3)

@@ -55,6 +55,8 @@ class WCRAFTER_PT_shot(Sidebar, Panel):
                 row.prop(each, "hide_viewport", text=text, toggle=True, invert_checkbox=True, icon="NONE")
         if body := folded(layout, "Correct"):
             _draw_corrections(body, context)
+            if found := folded(body, "What the Solve Found"):
+                paragraph(found, shot.findings)
 
 
 def _draw_corrections(layout: UILayout, context: Context) -> None:

@@ -35,10 +35,15 @@ class WCRAFTER_PT_status(Sidebar, Panel):
                 "INFO",
             )
             _draw_set_up(box)
+        if lasting := SESSION.scene_problems.get(context.scene.session_uid):
+            _draw_problem(self.layout.box(), lasting)
         draw_jobs(self.layout, context)
 
 
-def draw_jobs(layout: UILayout, context: Context) -> None:
+def draw_jobs(layout: UILayout, context: Context, panel: str = "") -> None:
+    """Progress, errors and notes appear in the panel whose button was last pressed, which is in sight."""
+    if panel != (SESSION.panel if context.scene.wcrafter.shot.path else "") and panel != "Preferences":
+        return
     for job in SESSION.jobs:
         if not job.plan.quiet:
             task, box = job.task, layout.box()
@@ -49,8 +54,6 @@ def draw_jobs(layout: UILayout, context: Context) -> None:
             text = f"{task.stage}, {format_duration(left)} left" if left else task.stage
             box.progress(factor=task.done, text="Cancelling" if task.cancelled else text)
     lasting = SESSION.scene_problems.get(context.scene.session_uid)
-    if lasting:
-        _draw_problem(layout.box(), lasting)
     if (SESSION.problem and SESSION.problem != lasting) or SESSION.notes:
         box = layout.box()
         if SESSION.problem:

@@ -6,8 +6,9 @@ from bpy.types import Context, Menu, Panel, UILayout, UIList
 
 from ...core.controls import CONTROLS
 from ..operators.weather import particle_operators, saved_presets
-from .base import AfterShot, folded, form
+from .base import AfterShot, Rows, folded, form
 
+_SHORT_LABELS = {"turbulence_scale": "Eddy Size", "shutter_angle": "Shutter °", "focus_distance": "Focus"}
 _GROUPS = tuple(dict.fromkeys(control.group for control in CONTROLS.values()))
 
 
@@ -36,17 +37,8 @@ class WCRAFTER_MT_add_step(Menu):
             self.layout.operator("wcrafter.add_step", text=name.replace("_", " ").title()).name = name
 
 
-class WCRAFTER_UL_stack(UIList):
-    def draw_item(
-        self,
-        context: Context,
-        layout: UILayout,
-        data: Any,
-        item: Any,
-        icon: int,
-        active_data: Any,
-        active_property: str,
-    ) -> None:
+class WCRAFTER_UL_stack(Rows, UIList):
+    def draw_row(self, layout: UILayout, settings: Any, item: Any) -> None:
         row = layout.row()
         row.active = item.enabled
         row.label(text=item.name.replace("_", " ").title(), icon="MODIFIER")
@@ -94,7 +86,7 @@ def _draw_group(layout: UILayout, settings: Any, group: str) -> None:
 def _short_label(settings: Any, name: str, group: str) -> str:
     """The sidebar is narrow, and its heading says "Wind" already."""
     label: str = settings.bl_rna.properties[name].name
-    return label.removeprefix(f"{group.removesuffix('s')} ").replace("Turbulence Scale", "Eddy Size")
+    return _SHORT_LABELS.get(name) or label.removeprefix(f"{group.removesuffix('s')} ")
 
 
 def _draw_obstacles(layout: UILayout, settings: Any) -> None:
