@@ -23,7 +23,7 @@ from wcrafter_addon.core.protocol import JobRequest, RenderRequest, SolveRequest
 from wcrafter_addon.core.shot import open_shot
 from wcrafter_server.media import open_footage, open_output
 
-FRAMES = range(1, 17)
+FRAMES = range(1, 11)
 SUBMIT_AND_WAIT = """
 import sys
 from wcrafter_addon.core import client, protocol

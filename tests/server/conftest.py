@@ -9,6 +9,13 @@ def street(tmp_path_factory):
     return filmed_shot(tmp_path_factory.mktemp("street"))
 
 
+@pytest.fixture(scope="session")
+def tiny_models(tmp_path_factory):
+    from tests.tiny_models import write_tiny_models
+
+    return write_tiny_models(tmp_path_factory.mktemp("tiny"))
+
+
 @pytest.fixture
 def home(tmp_path, monkeypatch):
     monkeypatch.setenv("WCRAFTER_HOME", str(tmp_path / "home"))

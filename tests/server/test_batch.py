@@ -171,11 +171,9 @@ def test_labels_find_their_frames_in_each_log(street, tmp_path):
     }
 
 
-def test_generated_frames_that_drifted_are_set_aside_with_their_labels(cityscapes, tmp_path):
+def test_generated_frames_that_drifted_are_set_aside_with_their_labels(cityscapes, tiny_models, tmp_path):
     """Random weights generate noise, which has drifted as far as a frame can."""
-    from tests import tiny_models
-
-    tiny_models.write_tiny_models(tmp_path / "tiny")
+    (tmp_path / "tiny").symlink_to(tiny_models.parent)
     shutil.rmtree(cityscapes / "leftImg8bit/train")
     settings = 'engine = "diffusion"\nlook.models = "tiny/models.toml"\nlook.finish = "raw"\n'
     (task,) = tasks_of(job_file(tmp_path, settings + DATASET))

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import fields
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -165,6 +166,29 @@ def test_passes_and_layers_are_written(street, tmp_path):
         == 0
     )
     assert sorted(file.name for file in layers.parent.iterdir()) == ["l.0002.exr", "l.0003.exr"]
+
+
+def test_an_anchor_is_made_and_then_rendered_from(street, tiny_models, tmp_path, capsys):
+    shared = [street.folder, "--models", tiny_models, "--frames", "1-2"]
+    assert wcrafter("anchor", *shared, "-o", tmp_path / "anchors", "--count", 2) == 0
+    first, second = json.loads(capsys.readouterr().out)["anchors"]
+    assert not np.array_equal(read_image(Path(first)), read_image(Path(second)))
+
+    assert (
+        wcrafter("render", *shared, "-o", tmp_path / "o.mp4", "--engine", "diffusion", "--anchor", second)
+        == 0
+    )
+    manifest = json.loads((tmp_path / "o.mp4.json").read_text())
+    assert manifest["details"]["anchor"] == {
+        "file": str(tmp_path / "o.mp4.files/anchor.png"),
+        "frame": 1,
+        "supplied": True,
+    }
+    assert (tmp_path / "o.mp4.files/anchor.png").is_file()
+    assert {model["licence"] for model in manifest["models"]} == {"none (random weights)"}
+
+    assert wcrafter("render", *shared, "-o", tmp_path / "auto.mp4") == 0
+    assert re.search("Engine: physical .*random weights", capsys.readouterr().out)
 
 
 def test_listings_are_complete_and_a_printed_preset_loads(tmp_path, capsys):

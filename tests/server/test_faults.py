@@ -202,6 +202,22 @@ def test_stopping_a_server_keeps_its_running_job_for_the_next(home, job, right, 
     assert_whole(tmp_path / "take", right)
 
 
+def test_a_server_run_by_hand_unloads_when_idle_and_stops_when_told(home, job, capsys):
+    with subprocess.Popen([*WCRAFTER, "serve", "--port", "0", "--keep-models", "0"]) as server:
+        try:
+            client = until(Client.find, "the server")
+            done = client.wait(client.submit(job).id)
+            assert not client.release()
+            until(lambda: client.health()["workers"]["main"]["pid"] is None, "the idle worker's end")
+            assert wcrafter("jobs") == 0
+            assert capsys.readouterr().out.split() == [done.id, "done"]
+            assert wcrafter("serve", "--stop") == 0
+            assert server.wait(60) == 0
+        finally:
+            server.kill()
+    assert wcrafter("jobs") == 1
+
+
 def test_a_hung_server_times_out(own_server):
     server = psutil.Process(own_server.client.pid)
     server.suspend()

@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from wcrafter_addon.core.errors import WCrafterError
-from wcrafter_addon.core.files import read_document, whole, write_document
+from wcrafter_addon.core.files import read_document, write_document
 from wcrafter_addon.core.frames import parse_frames
 from wcrafter_addon.core.passes import Passes
 from wcrafter_addon.core.presets import load_preset, parse_settings
@@ -91,8 +91,8 @@ def run_task(task: Task, progress: Progress) -> dict[str, Any]:
         write_document(record_file, VERSION, record)
         for name, file in files.items():
             if name not in kept:
-                with whole(root / name) as draft:
-                    shutil.move(file, draft)
+                (root / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.move(file, root / name)
     return {**record, "kept": False}
 
 
