@@ -123,11 +123,12 @@ def test_a_keyframed_control_never_jumps(tmp_path, control):
     assert 0 < steps.max() < 0.2 * steps.sum()
 
 
-def test_a_matte_keeps_all_weather_off(street):
+def test_a_matte_keeps_off_what_falls_and_leaves_no_sunny_hole(street):
     matte = np.zeros((9, 16), np.float32)
     matte[:, :8] = 1
-    change = np.abs(picture(street, "sleet", obstacles=Obstacles(matte=matte)) - plates(street.footage)[0])
-    assert change[:, :140].max() < 1e-6 and change[:, 180:].mean() > 0.02
+    only_the_air = picture(street, "sleet", particles=0.0, accumulation=0.0)
+    change = np.abs(picture(street, "sleet", obstacles=Obstacles(matte=matte)) - only_the_air)
+    assert change[:, :140].max() < 1e-6 and change[:, 180:].mean() > 0.01
 
 
 @pytest.mark.parametrize(

@@ -56,14 +56,9 @@ def _composite(scene: Scene, with_layers: bool) -> tuple[Array, dict[str, Array]
         particles = beside.submit(particle_veils, scene.picture, scene.frame, scene.light, bands)
         log_gain = evening(scene, regions)
         sky, picture = keying.result()
-        allowed = None if scene.frame.matte is None else 1 - resize(scene.frame.matte, scene.size)
-        haze = beside.submit(haze_veil, scene, sky, allowed)
+        haze = beside.submit(haze_veil, scene, sky)
         mattes = _change_surfaces(scene, regions, log_gain, sky, picture)
         veils = {"haze": haze.result()} | particles.result()
-    if allowed is not None:
-        picture -= scene.picture
-        picture *= allowed
-        picture += scene.picture
 
     layers = {}
     if with_layers:

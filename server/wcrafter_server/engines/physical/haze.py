@@ -32,20 +32,17 @@ def optical_depth_per_m(scene: Scene) -> float:
     return weather.haze * falling + readable(_FOG_PER_M * fog**2, _LEAST_DEPTH_IN_FOG_M, 1.9 * fog)
 
 
-def haze_veil(scene: Scene, sky: Sky, allowed: Array | None) -> Veil:
+def haze_veil(scene: Scene, sky: Sky) -> Veil:
     per_m = optical_depth_per_m(scene)
     distance_m = np.sqrt(dot(scene.rays, scene.rays)) / scene.nearness
     # Where depth is a guess, its edges are not the picture's, so they must not show.
     distance_m = mix(np.exp(blur(np.log(distance_m), 0.006)), distance_m, ramp(0, 0.4, scene.trust))
     alpha = scene.guide.refine(_opacity(distance_m * per_m * _drift(scene, distance_m)), scene.size)
     alpha += (float(_opacity(np.array(per_m * 6 * scene.layout.far_m))) - alpha) * sky.share**2
-    if allowed is not None:
-        alpha *= allowed
     glow = None
     if scene.light.daylight < 1:
         glow = lamp_glow(resize(scene.picture, scene.coarse), scene.light)
-        glow *= np.tanh(3 * per_m * scene.layout.far_m)
-        glow = glow if allowed is None else resize(glow, scene.size) * allowed
+        glow *= 3 * np.tanh(1.2 * per_m * scene.layout.far_m)
     return Veil(sky.cloud, alpha, glow)
 
 

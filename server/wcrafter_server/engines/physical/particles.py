@@ -54,7 +54,9 @@ def _particle_light(picture: Array, frame: PassFrame, light: Light) -> Array:
         * float(mix(0.72, 0.92, frame.weather.snow))
         * (0.5 + 0.5 * light.daylight)
     )
-    return ambient + lamp_glow(small, light) * 9
+    # Those in front of a dark place are likely to be in its shade.
+    surround = blur(np.sqrt(np.clip(luminance(small) / light.white, 0, 1)), 0.06)
+    return ambient * np.minimum(0.4 + 1.7 * surround, 1.05) + lamp_glow(small, light) * 9
 
 
 def lamp_glow(picture: Array, light: Light) -> Array:

@@ -6,38 +6,9 @@ import numpy as np
 
 from wcrafter_addon.core.arrays import Array
 
-from .images import blur, cross, dot, fill, grow, luminance, mix, ramp, resize, shrink, slopes
+from .images import blur, cross, dot, fill, grow, mix, ramp, resize, shrink, slopes
+from .palette import Palette
 from .scene import Scene
-
-_BINS = 40
-_BIN_SPREAD = 1.1
-
-
-class Palette:
-    """Counts the colours in a region, to tell how usual each pixel's colour is there."""
-
-    def __init__(self, tones: Array) -> None:
-        red, green, blue = tones
-        grey = luminance(tones)
-        # Hue is taken relative to brightness, so that a material keeps it from sun to shade.
-        axes = (
-            grey * 0.8,
-            0.5 + 0.6 * (red - blue) / (grey + 0.3),
-            0.5 + 0.9 * (green - (red + blue) / 2) / (grey + 0.3),
-        )
-        first, second, third = (np.clip(axis * _BINS, 0, _BINS - 1).astype(np.int32) for axis in axes)
-        self._bins = (first * _BINS + second) * _BINS + third
-        steps = np.arange(_BINS)
-        self._spread = (
-            np.exp(-0.5 * ((steps[:, None] - steps) / _BIN_SPREAD) ** 2).round(4).astype(np.float32)
-        )
-
-    def share_like(self, region: Array) -> Array:
-        """For each pixel, the share of the picture that lies in `region` and has about its colour."""
-        counts = (np.bincount(self._bins.ravel(), region.ravel(), _BINS**3) / region.size).astype(np.float32)
-        for _ in range(3):
-            counts = np.einsum("ij,kj->ik", self._spread, counts.reshape(-1, _BINS), order="C")
-        return counts.ravel().take(self._bins)
 
 
 class Regions:
@@ -154,11 +125,14 @@ class Regions:
 
     @cached_property
     def exposed(self) -> Array:
-        """1 where the weather reaches the surface, and 0 under a shelter."""
-        scene = self._scene
-        if scene.frame.sheltered is None:
-            return np.ones(scene.fine[::-1], np.float32)
-        return resize(1 - blur(resize(scene.frame.sheltered, scene.coarse), 0.002), scene.fine)
+        """1 where rain and snow reach the surface, and 0 under a shelter or the artist's matte."""
+        scene, frame = self._scene, self._scene.frame
+        exposed = np.ones(scene.fine[::-1], np.float32)
+        if frame.sheltered is not None:
+            exposed -= resize(blur(resize(frame.sheltered, scene.coarse), 0.002), scene.fine)
+        if frame.matte is not None:
+            exposed *= 1 - resize(frame.matte, scene.fine)
+        return exposed.clip(0, 1)
 
     @cached_property
     def greenery(self) -> Array:

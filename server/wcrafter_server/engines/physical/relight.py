@@ -28,6 +28,7 @@ def evening(scene: Scene, regions: Regions) -> Array:
     weight = (ground + 1e-3) * np.exp(0.45 * np.clip(brighter, -3, 1))
     brighter, warmer = np.clip(excess(level, weight), -3, 1.1), excess(warmth, weight)
     by_sun = ramp(-0.005, 0.03, warmer * np.tanh(3 * brighter)) * ramp(0.5, 0.25, np.abs(warmer))
+    by_sun = np.maximum(by_sun, 0.55 * ramp(-0.8, -1.8, brighter) * regions.known)  # few grounds are so dark
     # Shade at the foot of a thing stays, as it does under cloud.
     in_the_open = np.maximum(ramp(0.45, 0.95, blur(ground, 0.006)), ramp(-0.3, 0.3, brighter))
     on_ground = -brighter * mix(0.2, 0.84, by_sun) * mix(0.4, 1.0, in_the_open)

@@ -84,7 +84,7 @@ def air_light(scene: Scene) -> Array:
     """(3, 1, 1): the colour of the horizon, and so of thick haze. Rain cloud is darker than snow cloud."""
     weather = scene.weather
     rain = 0.74 - 0.3 * weather.severity
-    snow = 0.72 - 0.14 * weather.severity
+    snow = 0.64 - 0.12 * weather.severity
     by_day = float(mix(mix(rain, 0.6, weather.fog), snow, weather.snow))
     return scene.light.ambient(weather) * float(mix(0.4, by_day, scene.light.daylight))
 
@@ -99,7 +99,7 @@ def cloud_shade(scene: Scene, directions: Array) -> Array:
     billows = noise(x, y, 900, scene.seed, 1)
     wisps = noise(x + 45 * billows, y - 30 * billows, 260, scene.seed, 2)
     structure = 0.8 * billows + 0.36 * wisps + 0.12 * noise(x, y, 80, scene.seed, 3)
-    softness = (1 - 0.65 * weather.snow) * (1 - 0.9 * ease(0, 0.9, weather.fog))
+    softness = (1 - 0.55 * weather.snow) * (1 - 0.9 * ease(0, 0.9, weather.fog))
     darkening = (0.1 + 0.55 * weather.severity) * ramp(-0.1, 0.45, rise) - 0.2 * structure
     return np.exp(-softness * darkening * ramp(0.0, 0.16, rise))
 

@@ -27,7 +27,7 @@ def lay_snow(
     )
     evenness = scene.guide.refine(log_gain * (0.5 * scene.light.daylight), scene.fine)
     lying = _lying(scene, regions, terrain, scene.brightness * np.exp(evenness))
-    on_ground = ramp(-1.5, 1.5, lying + 0.8 * standing_out)
+    on_ground = ramp(-1.5, 1.5, lying + 0.62 * standing_out)
     cover = mix(_caught(scene, regions, standing_out), on_ground, regions.ground)
     cover *= np.sqrt(cover) * regions.exposed * ease(0, 0.2, depth)
 
@@ -56,9 +56,9 @@ def lay_snow(
 def _lying(scene: Scene, regions: Regions, terrain: Terrain, brightness: Array) -> Array:
     """How well open ground is covered: half at 0, and wholly from about 1.5."""
     depth = snow_depth(scene)
-    lying = terrain.height((0.5, 0.42, 0.28, 0.22, 0.2)) + (3.6 * depth + 1.6 * depth**3 - 1.7)
+    lying = terrain.height((0.5, 0.48, 0.32, 0.2, 0.18)) + (3.6 * depth + 1.6 * depth**3 - 1.7)
     paved = ramp(0.025, 0.006, scene.roughness) * (1 - regions.greenery)
-    lying += 0.3 * regions.greenery - 2.0 * depth**2 * scene.layout.driving * paved
+    lying += 0.5 * regions.greenery - 2.0 * depth**2 * scene.layout.driving * paved
     # What is nearly black is under something, such as a car.
     return lying - 3 * ramp(0.7, 0.3, brightness / (blur(brightness, 0.03) + 0.01)) * ramp(
         0.3, 0.12, brightness
