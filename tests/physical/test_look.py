@@ -1,5 +1,7 @@
 """What makes it weather rather than a filter, measured on worlds whose truth is known."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -8,7 +10,7 @@ from tests.physical.helpers import SIZE, around, film, layers_of, picture, rende
 from tests.synthetic import camera_at
 from wcrafter_addon.core.passes import simulate_passes
 from wcrafter_addon.core.presets import load_preset
-from wcrafter_addon.core.shot import Geometry, ShotWriter
+from wcrafter_addon.core.shot import Geometry, Report, ShotWriter
 from wcrafter_addon.core.timeline import Obstacles
 from wcrafter_server.engines.physical.particles import draw_particles
 from wcrafter_server.media import open_footage
@@ -38,6 +40,18 @@ def test_no_blue_or_halo_is_left_around_twigs_that_the_depth_missed(tmp_path):
     assert (result[..., 2] - result[..., 0]).max() < 0.12  # the clear sky's was 0.7
     assert (result - cloud).max() < 0.04
     assert (result[10:40, 170:260] / cloud[10:40, 170:260]).min() < 0.4
+
+
+def test_a_house_missing_from_the_artists_scene_is_not_taken_for_sky(tmp_path):
+    def house(linear, *_):
+        rows, columns = np.mgrid[25:90, 40:200]
+        linear[25:90, 40:200] = np.where(
+            ((rows % 9 < 3) & (columns % 8 < 4))[..., None], 0.02, (0.35, 0.2, 0.12)
+        )
+
+    shot = replace(still(tmp_path, boxes=(), retouch=house), report=Report("blender", "blender"))
+    sky = layers_of(shot, "rain-heavy")["matte_sky"]
+    assert sky[28:86, 44:196].max() < 0.05 and sky[:20].min() > 0.95
 
 
 def test_the_cloud_is_fixed_to_the_worlds_directions(tmp_path):

@@ -19,7 +19,9 @@ def ripples(scene: Scene) -> tuple[Array, Array]:
     """
     weather = scene.weather
     shown = min(weather.density * weather.particle_opacity, 1) * weather.particles
-    rate = weather.severity * (1 - weather.snow) * weather.splashes * shown
+    rate = (
+        weather.severity * (1 - weather.snow) * weather.splashes * shown * (1 - scene.layout.driving)
+    )  # would strobe
     cell_m = 0.12 * min(scene.layout.typical_m, 30) ** 0.55
     resolved = ramp(cell_m / 6, cell_m / 18, scene.pixel_m / np.maximum(-scene.directions[2], 0.01) ** 0.7)
     tilt, flecks = np.zeros((2, *scene.fine[::-1]), np.float32)

@@ -11,7 +11,21 @@ from wcrafter_addon.core.controls import Weather
 from wcrafter_addon.core.passes import PassFrame
 from wcrafter_addon.core.wind import wind_travel
 
-from .images import EdgeGuide, blur, dot, ease, fill, luminance, median, resize, size_of, to_planes
+from .images import (
+    EdgeGuide,
+    blur,
+    dot,
+    ease,
+    fill,
+    grow,
+    luminance,
+    median,
+    ramp,
+    resize,
+    size_of,
+    to_pixels,
+    to_planes,
+)
 from .survey import Layout, Light
 
 _TRUST = {"blender": 1.0, "import": 0.9, "da3": 0.8, "measured": 0.35, "guessed": 0.0}
@@ -107,7 +121,27 @@ class Scene:
 
     @cached_property
     def rough_sky(self) -> Array:
+        return self._empty - self._unmodelled
+
+    @cached_property
+    def _empty(self) -> Array:
         return resize(self.frame.geometry.sky.astype(np.float32), self.coarse)
+
+    @cached_property
+    def _unmodelled(self) -> Array:
+        """An artist's scene may be only a floor under the footage. Then not all that is empty is sky."""
+        if self.frame.passes.shot.report.depth_source != "blender" or not self._empty.any():
+            return np.zeros_like(self._empty)
+        from ...solve.sky import sky_mask, sky_seeds
+
+        picture, empty = to_pixels(np.minimum(self.coarse_tones * 255, 255)).astype(np.uint8), self._empty > 0
+        solid = self._empty * ~sky_mask(picture, sky_seeds(picture, empty), empty)
+        busy = solid * ramp(0.008, 0.02, resize(self.roughness, self.coarse))
+        return solid * ease(0.03, 0.1, float(busy.sum() / self._empty.sum()))
+
+    @cached_property
+    def _only_a_sketch(self) -> float:
+        return ease(0, 0.06, float(self._unmodelled.mean()))
 
     @cached_property
     def rough_moving(self) -> Array:
@@ -117,7 +151,9 @@ class Scene:
     def trust(self) -> Array:
         """How far the depth's shapes are believed over the picture's colours."""
         geometry, source = self.frame.geometry, self.frame.passes.shot.report.depth_source
-        return resize(geometry.confidence.astype(np.float32), self.coarse) * _TRUST[source]
+        return resize(geometry.confidence.astype(np.float32), self.coarse) * (
+            _TRUST[source] * (1 - self._only_a_sketch)
+        )
 
     @cached_property
     def nearness(self) -> Array:
@@ -126,16 +162,17 @@ class Scene:
         if geometry.sky.all():
             return np.full(self.coarse[::-1], 1 / self.layout.typical_m, np.float32)
         nearness = fill(1 / np.maximum(geometry.depth, 1e-3), (~geometry.sky).astype(np.float32))
-        return resize(nearness, self.coarse)
-
-    @cached_property
-    def position(self) -> Array:
-        return self.eye + self.rays / self.nearness
+        # What was not modelled stands as a wall at the back of the scene.
+        return np.maximum(resize(nearness, self.coarse), self._only_a_sketch / (1.5 * self.layout.far_m))
 
     @cached_property
     def fine_position(self) -> Array:
-        """x and y at the fine size. Rays and nearness interpolate across a plane; positions do not."""
-        return self.eye[:2] + resize(self.rays[:2], self.fine) / resize(self.nearness, self.fine)
+        """The x and y of the still surface, at the fine size. Behind what moves, it is the ground."""
+        ground_nearness = np.minimum(self.rays[2] / -max(float(self.eye[2, 0, 0]), 1e-3), self.nearness)
+        behind = (grow(self.rough_moving, 0.002) > 0) & (ground_nearness > 0.02 * self.nearness)
+        # Rays and nearness interpolate exactly across a plane; positions do not.
+        nearness = resize(np.where(behind, ground_nearness, self.nearness), self.fine)
+        return self.eye[:2] + resize(self.rays[:2], self.fine) / nearness
 
     @cached_property
     def pixel_m(self) -> Array:

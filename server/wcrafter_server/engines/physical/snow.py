@@ -4,7 +4,7 @@ import numpy as np
 
 from wcrafter_addon.core.arrays import Array
 
-from .images import blur, colour, ease, mix, pixel_grid, ramp, resize, sample, slopes
+from .images import blur, colour, ease, luminance, mix, pixel_grid, ramp, resize, sample, slopes
 from .regions import Regions
 from .scene import Scene
 from .terrain import Terrain
@@ -36,6 +36,7 @@ def lay_snow(
     blanket = ramp(0.3, 2.6, lying) * regions.ground
     shade = 1 + terrain.relief((0.04, 0.034, 0.024, 0.02, 0.016)) * regions.ground
     shade += 0.05 * standing_out * (1 - 0.85 * blanket)
+    shade *= 1 - 0.2 * _trodden(scene, regions) * regions.ground
     shade *= _light_on_snow(scene, regions, blanket, scene.brightness * np.exp(scene.gloom * evenness))
     # Its hollows are lit through more snow, which is faintly blue.
     snow = (
@@ -44,6 +45,10 @@ def lay_snow(
         * (1 + colour(0.16, 0.05, -0.1) * (np.minimum(shade, 1) - 0.85))
     )
     alpha = resize(cover, scene.size)
+    if scene.size != scene.fine:  # its ragged edges take their sharpness from the full picture
+        finest = luminance(scene.tones) - resize(scene.brightness, scene.size)
+        alpha += finest * resize(16 * cover * (1 - cover) * ramp(0.003, 0.018, scene.roughness), scene.size)
+        np.clip(alpha, 0, 1, out=alpha)
     for plane, light in zip(picture, snow, strict=True):
         change = resize(light, scene.size)
         change *= solid
@@ -53,12 +58,16 @@ def lay_snow(
     return cover
 
 
+def _trodden(scene: Scene, regions: Regions) -> Array:
+    """The road under a camera that drives, where traffic thins the snow and greys it."""
+    return scene.layout.driving * ramp(0.025, 0.006, scene.roughness) * (1 - regions.greenery)
+
+
 def _lying(scene: Scene, regions: Regions, terrain: Terrain, brightness: Array) -> Array:
     """How well open ground is covered: half at 0, and wholly from about 1.5."""
     depth = snow_depth(scene)
     lying = terrain.height((0.5, 0.48, 0.32, 0.2, 0.18)) + (3.6 * depth + 1.6 * depth**3 - 1.7)
-    paved = ramp(0.025, 0.006, scene.roughness) * (1 - regions.greenery)
-    lying += 0.5 * regions.greenery - 2.0 * depth**2 * scene.layout.driving * paved
+    lying += 0.5 * regions.greenery - 2.3 * depth**2 * _trodden(scene, regions)
     # What is nearly black is under something, such as a car.
     return lying - 3 * ramp(0.7, 0.3, brightness / (blur(brightness, 0.03) + 0.01)) * ramp(
         0.3, 0.12, brightness
