@@ -176,7 +176,7 @@ def _vertical_of(lines: Lines, rights: Array, picture_up: Array) -> Array | None
     fitting = lines.normals[lines.fits(up[None])[0] > 0.5]
     # A few edges, or one seen in many frames, are not a family of parallels.
     if (
-        len(fitting) < max(6, 5 * lines.pictures)
+        len(fitting) < max(15, 5 * lines.pictures)
         or np.linalg.eigvalsh(fitting.T @ fitting / len(fitting))[1] < 0.003
     ):
         return None

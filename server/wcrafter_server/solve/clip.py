@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
+from threading import Lock
 from typing import IO
 
 import cv2
@@ -17,6 +18,7 @@ from wcrafter_addon.core.progress import Progress
 from ..media import Footage
 
 WORKING_PIXELS = 640 * 360
+_READING = Lock()
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,9 @@ class Clip:
     def picture(self, index: int) -> Array:
         """uint8 RGB."""
         picture = np.empty((self.size[1], self.size[0], 3), np.uint8)
-        self.spool.seek(index * picture.size)
-        self.spool.readinto(picture)  # type: ignore[attr-defined]
+        with _READING:
+            self.spool.seek(index * picture.size)
+            self.spool.readinto(picture)  # type: ignore[attr-defined]
         return picture
 
     def grey(self, index: int) -> Array:

@@ -77,7 +77,7 @@ def export(
     output: Annotated[Path, Option("--output", "-o", metavar="FILE.npz", help="The file to write.")],
     overwrite: Overwrite = False,
 ) -> None:
-    """Write a shot's depth and cameras in Depth Anything 3's layout, in metres with Z up."""
+    """Write a shot as Depth Anything 3's npz, in metres with Z up."""
     from wcrafter_addon.core.da3_npz import export_npz
     from wcrafter_addon.core.shot import open_shot
 
@@ -95,7 +95,7 @@ def adjust(
     frame: Annotated[int | None, Option(help="The frame of --horizon. Default: the first.")] = None,
     up: Annotated[str | None, Option(metavar="X,Y,Z", help="True up, in the shot's present world.")] = None,
 ) -> None:
-    """Correct a shot's scale, level or lens without solving again. With no option, show its report."""
+    """Show a shot's report, or correct its scale, level or lens."""
     from wcrafter_addon.core.shot import open_shot
 
     from .adjusting import adjust_shot

@@ -1,7 +1,11 @@
 """Every frame's geometry: layers found on keyframes, carried between them by optical flow, then composed."""
 
+import os
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import islice
 
 import cv2
 import numpy as np
@@ -15,14 +19,15 @@ from .movers import silhouettes, stood_up
 from .sky import sky_mask
 from .views import Layers, View
 
+MOST_WORKERS = 4
 MEMORY = 0.9  # how much of the belief that a thing moves outlasts a keyframe
 
 
 def carried_layers(
     keys: Sequence[int], view_at: Callable[[int], View], layers_of: Callable[[View], Layers]
 ) -> Iterator[tuple[View, Layers]]:
-    """For each frame in order. Three keyframes are held at a time."""
-    steady = _steadied((view, layers_of(view)) for view in map(view_at, keys))
+    """For each frame in order. A few keyframes are held at a time."""
+    steady = _steadied(_worked_ahead(map(view_at, keys), layers_of))
     before = next(steady)
     yield before
     for after in steady:
@@ -36,6 +41,20 @@ def carried_layers(
             )
         yield after
         before = after
+
+
+def _worked_ahead(
+    views: Iterator[View], layers_of: Callable[[View], Layers]
+) -> Iterator[tuple[View, Layers]]:
+    """Keyframes do not depend on one another, so the next few are worked on other cores."""
+    workers = min(os.cpu_count() or 1, MOST_WORKERS)
+    with ThreadPoolExecutor(workers) as pool:
+        started = ((view, pool.submit(layers_of, view)) for view in views)
+        pending = deque(islice(started, workers))
+        while pending:
+            view, work = pending.popleft()
+            pending.extend(islice(started, 1))
+            yield view, work.result()
 
 
 def _steadied(keyframes: Iterator[tuple[View, Layers]]) -> Iterator[tuple[View, Layers]]:
@@ -109,6 +128,11 @@ def compose(view: View, layers: Layers, floor: Array, farthest: float) -> Geomet
     things, ground, moving = (one / weight for one in sums)
     ground = smoothstep(0.4, 0.65, ground) * (floor > 0)
     nearness = np.maximum(floor + np.maximum(things - floor, 0) * (1 - ground), 1 / farthest)
+    # Beside a mover, what is neither ground nor measured is more of it.
+    unexplained = (
+        (1 - ground) * smoothstep(0.5, 0.2, layers.confidence) * (floor > 0) * layers.confidence.any()
+    )
+    moving = np.maximum(moving, 0.5 * unexplained * cv2.dilate(moving, np.ones((21, 21), np.uint8)))
     moving = silhouettes(moving) & ~sky
     confidence = np.where(moving, 0, np.maximum(layers.confidence, 0.8 * ground))
     return Geometry(np.where(sky, np.inf, 1 / stood_up(nearness, moving, floor, view)), confidence, moving)

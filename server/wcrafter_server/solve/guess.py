@@ -23,7 +23,11 @@ BACKGROUND_SECONDS = (-2.4, -1.6, -1.0, -0.6, -0.3, 0.3, 0.6, 1.0, 1.6, 2.4)
 def guessed_level(cameras: Sequence[Camera], lines: Lines, skyward: Array) -> Level:
     """With a flat ground one unit under the camera. Where no cue gives the pitch, the sky or its absence does."""
     level = find_level(np.empty((0, 3)), cameras, lines, skyward)
-    up, middle = level.up, cameras[len(cameras) // 2]
+    middle = cameras[len(cameras) // 2]
+    if not len(skyward) and level.up @ middle.rotation[2] > 0.15:
+        # Edges that meet overhead with no sky in view are more often lines on the ground.
+        level = find_level(np.empty((0, 3)), cameras)
+    up = level.up
     if len(skyward):
         tilt = np.arcsin(np.percentile(skyward @ up, 0.5)) - SKYLINE_RADIANS
         tilt = min(tilt + SKYLINE_RADIANS, 0) if level.cues else tilt

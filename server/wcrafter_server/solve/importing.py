@@ -13,11 +13,6 @@ from wcrafter_addon.core.shot import Shot, ShotWriter, new_shot, open_shot
 
 from ..media import Footage, open_footage
 from ..media.opening import exact_rate
-from .clip import spooled
-from .colmap_import import import_colmap
-from .cues import gravity_cues
-from .lens import refuse_other_shape
-from .sky import with_pictures
 
 
 def import_shot(
@@ -46,6 +41,8 @@ def import_shot(
         if npz:
             _import_npz(writer, npz, opened, rate, camera_height, metric, progress)
         else:
+            from .colmap_import import import_colmap  # it brings the whole solver with it
+
             import_colmap(writer, source, opened, depth, rate, camera_height, metric, progress)
     return open_shot(folder)
 
@@ -72,6 +69,11 @@ def _import_npz(
         source = npz.source(None, None, None, fps)
         assemble(writer, npz.scene(source.fps, metric), source, camera_height, progress)
         return
+    from .clip import spooled
+    from .cues import gravity_cues
+    from .lens import refuse_other_shape
+    from .sky import with_pictures
+
     frames, count = footage.frames, len(npz.cameras)
     if npz.own and len(frames) != count and npz.own.first_frame in frames:
         frames = frames[frames.index(npz.own.first_frame) :][:count]

@@ -12,6 +12,7 @@ from .clip import Clip
 from .imaging import colour_distance, disc
 
 DEEP_BLUE = 40  # levels over red; a paler sky is the colour of white paint in shade
+PLASTER_LEVELS = 0.9  # on average; a grey sky is smoother than a pale wall
 SMOOTH_LEVELS = 2.2  # of 255, from one pixel to the next
 
 
@@ -31,11 +32,19 @@ def sky_seeds(picture: Array, above_horizon: Array) -> Array:
     brightness = colours.mean(axis=1)
     usual, bright = np.percentile(soft[::4, ::4].mean(axis=2), [40, 75])
     clear = (blue > red + 25) & (blue > green - 5) & (green > red - 5) & (blue > 100)
-    cloudy = (brightness > max(130, 0.9 * bright)) & (blue > red - 10) & (np.abs(2 * green - red - blue) < 20)
+    cloudy = (brightness > max(130, 0.9 * bright)) & (blue > red - 18) & (np.abs(2 * green - red - blue) < 20)
     glowing = brightness > max(130, 1.7 * usual)
-    broad = mean(cv2.erode(smooth, disc(6))) > 0.05
+    inner = cv2.erode(smooth, disc(5))
+    broad = mean(inner) > 0.05
+    untextured = mean(change * inner) < PLASTER_LEVELS * mean(inner)
+    striking = (areas > 0.03 * labels.size) | (brightness > min(225, 1.3 * bright))
     aloft = mean(above_horizon) > 0.85
-    seeds = (clear | cloudy | glowing) & broad & aloft & (boxes[:, cv2.CC_STAT_TOP] < 0.04 * len(labels))
+    seeds = (
+        (clear | (cloudy | glowing) & untextured & striking)
+        & broad
+        & aloft
+        & (boxes[:, cv2.CC_STAT_TOP] < 0.04 * len(labels))
+    )
     seeds[0] = False
     # Beside a white sky a blue region may be a wall in shade, and the other way round. The larger is the sky;
     # if that is blue, `sky_mask` grows into its clouds.
@@ -76,13 +85,18 @@ def sky_mask(picture: Array, seeds: Array, above_horizon: Array) -> Array:
     deep_blue = (shade[..., 2] > shade[..., 0] + DEEP_BLUE) & (shade[..., 1] < 240)
     alike = (distance < np.where(blue_sky, 11, 6)) & above_horizon
     contrast = cv2.dilate(distance, disc(1))
-    soft_edged = contrast - cv2.erode(distance, disc(1)) < 16
-    cloud = blue_sky & (red > shade[..., 0]) & (green > shade[..., 1] - 6) & (blue > red - 8) & soft_edged
-    cloud = cv2.morphologyEx((cloud & above_horizon).astype(np.uint8), cv2.MORPH_OPEN, disc(2)) > 0
+    soft_edged = contrast - cv2.erode(distance, disc(1)) < 22
+    pale = (
+        blue_sky & (red > shade[..., 0] - 6) & (green > shade[..., 1] - 12) & (blue > red - 8) & above_horizon
+    )
+    cloud = cv2.morphologyEx((pale & soft_edged).astype(np.uint8), cv2.MORPH_OPEN, disc(2)) > 0
     candidates = (seeds | alike | cloud).astype(np.uint8)
     sky = _holding(cv2.connectedComponents(candidates, connectivity=4)[1], seeds) & (candidates > 0)
     # Blue is seen through a tree or a lattice only near more sky, so a blue door far below it stays a door.
     sky |= _holding(cv2.connectedComponents(cv2.dilate(candidates, disc(4)))[1], seeds) & alike & deep_blue
+    # A pale island in the sky is a cloud's edge; a pale building is joined to the ground.
+    islands = cv2.connectedComponents((~sky).astype(np.uint8), connectivity=4)[1]
+    sky |= (np.bincount(islands.ravel(), pale.ravel() - 0.8) > 0)[islands]
     # A pixel on the skyline is sky if it is nearer the sky's colour than its neighbour across the edge is.
     return sky | ((cv2.dilate(sky.astype(np.uint8), disc(1)) > 0) & (distance < 0.5 * contrast))
 

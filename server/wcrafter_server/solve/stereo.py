@@ -71,6 +71,9 @@ def measure(
     strays = [np.min([match.stray for match in found], axis=0) for found in rounds[:2]]
     off_floor = smoothstep(0.5, 1.1, _mean_of_finite(misfits[-2:], _mean_of_finite(misfits[:1], 0.5)))
     stray = smoothstep(0.8, 2.0, _mean_of_finite(strays, 0.0))
+    if rounds and len(rounds[0]) == 1:
+        # At a shot's ends there is no other side, so the rounds must agree.
+        off_floor = np.minimum(off_floor, smoothstep(0.2, 0.7, np.min(misfits, axis=0)))
     tracked = _mean_of_finite([match.tracked_stray for found in rounds[-2:] for match in found], -1.0)
     by_track = cv2.dilate(tracked, disc(3))
     sunken = _sunken_tracks(view, cameras, tracks, floor)
@@ -85,6 +88,7 @@ def measure(
         view.picture, 1 - unlike_floor, (floor > 0) * np.float32(1), cell_px=320
     )
     moves = stray * unlike_floor * solid * np.where(floor > 0, smoothstep(0.93, 0.8, floor_coloured), 1)
+    moves = np.maximum(moves, cv2.dilate(sunken, disc(2)) * off_floor)
     # A bare patch that matches the ground may be the inside of a thing, so it has little say.
     say = (moves + firm * texture.amount + 0.12 * (1 - unlike_floor) + 0.03) * np.where(
         by_track < 0, 1, np.float32(4)
@@ -96,6 +100,7 @@ def measure(
     still = smoothstep(0.3, 0.1, cv2.dilate(moving, disc(7)))
     guess = guess + (1 - still) * (floor + view.smoother.spread(guess - floor, still, 60) - guess)
     on_ground = view.smoother.spread(on_ground, 0.3 + confidence, 14)
+    firm *= still * smoothstep(0.25, 0.1, np.abs(measured - guess) / (guess + 0.05 * typical))
     return Layers(guess, blur(firm, 5), on_ground, moving, seeds.astype(np.float32))
 
 

@@ -45,12 +45,14 @@ def joined(chunks: Iterable[list[Estimate]]) -> Iterator[Estimate]:
 
 
 def depth_ratio(depth: Array, reference: Array, conf: Array) -> float | None:
-    """The factor from one depth to another, over the more confident half of what is solid in both."""
+    """The factor from one depth to another, as a median weighted by confidence."""
     solid = np.isfinite(depth) & np.isfinite(reference) & (depth > 0) & (reference > 0)
     if not solid.any():
         return None
-    solid &= conf >= np.median(conf[solid])
-    return float(np.median(reference[solid] / depth[solid]))
+    ratios = reference[solid] / depth[solid]
+    order = np.argsort(ratios)
+    weights = np.cumsum(conf[solid][order] - 0.999, dtype=np.float64)  # the network's confidence starts at 1
+    return float(ratios[order[np.searchsorted(weights, weights[-1] / 2)]])
 
 
 def scaled(estimate: Estimate, scale: float) -> Estimate:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import warnings
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,6 +20,9 @@ from .checkpoints import FILES
 from .joining import Estimate, depth_ratio
 
 os.environ.setdefault("DA3_LOG_LEVEL", "ERROR")
+with warnings.catch_warnings(action="ignore"):  # of its own use of its dependencies
+    from depth_anything_3.cfg import create_object, load_config
+    from depth_anything_3.registry import MODEL_REGISTRY
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 METRIC_FOCAL_PX = 300.0  # the metric network gives metres for this focal length
@@ -27,9 +31,6 @@ SKY_THRESHOLD = 0.3
 
 def build(model_name: str) -> torch.nn.Module:
     """An untrained network, under the name `model` as in the checkpoints, and without its Gaussian heads."""
-    from depth_anything_3.cfg import create_object, load_config
-    from depth_anything_3.registry import MODEL_REGISTRY
-
     config = load_config(MODEL_REGISTRY[model_name])
     for unused in ("gs_head", "gs_adapter"):
         config.get("anyview", config).pop(unused, None)

@@ -1,0 +1,149 @@
+"""Random weights prove the wiring, never the quality; true geometry proves the joining."""
+
+import json
+from dataclasses import replace
+from importlib.util import find_spec
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from tests.conftest import require
+from tests.synthetic import camera_at, paint, trace_depth
+from wcrafter_addon.core.errors import WCrafterError
+from wcrafter_addon.core.protocol import SolveRequest
+from wcrafter_server.media import write_image
+from wcrafter_server.solve import chosen_solver, solve_shot
+from wcrafter_server.solve.da3.joining import Estimate, chunk_ranges, joined
+from wcrafter_server.solve.lens import posed
+
+BOXES = [((-4, 8, 0), (-1, 10, 3)), ((2, 22, 0), (5, 25, 6))]
+PATHS = {
+    "turning": lambda step: camera_at((0.1 * step, 0.3 * step, 1.6), yaw=step, pitch=-5),
+    "straight": lambda step: camera_at((0, 0.3 * step, 1.6)),
+    "locked off": lambda step: camera_at(),
+}
+
+
+@pytest.mark.parametrize("count", [1, 2, 8, 9, 10, 81, 1000])
+@pytest.mark.parametrize("longest", [4, 8, 33])
+def test_chunks_cover_the_clip_overlap_and_keep_to_the_budget(count, longest):
+    chunks = chunk_ranges(count, longest)
+    assert set().union(*chunks) == set(range(count))
+    assert max(map(len, chunks)) <= longest
+    assert all(len(set(one) & set(other)) >= 2 for one, other in pairwise(chunks))
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_true_geometry_cut_into_chunks_joins_in_one_scale_and_frame(path):
+    cameras, random = [PATHS[path](step) for step in range(40)], np.random.default_rng(0)
+    depths = [trace_depth(camera, BOXES) for camera in cameras]
+
+    def in_its_own_frame(chunk):
+        turn, scale, shift = (
+            Rotation.random(random_state=random).as_matrix(),
+            random.uniform(0.1, 9),
+            random.normal(size=3),
+        )
+        turn, scale, shift = (np.eye(3), 1, 0) if chunk[0] == 0 else (turn, scale, shift)
+        estimates = []
+        for index in chunk:
+            camera, depth, conf = cameras[index], depths[index] * scale, np.full((90, 160), 5.0)
+            depth[:, :100], conf[:, :100] = depth[:, :100] * random.uniform(0.5, 2), 1  # wrong, and says so
+            pose = posed(camera.rotation @ turn.T, scale * turn @ camera.position + shift)
+            estimates.append(Estimate(index, replace(camera, world_to_camera=pose), depth, conf, 1 / scale))
+        return estimates
+
+    estimates = list(joined(map(in_its_own_frame, chunk_ranges(40, 12))))
+    assert [estimate.index for estimate in estimates] == list(range(40))
+    for estimate, camera, depth in zip(estimates, cameras, depths, strict=True):
+        assert estimate.camera.world_to_camera == pytest.approx(camera.world_to_camera, abs=1e-3)
+        np.testing.assert_allclose(estimate.depth[:, 100:], depth[:, 100:], rtol=1e-3)
+        assert estimate.metres_per_unit == pytest.approx(1, rel=1e-3)
+
+
+@pytest.fixture
+def footage(tmp_path):
+    for step in range(6):
+        camera = PATHS["straight"](step / 4).resized((112, 60))
+        write_image(tmp_path / f"frames/{step + 1}.png", paint(camera, trace_depth(camera, BOXES)))
+    return str(tmp_path / "frames")
+
+
+def save_random_checkpoint(folder, model_name):
+    import torch
+    from safetensors.torch import save_model
+
+    from wcrafter_server.solve.da3.network import build
+
+    torch.manual_seed(0)
+    network = build(model_name)
+    if decoder := network["model"].cam_dec:
+        decoder.fc_fov[0].bias.data.fill_(1)  # untrained, its field of view can be zero
+    folder.mkdir()
+    (folder / "config.json").write_text(json.dumps({"model_name": model_name}))
+    save_model(network, folder / "model.safetensors")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def checkpoint(tmp_path_factory):
+    require(find_spec("depth_anything_3"), "the depth-anything-3 package")
+    return save_random_checkpoint(tmp_path_factory.mktemp("da3") / "small", "da3-small")
+
+
+def test_auto_runs_the_real_network_in_chunks(checkpoint, footage, tmp_path, monkeypatch):
+    monkeypatch.setenv("WCRAFTER_DA3", str(checkpoint))
+    monkeypatch.setenv("WCRAFTER_DA3_MEMORY_GB", "0.001")
+    assert chosen_solver("auto") == "da3"
+    shot = solve_shot(SolveRequest(footage, str(tmp_path / "shot")))
+    assert (shot.report.depth_source, shot.report.findings["chunks"]) == ("da3", 2)
+    assert (shot.frames, shot.size, shot.geometry(6).size) == (range(1, 7), (112, 60), (112, 56))
+    assert shot.cameras[0].intrinsics[:2, 2] == pytest.approx((56, 30))
+    assert "assumed" in shot.report.findings["scale"]
+    assert np.isfinite(shot.cloud().points).all()
+
+
+def test_a_metric_checkpoint_gives_the_scale_and_the_sky(checkpoint, footage, tmp_path, monkeypatch):
+    """The metric network's own code, on the small backbone, with its last layers set to a known answer."""
+    from depth_anything_3.registry import MODEL_REGISTRY
+    from omegaconf import OmegaConf
+    from safetensors.torch import load_file, save_file
+
+    config = OmegaConf.load(MODEL_REGISTRY["da3metric-large"])
+    config.net.update(name="vits", out_layers=[2, 5, 8, 11])
+    config.head.update(dim_in=384, features=16, out_channels=[16, 16, 16, 16])
+    OmegaConf.save(config, tmp_path / "tiny-metric.yaml")
+    monkeypatch.setitem(MODEL_REGISTRY, "tiny-metric", str(tmp_path / "tiny-metric.yaml"))
+    metric = save_random_checkpoint(tmp_path / "metric", "tiny-metric")
+    weights = load_file(metric / "model.safetensors")
+    for head, value in {"output_conv2": np.log(30), "sky_output_conv2": 0}.items():
+        weights[f"model.head.scratch.{head}.2.weight"].zero_()
+        weights[f"model.head.scratch.{head}.2.bias"].fill_(value)
+    save_file(weights, metric / "model.safetensors")
+    monkeypatch.setenv("WCRAFTER_DA3", str(checkpoint))
+    monkeypatch.setenv("WCRAFTER_DA3_METRIC", str(metric))
+    shot = solve_shot(SolveRequest(footage, str(tmp_path / "shot"), solver="da3", frames="1"))
+    geometry = shot.geometry(1)
+    focal_px = shot.cameras[0].resized(geometry.size).intrinsics.diagonal()[:2].mean()
+    assert shot.report.findings["scale"] == "metric"
+    assert np.median(geometry.depth) == pytest.approx(30 * focal_px / 300, rel=0.01)
+    assert not geometry.sky.any()  # the picture's blue is overruled
+
+
+def test_without_weights_auto_falls_back_and_says_why(checkpoint, footage, tmp_path, monkeypatch):
+    monkeypatch.setenv("WCRAFTER_DA3", str(tmp_path / "nowhere"))
+    report = solve_shot(SolveRequest(footage, str(tmp_path / "shot"), frames="1")).report
+    assert report.solver == "classical"
+    assert "no weights" in report.findings["solver_reason"]
+    with pytest.raises(WCrafterError, match="no weights"):
+        solve_shot(SolveRequest(footage, str(tmp_path / "other"), solver="da3"))
+
+
+def test_a_cut_off_checkpoint_is_one_line(checkpoint, footage, tmp_path, monkeypatch):
+    (tmp_path / "config.json").write_bytes((checkpoint / "config.json").read_bytes())
+    (tmp_path / "model.safetensors").write_bytes(b"cut off")
+    monkeypatch.setenv("WCRAFTER_DA3", str(tmp_path))
+    with pytest.raises(WCrafterError, match="not a whole Depth Anything 3 checkpoint"):
+        solve_shot(SolveRequest(footage, str(tmp_path / "shot")))
