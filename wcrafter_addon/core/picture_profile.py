@@ -18,7 +18,7 @@ _LIFELIKE_VIEW_M = 7.0  # across the picture, at the end of the field's range
 _LEAST_SIGMA_PX = 0.42  # narrower stamps twinkle as they cross pixels
 _LENS_SIGMA = 1 / 3600  # of the picture's longer side: no lens is sharper
 _WHOLE_STREAK = 0.04  # of the same: longer ones are seen only in part
-_RUSHING_MM = 170  # of travel while the shutter is open
+_RUSHING_DROP, _RUSHING_FLAKE = 1.6, 3.3  # mm of travel for each degree of the shutter
 _LOBES = 3
 _COMPANIONS = 6
 _COMPANION_REACH = 0.05  # of the picture; within the margin in which particles are kept around it
@@ -30,6 +30,7 @@ class _View:
     size: Size
     range_m: float
     focal_px: float
+    shutter_angle: float
 
     @property
     def sparseness(self) -> float:
@@ -43,7 +44,7 @@ class _View:
 
 def picture_profile(particles: ProjectedParticles, size: Size, weather: Weather, range_m: float) -> Stamps:
     """`range_m` is how far the field draws particles. A particle may have several stamps."""
-    view = _View(size, range_m, _focal_px(particles, size, weather))
+    view = _View(size, range_m, _focal_px(particles, size, weather), weather.shutter_angle)
     falling = _with_companions(particles.select(~particles.is_splash), view)
     kinds = (
         _drops(falling.select(~falling.is_snow), view, weather.severity),
@@ -92,7 +93,7 @@ def _drops(drops: ProjectedParticles, view: _View, severity: float) -> Stamps:
     body_px = 0.21 * drops.diameter * view.size[0] * view.sparseness**0.35
     gain = 4.4 * view.sparseness**1.25 * glint * view.nearness(drops) ** -0.8
     gain *= (0.8 / max(severity, 0.25)) ** 1.5  # light rain's small drops would not show at all
-    return _exposed(drops, view, body_px, gain, most=0.5, stretch=0.7 * view.sparseness**0.5)
+    return _exposed(drops, view, body_px, gain, most=0.5, stretch=0.42 * view.sparseness**0.8)
 
 
 def _flakes(flakes: ProjectedParticles, view: _View) -> Stamps:
@@ -103,7 +104,10 @@ def _flakes(flakes: ProjectedParticles, view: _View) -> Stamps:
     lobes, body_px, ragged = flakes.select(rows), body_px[rows], ragged[rows]
     dice = uniform(_DICE_SEED, lobes.id ^ (lobe.astype(np.int64) << 26), 3)
     lobe_px = body_px * (1 - ragged * (0.25 + 0.35 * dice[2]))
-    stamps = _exposed(lobes, view, lobe_px, 1.5 * np.where(lobe == 0, 1, ragged), most=0.95, stretch=1)
+    # The nearest are faint, or in a close-up they would hide its subject.
+    faint = 1 - 0.7 * smoothstep(0.002, 0.006, _through_lens(lobes, view.size, body_px) / max(view.size))
+    gain = 1.5 * faint * min(view.sparseness, 1) ** 0.5 * np.where(lobe == 0, 1, ragged)
+    stamps = _exposed(lobes, view, lobe_px, gain, most=0.95, stretch=1)
     return replace(stamps, centre_px=stamps.centre_px + (2.6 * ragged * body_px * (dice[:2] - 0.5)).T)
 
 
@@ -118,7 +122,8 @@ def _exposed(
     along = np.sqrt(across**2 + seen_px**2 / 12)
     # Exaggerated streaks that rush past a fast camera would add up to a veil.
     travel_mm = 1000 * streak_px / view.focal_px * particles.depth_m
-    coverage = 2 * body_px**2 / (across * along) / (1 + (travel_mm / _RUSHING_MM) ** 3)
+    rushing_mm = np.where(particles.is_snow, _RUSHING_FLAKE, _RUSHING_DROP) * max(view.shutter_angle, 1)
+    coverage = 2 * body_px**2 / (across * along) / (1 + (travel_mm / rushing_mm) ** 4)
     peak = particles.fade * most * (1 - np.exp(-gain * coverage / most))
     return Stamps(particles.centre * np.array(size), direction, along, across, peak, particles.depth_m)
 

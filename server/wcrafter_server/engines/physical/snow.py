@@ -90,7 +90,7 @@ def _caught(scene: Scene, regions: Regions, standing_out: Array) -> Array:
     lawn = ramp(0.03, 0.012, blur(np.abs(scene.detail), 0.002)) * ramp(0.15, 0.28, soft)
     on_walls = 0.7 * tops + 0.1 * standing_out + 1.3 * depth - 1.8
     on_slopes = 0.45 * tops + 0.45 * standing_out + 2.8 * depth - 1.1 - 1.5 * ramp(0.3, 0.1, soft)
-    on_leaves = 0.35 * tops + 0.6 * standing_out + (1.6 + slope * (0.3 + 2.2 * lawn)) * depth - 1.25
+    on_leaves = 0.35 * tops + 0.6 * standing_out + (1.4 + slope * (0.15 + 2.4 * lawn)) * depth - 1.25
     caught = mix(mix(on_walls, on_slopes, slope), on_leaves, regions.greenery)
     # The top of a thing is nearer than what shows above it.
     nearness = resize(scene.nearness * (1 - scene.rough_sky) + 1e-6, scene.fine)

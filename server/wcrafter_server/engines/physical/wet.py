@@ -9,6 +9,7 @@ from .regions import Regions
 from .ripples import ripples
 from .scene import Scene
 from .sky import air_light, cloud_shade
+from .snow import snow_depth
 from .terrain import Terrain
 
 _MARCH = np.linspace(0.1, 0.99, 18) ** 2
@@ -25,14 +26,16 @@ def wetness(scene: Scene) -> float:
 def soak(scene: Scene, regions: Regions, terrain: Terrain, picture: Array, solid: Array) -> Array:
     """Wets the picture, which is premultiplied by `solid`, in place. Returns the fine matte of the shine."""
     wet = wetness(scene) * regions.exposed
-    paved = regions.ground * (1 - 0.9 * regions.greenery) * ramp(0.035, 0.012, scene.roughness)
-    film, puddle = (wet * each for each in _water(scene, regions, terrain, paved))
-
     # Water traps light in a rough surface, the more so the darker it is (Lekner and Dorf).
     albedo = np.minimum(blur(scene.brightness, 0.002) ** 2, 1)
-    darkening = (0.52 - 0.35 * albedo) * wet * mix(0.35, 1.0, regions.ground) * (1 - 0.15 * regions.greenery)
-    darkening += 0.22 * puddle
+    kept = 1 - (0.52 - 0.35 * albedo) * wet * mix(0.35, 1.0, regions.ground) * (1 - 0.15 * regions.greenery)
+    wet *= ease(0.8, 0.55, snow_depth(scene))  # under deep snow there is no open water
+    if not wet.any():
+        picture *= resize(kept, scene.size)
+        return wet
 
+    paved = regions.ground * (1 - 0.9 * regions.greenery) * ramp(0.035, 0.012, scene.roughness)
+    film, puddle = (wet * each for each in _water(scene, regions, terrain, paved))
     # Above Fresnel's 2% from overhead, because a real sky is brighter than a picture can show it.
     grazing = 1 - np.clip(-scene.directions[2], 0, 1)
     fresnel = resize(0.06 + 0.78 * grazing**4.5, scene.fine)
@@ -45,10 +48,10 @@ def soak(scene: Scene, regions: Regions, terrain: Terrain, picture: Array, solid
 
     # Near leaves and stones that tip towards the sky glint with it.
     glint = ramp(0.02, 0.16, scene.detail) * np.maximum(regions.greenery, regions.ground - paved)
-    glint *= resize(ramp(0.03, 0.005, scene.pixel_m) * (0.16 * scene.light.daylight), scene.fine)
+    glint *= resize(ramp(0.03, 0.005, scene.pixel_m) * (0.13 * scene.light.daylight), scene.fine)
     shine += air_light(scene) * (wet * (scene.weather.reflections * glint + 0.7 * flecks * regions.ground))
 
-    kept = resize((1 - darkening) * (1 - rough_share - clear_share), scene.size)
+    kept = resize((kept - 0.22 * puddle) * (1 - rough_share - clear_share), scene.size)
     for plane, light in zip(picture, shine, strict=True):
         plane *= kept
         plane += resize(light, scene.size) * solid
@@ -64,7 +67,7 @@ def _water(scene: Scene, regions: Regions, terrain: Terrain, paved: Array) -> tu
 
     water = weather.puddles * weather.accumulation * (1 - weather.snow)
     # Grass and stones stand out of the water until it is deep, and houses and trees always do.
-    height += 6 * detail + (regions.ground - paved) * (0.55 + 9 * scene.detail)
+    height += 6 * detail + (regions.ground - paved) * (1 + 9 * scene.detail)
     puddle = ramp(0.35, -0.35, height - (2 * water - 2.1 - 0.3 * driving)) * ease(0, 0.3, water)
     return film, puddle * regions.ground * resize(1 - regions.cluttered, scene.fine)
 
