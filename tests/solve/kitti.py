@@ -47,7 +47,7 @@ def road_normals(shared):
 
 
 def lidar_sequence(shared):
-    """The folder of three frames, their true cameras, and their lidar depth in metres (0 where there is none)."""
+    """The folder of three frames, their true cameras, and their lidar depth in metres, or 0."""
     folder = shared / "footage/kitti_lidar/sequences/07"
     depths = [
         cv2.imread(str(file), cv2.IMREAD_UNCHANGED) / 256

@@ -1,4 +1,4 @@
-"""Shots rendered by Blender, whose cameras are known exactly: `python -m tests.solve.truth_shots NAME DIR`."""
+"""Shots rendered by Blender, with known cameras: `python -m tests.solve.truth_shots NAME DIR`."""
 
 import subprocess
 import sys
@@ -50,7 +50,7 @@ def gravity_error_degrees(cameras, truth):
 
 
 def path_errors(cameras, truth):
-    """Metres RMS after a similarity alignment; the worst turn from the first frame, in degrees; length / true length."""
+    """Metres RMS after a similarity alignment, the worst rotation in degrees, and length / true length."""
     found, true = (np.array([camera.position for camera in side]) for side in (cameras, truth))
     found, true = found - found.mean(axis=0), true - true.mean(axis=0)
     found = found @ best_rotation(found, true).T

@@ -63,10 +63,8 @@ def assemble(
             clouds.append(
                 _surfaces(camera, geometry, picture, scene.level, path, height, MOST_POINTS // len(sampled))
             )
-            confident.append(
-                np.sum((geometry.confidence >= LEAST_CONFIDENCE) & ~geometry.sky)
-                / max(1, np.sum(~geometry.sky))
-            )
+            solid = geometry.confidence[~geometry.sky]
+            confident.append(np.count_nonzero(solid >= LEAST_CONFIDENCE) / max(1, solid.size))
     findings = (
         scene.report.findings | findings | {"confident_depth_share": round(float(np.mean(confident)), 2)}
     )
@@ -110,7 +108,7 @@ def _surfaces(
     height: float,
     most: int,
 ) -> Cloud:
-    """Only what is confident and still, and the ground: the cloud decides where roofs are and particles land."""
+    """Only what is confident and still, and the ground."""
     depth = np.where(geometry.sky, np.float32(1e6 * height), geometry.depth)
     points = camera.unproject(depth).reshape(-1, 3)
     # Pixels that straddle an edge in depth would float between its two sides.

@@ -1,6 +1,6 @@
 """Depth Anything 3's .npz: `depth`, `conf`, `intrinsics` in the depth's pixels, world-to-camera `extrinsics`.
 
-An export adds arrays named `wcrafter_*` for what that layout lacks. Maps are read and written a frame at a time.
+An export adds arrays named `wcrafter_*` for what that layout lacks. Maps are streamed by frame.
 """
 
 import zipfile
@@ -164,7 +164,7 @@ def import_npz(
 
 
 def export_npz(shot: Shot, file: Path, overwrite: bool = False) -> None:
-    """In the shot's world. Sky, which the layout has no value for, is put beyond each frame's farthest surface."""
+    """In the shot's world. The layout has no value for sky, so it is put beyond the farthest surface."""
     if file.suffix.lower() != ".npz":
         raise WCrafterError(f"The export's name must end in .npz, unlike {file}.")
     if file.is_dir():

@@ -33,7 +33,7 @@ def minimal_rotation(source: Array, target: Array) -> Array:
 
 
 def standing(first: Camera, up: Array, height: float, metres_per_unit: float) -> Array:
-    """The similarity to a world in which `first` is `height` (in its own units) over the origin, facing +Y."""
+    """The similarity to a world where `first` is `height` of its own units over the origin, facing +Y."""
     tilt = minimal_rotation(up, Z_UP)
     _, down, forward = first.rotation @ tilt.T
     # Looking straight down, the top of the picture is ahead.
@@ -98,7 +98,7 @@ def with_up(shot: Shot, up: Sequence[float] | Array) -> Array:
 def with_horizon(
     shot: Shot, left: Sequence[float], right: Sequence[float], frame: int | None = None
 ) -> Array:
-    """Levels the shot by two pixels of the footage that lie on the horizon, counted from its top-left corner."""
+    """Levels the shot by two pixels on the horizon, counted from the footage's top-left corner."""
     camera = shot.camera(shot.frames[0] if frame is None else frame)
     up = np.cross(*camera.rays(np.array([right, left], np.float64)))
     if not np.linalg.norm(up) > 1e-6:

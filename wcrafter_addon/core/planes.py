@@ -27,7 +27,7 @@ def nearest_viewpoints(points: Array, positions: Array) -> Array:
 
 
 def large_planes(points: Array, positions: Array, rough_up: Array, most: int = 5) -> list[Plane]:
-    """By RANSAC, largest first. Half of the trials start low in the picture, where a bare road has few points."""
+    """By RANSAC, largest first. Half the trials start low down, since a bare road has few points."""
     random = np.random.default_rng(0)
     points = random.permutation(points)[:MOST_POINTS].astype(np.float64)
     viewpoints = nearest_viewpoints(points, positions)

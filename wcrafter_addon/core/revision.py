@@ -28,7 +28,7 @@ def checked_focal_mm(focal_mm: float) -> float:
 
 
 def backdrop_nearness(rays: Array, up: Array, height: float) -> Array:
-    """The inverse z-depth of guessed geometry: flat ground, and a wall round the camera that holds still in a pan."""
+    """The inverse z-depth of guessed geometry: flat ground, and a wall all round the camera."""
     rise = rays @ up.astype(np.float32)
     reach = np.sqrt(np.maximum((rays * rays).sum(axis=-1) - rise * rise, 0.1))
     return np.maximum(-rise, reach / WALL_CAMERA_HEIGHTS) / float(height)
@@ -61,7 +61,8 @@ def refocus(
             > MOST_SLIP * shot.size[0]
         ):
             raise WCrafterError(
-                f"The camera turns too much for its focal length to be changed afterwards. Solve again with --focal-mm {focal_mm:g}."
+                f"The camera turns too much for its focal length to be changed afterwards. "
+                f"Solve again with --focal-mm {focal_mm:g}."
             )
         pose = np.eye(4)
         pose[:3, :3], pose[:3, 3] = rotation, -rotation @ stretch @ camera.position
@@ -88,7 +89,7 @@ def refocus(
 
 
 def reground(shot: Shot, folder: Path, progress: Progress = unreported, overwrite: bool = False) -> Shot:
-    """Guessed depth follows from the horizon, so it is laid again after that moves. Sky and movers are kept."""
+    """Guessed depth follows from the horizon, so it is laid again when that moves."""
 
     def laid(camera: Camera, geometry: Geometry) -> Geometry:
         rays = camera.resized(geometry.size).rays()

@@ -79,7 +79,7 @@ def adjust(
 
 
 def _priors(frames: list[int], positions: Array, usual_focal: float) -> tuple[Array, Array]:
-    """Rows that ask for a steady velocity and a usual lens, over (turn, position) of each view, then the lens."""
+    """Rows that ask for a steady velocity and a usual lens, over each view's pose, then the lens."""
     velocity = np.diff(np.eye(len(frames)), axis=0) / np.diff(frames)[:, None]
     speed = np.linalg.norm(velocity @ positions, axis=1).mean() + 1e-12
     rows = np.kron(np.diff(velocity, axis=0) * STEADINESS_PX / speed, np.eye(3, 6, 3))

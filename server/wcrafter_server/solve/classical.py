@@ -26,6 +26,7 @@ from .tripod import fit_tripod, tripod_cameras
 from .views import Layers, View
 
 TRIPOD_SHARE = 0.72  # of the picture, explained with no parallax
+TRAVEL_SHARE = 0.6  # of the tracks, explained by the solved path
 FEWEST_POINTS = 60
 FARTHEST_CAMERA_HEIGHTS = 1000.0
 GUESSED = (
@@ -38,10 +39,11 @@ def classical_scene(clip: Clip, tracks: Tracks, focal_px: float | None, progress
     progress("Solving the camera", 0)
     tripod = fit_tripod(tracks, clip.size, focal_px)
     warnings = []
+    findings: dict[str, Any]
     if tripod.explained < TRIPOD_SHARE:
         travel = solve_travel(tracks, clip.size, focal_px, progress)
         sparse = travel and sparse_scene(tracks, travel.cameras)
-        if travel and sparse and travel.explained > 0.5 and len(sparse.points) >= FEWEST_POINTS:
+        if travel and sparse and travel.explained > TRAVEL_SHARE and len(sparse.points) >= FEWEST_POINTS:
             findings = {
                 "motion": "travelling",
                 "tracking_error_px": round(travel.error_px, 2),
@@ -54,7 +56,7 @@ def classical_scene(clip: Clip, tracks: Tracks, focal_px: float | None, progress
             "The camera may travel, but no path fits the footage, so it is taken to turn on the spot."
         )
     motion = "still" if clip.count == 1 else "locked off" if tripod.locked else "turning on the spot"
-    findings: dict[str, Any] = {"motion": motion, "focal": _focal_origin(focal_px, tripod.focal_measured)}
+    findings = {"motion": motion, "focal": _focal_origin(focal_px, tripod.focal_measured)}
     cameras = tripod_cameras(tracks, clip.size, tripod)
     return guessed_scene(clip, tracks, cameras, Report("classical", "guessed", findings, warnings))
 
@@ -64,15 +66,20 @@ def measured_scene(
 ) -> Scene:
     level = find_level(sparse.points, cameras, *gravity_cues(clip, cameras))
     whole = level.ground
-    grounds = whole and local_grounds(whole, sparse, cameras)
+    grounds = local_grounds(whole, sparse, cameras) if whole else []
 
     def layers_of(view: View, view_at: Callable[[int], View]) -> Layers:
         return measure(
-            view, view_at, cameras, tracks, grounds and grounds[view.index], points_near(sparse, view.index)
+            view,
+            view_at,
+            cameras,
+            tracks,
+            grounds[view.index] if whole else None,
+            points_near(sparse, view.index),
         )
 
     def ground_of(view: View) -> Plane | None:
-        return settled(grounds[view.index], whole, view.camera) if whole and grounds else None
+        return settled(grounds[view.index], whole, view.camera) if whole else None
 
     height = floor_height(level, sparse.points, cameras)
     frames = _frames(clip, tracks, cameras, level, height, layers_of, ground_of)

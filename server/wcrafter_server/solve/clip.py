@@ -1,4 +1,4 @@
-"""The footage at the solver's size, decoded once and kept on disk so that memory does not grow with length."""
+"""The footage at the solver's size, decoded once and kept on disk so that memory stays flat."""
 
 import math
 from collections.abc import Iterator

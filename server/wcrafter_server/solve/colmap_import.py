@@ -1,4 +1,4 @@
-"""A shot from a COLMAP model, with depth from a sequence of maps, from the footage, or from its points alone."""
+"""A shot from a COLMAP model, with depth from maps, from the footage, or from its points alone."""
 
 import re
 from collections.abc import Iterator
@@ -53,11 +53,11 @@ def import_colmap(
     size = footage.size if footage else model.cameras[0].size
     for name, camera in zip(model.names, model.cameras, strict=True):
         refuse_other_shape(camera.size, f"The model's {name}", size, slack_px=2)
-    source = Source(size, frames[0], fps or DEFAULT_FPS, footage and footage.path)
+    source = Source(size, frames[0], fps or DEFAULT_FPS, footage.path if footage else None)
     indices = np.array(numbers) - frames[0]
     sparse = Sparse(model.points, indices[model.middle_view])
     with ExitStack() as stack:
-        clip = footage and stack.enter_context(spooled(footage, frames, writer.folder, progress))
+        clip = stack.enter_context(spooled(footage, frames, writer.folder, progress)) if footage else None
         working = clip.size if clip else fit_within(size, 640)
         known = {
             index: camera.resized(working)

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import reduce
 from itertools import islice
 
 import cv2
@@ -84,7 +85,7 @@ def _steadied(keyframes: Iterator[tuple[View, Layers]]) -> Iterator[tuple[View, 
 
 
 def _carried(source: View, layers: Layers, view: View, guess: Array, weight: float) -> tuple[Layers, Layers]:
-    """The layers as `view` sees them, and their weights. What stands still goes by its depth, what moves by flow."""
+    """The layers as `view` sees them, and their weights. Still things go by depth, movers by flow."""
 
     def trust(pixels: Array) -> Array:
         misfit = blur(colour_distance(view.picture, sample(source.picture, pixels)), 3) / 12
@@ -111,8 +112,8 @@ def _carried(source: View, layers: Layers, view: View, guess: Array, weight: flo
 
 def _mean(parts: list[tuple[Layers, Layers]]) -> Layers:
     def mean(name: str) -> Array:
-        pairs = [(vars(layers)[name], vars(weights)[name]) for layers, weights in parts]
-        return sum(layer * weight for layer, weight in pairs) / sum(weight for _, weight in pairs)
+        total = reduce(np.add, (vars(layers)[name] * vars(weights)[name] for layers, weights in parts))
+        return total / reduce(np.add, (vars(weights)[name] for _, weights in parts))
 
     return Layers(*map(mean, vars(parts[0][0])))
 
@@ -120,19 +121,19 @@ def _mean(parts: list[tuple[Layers, Layers]]) -> Layers:
 def compose(view: View, layers: Layers, floor: Array, farthest: float) -> Geometry:
     """`floor` is the ground's inverse depth, which nothing may lie under."""
     sky = sky_mask(view.picture, cv2.erode(layers.sky, disc(1)) > 0.55, view.above_horizon)
-    solid = ~sky + np.float32(1e-6)
+    solid: Array = np.where(sky, 1e-6, 1).astype(np.float32)
     *sums, weight = view.smoother.smooth(
         [layers.nearness * solid, layers.ground * solid, layers.moving * solid, solid],
         4,
     )
-    things, ground, moving = (one / weight for one in sums)
+    things, ground, belief = (one / weight for one in sums)
     ground = smoothstep(0.4, 0.65, ground) * (floor > 0)
     nearness = np.maximum(floor + np.maximum(things - floor, 0) * (1 - ground), 1 / farthest)
     # Beside a mover, what is neither ground nor measured is more of it.
     unexplained = (
         (1 - ground) * smoothstep(0.5, 0.2, layers.confidence) * (floor > 0) * layers.confidence.any()
     )
-    moving = np.maximum(moving, 0.5 * unexplained * cv2.dilate(moving, np.ones((21, 21), np.uint8)))
-    moving = silhouettes(moving) & ~sky
+    beside = cv2.dilate(belief, np.ones((21, 21), np.uint8))
+    moving = silhouettes(np.maximum(belief, 0.5 * unexplained * beside)) & ~sky
     confidence = np.where(moving, 0, np.maximum(layers.confidence, 0.8 * ground))
     return Geometry(np.where(sky, np.inf, 1 / stood_up(nearness, moving, floor, view)), confidence, moving)

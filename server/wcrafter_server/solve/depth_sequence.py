@@ -24,7 +24,7 @@ RENDERED_SKY = 6e4  # renderers write the largest half float, or more, where a r
 def depth_maps(
     path: Path, frames: range, cameras: list[Camera], sparse: Sparse
 ) -> tuple[DepthMaps, dict[str, Any]]:
-    """z-depth in any unit, with 0 or infinity for sky. The scale is fitted to the points that the maps show."""
+    """z-depth in any unit, with 0 or infinity for sky. The scale is fitted to the sparse points."""
     sequence = open_footage(path)
     if len(sequence.frames) == len(frames):
         frames = sequence.frames

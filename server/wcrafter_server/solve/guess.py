@@ -1,4 +1,4 @@
-"""Depth where there is no parallax to measure it: flat ground up to a far wall, and what moves against them."""
+"""Depth without parallax: flat ground up to a far wall, and what moves against them."""
 
 from collections.abc import Callable, Sequence
 
@@ -21,7 +21,7 @@ BACKGROUND_SECONDS = (-2.4, -1.6, -1.0, -0.6, -0.3, 0.3, 0.6, 1.0, 1.6, 2.4)
 
 
 def guessed_level(cameras: Sequence[Camera], lines: Lines, skyward: Array) -> Level:
-    """With a flat ground one unit under the camera. Where no cue gives the pitch, the sky or its absence does."""
+    """With flat ground a unit under the camera. Failing a cue, the sky or its absence gives the pitch."""
     level = find_level(np.empty((0, 3)), cameras, lines, skyward)
     middle = cameras[len(cameras) // 2]
     if not len(skyward) and level.up @ middle.rotation[2] > 0.15:
@@ -29,8 +29,8 @@ def guessed_level(cameras: Sequence[Camera], lines: Lines, skyward: Array) -> Le
         level = find_level(np.empty((0, 3)), cameras)
     up = level.up
     if len(skyward):
-        tilt = np.arcsin(np.percentile(skyward @ up, 0.5)) - SKYLINE_RADIANS
-        tilt = min(tilt + SKYLINE_RADIANS, 0) if level.cues else tilt
+        lowest, low = np.arcsin(np.percentile(skyward @ up, [0.5, 20]))
+        tilt = min(low, 0) if level.cues else lowest - SKYLINE_RADIANS
     else:
         tilt = 0 if level.cues else np.arctan(middle.size[1] / 2 / middle.intrinsics[1, 1]) + np.radians(15)
     up = cv2.Rodrigues(tilt * middle.rotation[0])[0] @ up
@@ -42,7 +42,7 @@ def guess(view: View, view_at: Callable[[int], View], count: int, fps: float, gr
     indices = {min(max(view.index + round(seconds * fps), 0), count - 1) for seconds in BACKGROUND_SECONDS}
     moving = _foreground(view, [view_at(index) for index in sorted(indices - {view.index})])
     nearness = backdrop_nearness(
-        view.rays, view.camera.rotation @ ground.normal, ground.height(view.camera.position)
+        view.rays, view.camera.rotation @ ground.normal, float(ground.height(view.camera.position))
     )
     sky = sky_seeds(view.picture, view.above_horizon).astype(np.float32)
     return Layers(nearness, np.zeros_like(sky), np.zeros_like(sky), moving, sky)

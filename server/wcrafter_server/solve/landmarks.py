@@ -1,4 +1,4 @@
-"""Tracks as 3D points, kept as a direction and a nearness so that far hills hold the camera's rotation too."""
+"""Tracks as 3D points, as a direction and a nearness, so that far hills hold the camera's rotation too."""
 
 from dataclasses import dataclass, replace
 

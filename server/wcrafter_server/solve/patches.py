@@ -1,4 +1,4 @@
-"""Each track's first appearance, matched under an affine warp so that the track does not drift as it nears."""
+"""Each track's first appearance, matched under an affine warp so that it does not drift as it nears."""
 
 from dataclasses import dataclass
 

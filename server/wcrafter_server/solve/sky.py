@@ -17,7 +17,7 @@ SMOOTH_LEVELS = 2.2  # of 255, from one pixel to the next
 
 
 def sky_seeds(picture: Array, above_horizon: Array) -> Array:
-    """Regions that are surely sky: broad, out of the ground, and either blue or at the top and the brightest."""
+    """Regions that are surely sky: broad, out of the ground, and blue, or high and bright."""
     soft = cv2.GaussianBlur(picture.astype(np.float32), (0, 0), 1.0)
     change = colour_distance(cv2.dilate(soft, disc(1)), cv2.erode(soft, disc(1))) / 2
     smooth = cv2.morphologyEx((change < SMOOTH_LEVELS).astype(np.uint8), cv2.MORPH_OPEN, disc(1))
@@ -32,7 +32,7 @@ def sky_seeds(picture: Array, above_horizon: Array) -> Array:
     brightness = colours.mean(axis=1)
     usual, bright = np.percentile(soft[::4, ::4].mean(axis=2), [40, 75])
     clear = (blue > red + 25) & (blue > green - 5) & (green > red - 5) & (blue > 100)
-    cloudy = (brightness > max(130, 0.9 * bright)) & (blue > red - 18) & (np.abs(2 * green - red - blue) < 20)
+    cloudy = (brightness > max(100, 0.9 * bright)) & (blue > red - 18) & (np.abs(2 * green - red - blue) < 20)
     glowing = brightness > max(130, 1.7 * usual)
     inner = cv2.erode(smooth, disc(5))
     broad = mean(inner) > 0.05
@@ -46,6 +46,8 @@ def sky_seeds(picture: Array, above_horizon: Array) -> Array:
         & (boxes[:, cv2.CC_STAT_TOP] < 0.04 * len(labels))
     )
     seeds[0] = False
+    for label in np.flatnonzero(seeds & ~clear):
+        seeds[label] = not _has_windows(labels == label)
     # Beside a white sky a blue region may be a wall in shade, and the other way round. The larger is the sky;
     # if that is blue, `sky_mask` grows into its clouds.
     is_blue = areas[seeds & clear].sum() > areas[seeds & ~clear].sum()
@@ -67,10 +69,10 @@ def sky_seeds(picture: Array, above_horizon: Array) -> Array:
 
 
 def likely_sky(picture: Array) -> Array:
-    """Before the horizon is known. Grey counts only high in the picture and across it: it may be a pavement."""
+    """Before the horizon is known. Grey counts only where high and wide: it may be a pavement."""
     blue = picture[..., 2] > picture[..., 0] + np.int16(50)
     sky = sky_seeds(picture, blue | (np.indices(blue.shape)[0] < 0.6 * len(picture)))
-    return sky if sky.mean() > 0.04 else sky & blue
+    return sky if sky.mean() > 0.04 else sky & blue & sky[0].any()
 
 
 def sky_mask(picture: Array, seeds: Array, above_horizon: Array) -> Array:
@@ -114,10 +116,19 @@ def with_pictures(maps: DepthMaps, clip: Clip, find_sky: bool) -> DepthMaps:
                 seeds = likely_sky(picture)
                 if (seeds & resize_nearest(doubtful, clip.size)).sum() > 0.4 * seeds.sum():
                     sky = sky_mask(picture, seeds, np.ones_like(seeds))
-                    depth = np.where(resize_nearest(sky, depth.shape[::-1]), np.inf, depth)
+                    depth = np.where(resize_nearest(sky, (depth.shape[1], depth.shape[0])), np.inf, depth)
             yield DepthMap(depth, one.conf, picture)
 
     return pictured
+
+
+def _has_windows(region: Array) -> bool:
+    """A white wall can be as bright and bare as the sky, but nothing square floats in the sky."""
+    outlines, family = cv2.findContours(region.astype(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    holes = [outline for outline, links in zip(outlines, family[0], strict=True) if links[3] >= 0]
+    return (
+        sum(cv2.contourArea(hole) > max(80, 0.8 * np.prod(cv2.minAreaRect(hole)[1])) for hole in holes) >= 2
+    )
 
 
 def _holding(labels: Array, seeds: Array) -> Array:

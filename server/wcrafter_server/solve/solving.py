@@ -51,7 +51,7 @@ def solve(request: SolveRequest, progress: Progress) -> Shot:
             scene = da3_scene(clip, spool, progress)
             if focal_px:
                 scene.report.warnings.append(
-                    "Depth Anything 3 finds its own focal length. To set it, use `wcrafter adjust --focal-mm`."
+                    "Depth Anything 3 finds its own focal length; change it with `wcrafter adjust`."
                 )
         source = Source(footage.size, frames[0], footage.fps, footage.path)
         assemble(writer, scene, source, request.camera_height, progress)

@@ -84,7 +84,7 @@ def track(clip: Clip, progress: Progress) -> Tracks:
 
 
 def _followed(before: Array, after: Array, points: Array, velocity: Array) -> tuple[Array, Array]:
-    """Looks where each point was heading, then again from afar for those that do not return to their start."""
+    """Looks where each point was heading, then again from afar for those that do not come back."""
 
     def round_trip(start: Array, step: Array, levels: int) -> tuple[Array, Array]:
         settings = {"winSize": (13, 13), "maxLevel": levels, "flags": cv2.OPTFLOW_USE_INITIAL_FLOW}
@@ -124,7 +124,7 @@ def _nearest_velocity(fresh: Array, live: Array, velocity: Array) -> Array:
 
 
 def _cuts(survivals: Array, thumbnails: Array) -> list[int]:
-    """A cut loses the tracks and changes the picture for good; a flash returns, and a whip pan is not sudden."""
+    """A cut loses the tracks and changes the picture for good; a flash returns; a whip pan is gradual."""
     thumbnails = thumbnails - thumbnails.mean(axis=1, keepdims=True)
     thumbnails /= thumbnails.std(axis=1, keepdims=True) + 4
     steps = np.abs(np.diff(thumbnails, axis=0, prepend=thumbnails[:1])).mean(axis=1)

@@ -1,4 +1,4 @@
-"""Cameras that travel: a seed from COLMAP, grown a keyframe at a time, and the frames between from the tracks."""
+"""Cameras that travel: a seed from COLMAP, grown a keyframe at a time, then the frames between."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -145,7 +145,11 @@ def _most_turning(keys: list[int], cameras: dict[int, Camera]) -> list[int]:
 def _calibrated(tracks: Tracks, cameras: dict[int, Camera], free_focal: bool) -> dict[int, Camera]:
     """Distortion is kept only where it explains the tracks clearly better: it can also bend a flat scene."""
     held = {min(cameras)}
-    plain = adjust(tracks, cameras, held, (free_focal, False), 90)
+    plain = cameras
+    for _ in range(8):  # focal length trades against depth, so each run starts from fresh landmarks
+        before, plain = plain, adjust(tracks, plain, held, (free_focal, False), 15)
+        if np.allclose(before[min(held)].intrinsics, plain[min(held)].intrinsics, rtol=0.003):
+            break
     bent = adjust(tracks, plain, held, (free_focal, True), 5)
     errors = [np.median(locate(tracks, candidate).error_px) for candidate in (plain, bent)]
     return bent if errors[1] < 0.9 * errors[0] and abs(bent[min(bent)].distortion[0]) < 0.4 else plain

@@ -1,4 +1,4 @@
-"""Whether Depth Anything 3 can run here, and from which weights. Asking loads no model and uses no network."""
+"""Whether Depth Anything 3 can run here, and from which weights. Asking loads and fetches nothing."""
 
 import os
 from importlib.util import find_spec
@@ -27,7 +27,7 @@ def unavailable() -> str | None:
 def find_checkpoint(
     variable: str = VARIABLE, defaults: tuple[str, ...] = DEFAULTS
 ) -> tuple[str, Path] | None:
-    """The name and folder of the checkpoint in `variable`, or else of the first default that is downloaded."""
+    """The name and folder of the checkpoint in `variable`, or of the first default that is here."""
     from huggingface_hub import try_to_load_from_cache
     from huggingface_hub.errors import HFValidationError
 

@@ -33,7 +33,7 @@ def chunk_ranges(count: int, longest: int) -> list[range]:
 
 
 def joined(chunks: Iterable[list[Estimate]]) -> Iterator[Estimate]:
-    """Every frame once, in the first chunk's scale and frame. Shared frames fade from one chunk to the next."""
+    """Every frame once, in the first chunk's scale and frame. Shared frames fade between chunks."""
     held: list[Estimate] = []
     for chunk in chunks:
         shared = [estimate for estimate in held if estimate.index >= chunk[0].index]

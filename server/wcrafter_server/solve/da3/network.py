@@ -38,7 +38,7 @@ def build(model_name: str) -> torch.nn.Module:
 
 
 def load(folder: Path) -> torch.nn.Module:
-    """Only the name is taken from the checkpoint's config, since the package would run code named in the rest."""
+    """Only the name is taken from the checkpoint's config, as the package would run the rest."""
     try:
         network = build(json.loads((folder / FILES[0]).read_bytes())["model_name"])
         missing, _ = load_model(network, folder / FILES[1], strict=False)
@@ -73,7 +73,7 @@ class Network:
 
     def estimate(self, indices: range, pictures: Array) -> list[Estimate]:
         """`pictures` are uint8 RGB (n, height, width, 3), with sides that are multiples of 14."""
-        normalised = (pictures / np.float32(255) - np.float32(IMAGENET_MEAN)) / np.float32(IMAGENET_STD)
+        normalised = ((pictures / 255 - IMAGENET_MEAN) / IMAGENET_STD).astype(np.float32)
         batch = torch.from_numpy(normalised).permute(0, 3, 1, 2)[None].contiguous().to(self.device)
         # In a video the middle frame shares most with the rest.
         found = self._run(self._views, batch, ref_view_strategy="middle")
@@ -83,7 +83,7 @@ class Network:
         for row, index in enumerate(indices):
             pose = found["extrinsics"][row].astype(np.float64)
             camera = Camera(
-                pictures.shape[2:0:-1],
+                (pictures.shape[2], pictures.shape[1]),
                 found["intrinsics"][row].astype(np.float64),
                 rigid(pose[:3, :3], pose[:3, 3]),
             )

@@ -53,7 +53,8 @@ def da3_scene(clip: Clip, spool: IO[bytes], progress: Progress) -> Scene:
         pictures = [cv2.resize(clip.picture(index), size, interpolation=cv2.INTER_AREA) for index in chunk]
         return network.estimate(chunk, np.array(pictures))
 
-    cameras, scales = [], []
+    cameras = []
+    scales: list[float] = []
     try:
         for estimate in joined(map(estimated, chunks)):
             cameras.append(estimate.camera)
