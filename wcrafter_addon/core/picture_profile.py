@@ -18,9 +18,8 @@ _LIFELIKE_VIEW_M = 7.0  # across the picture, at the end of the field's range
 _LEAST_SIGMA_PX = 0.42  # narrower stamps twinkle as they cross pixels
 _LENS_SIGMA = 1 / 3600  # of the picture's longer side: no lens is sharper
 _WHOLE_STREAK = 0.04  # of the same: longer ones are seen only in part
-_RUSHING_DROP, _RUSHING_FLAKE = 1.6, 3.3  # mm of travel for each degree of the shutter
+_RUSHING_DROP, _RUSHING_FLAKE = 1.35, 3.3  # mm of travel for each degree of the shutter
 _LOBES = 3
-_COMPANIONS = 6
 _COMPANION_REACH = 0.05  # of the picture; within the margin in which particles are kept around it
 _DICE_SEED = 11
 
@@ -45,10 +44,13 @@ class _View:
 def picture_profile(particles: ProjectedParticles, size: Size, weather: Weather, range_m: float) -> Stamps:
     """`range_m` is how far the field draws particles. A particle may have several stamps."""
     view = _View(size, range_m, _focal_px(particles, size, weather), weather.shutter_angle)
-    falling = _with_companions(particles.select(~particles.is_splash), view)
+    drops, flakes = (
+        particles.select(~particles.is_splash & ~particles.is_snow),
+        particles.select(particles.is_snow),
+    )
     kinds = (
-        _drops(falling.select(~falling.is_snow), view, weather.severity),
-        _flakes(falling.select(falling.is_snow), view),
+        _drops(_with_companions(drops, view, 10), view, weather.severity),
+        _flakes(_with_companions(flakes, view, 6), view),
         _splashes(particles.select(particles.is_splash), view),
     )
     joined = {name: np.concatenate([vars(kind)[name] for kind in kinds]) for name in vars(kinds[0])}
@@ -70,10 +72,10 @@ def _repeated(particles: ProjectedParticles, chosen: Array, extra: int) -> tuple
     return np.concatenate([np.arange(len(particles)), np.tile(again, extra)]), turns
 
 
-def _with_companions(particles: ProjectedParticles, view: _View) -> ProjectedParticles:
+def _with_companions(particles: ProjectedParticles, view: _View, count: int) -> ProjectedParticles:
     """Far particles travel with a few smaller ones, which gives the fine grain that real weather has."""
     far = smoothstep(2.0, 1.2, view.nearness(particles))
-    rows, turn = _repeated(particles, far, _COMPANIONS)
+    rows, turn = _repeated(particles, far, count)
     crowd, is_companion = particles.select(rows), turn > 0
     ids = crowd.id ^ (turn.astype(np.int64) << 28)
     dice = uniform(_DICE_SEED + 1, ids, 3)
@@ -91,7 +93,7 @@ def _drops(drops: ProjectedParticles, view: _View, severity: float) -> Stamps:
     """A drop wobbles as it falls, so some catch more light than others."""
     glint = 0.45 + 1.3 * uniform(_DICE_SEED, drops.id, 1)[0] ** 3
     body_px = 0.21 * drops.diameter * view.size[0] * view.sparseness**0.35
-    gain = 4.4 * view.sparseness**1.25 * glint * view.nearness(drops) ** -0.8
+    gain = 4.0 * view.sparseness**1.25 * glint * view.nearness(drops) ** -0.8
     gain *= (0.8 / max(severity, 0.25)) ** 1.5  # light rain's small drops would not show at all
     return _exposed(drops, view, body_px, gain, most=0.5, stretch=0.42 * view.sparseness**0.8)
 
@@ -123,7 +125,7 @@ def _exposed(
     # Exaggerated streaks that rush past a fast camera would add up to a veil.
     travel_mm = 1000 * streak_px / view.focal_px * particles.depth_m
     rushing_mm = np.where(particles.is_snow, _RUSHING_FLAKE, _RUSHING_DROP) * max(view.shutter_angle, 1)
-    coverage = 2 * body_px**2 / (across * along) / (1 + (travel_mm / rushing_mm) ** 4)
+    coverage = 2 * body_px**2 / (across * along) * np.maximum(1 / (1 + (travel_mm / rushing_mm) ** 4), 0.12)
     peak = particles.fade * most * (1 - np.exp(-gain * coverage / most))
     return Stamps(particles.centre * np.array(size), direction, along, across, peak, particles.depth_m)
 

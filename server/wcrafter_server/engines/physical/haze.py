@@ -21,14 +21,14 @@ _LEAST_DEPTH_M, _LEAST_DEPTH_IN_FOG_M = 6, 14
 def optical_depth_per_m(scene: Scene) -> float:
     """By the visibility, until that would hide the scene. From there on it gives way."""
     weather = scene.weather
-    deep_m = max(scene.layout.far_m, 1.6 * scene.layout.typical_m)
+    deep_m = max(scene.layout.far_m, 1.9 * scene.layout.typical_m)
     falling_per_m = (_RAIN_GAIN * 0.312 * rain_rate(weather) ** 0.67 + 4 * snow_rate(weather) ** 0.9) / 1000
 
     def readable(per_m: float, least_m: float, limit: float) -> float:
         return limit * float(np.tanh(per_m * max(deep_m, least_m) / (limit + 1e-9))) / deep_m
 
     fog = weather.fog * weather.severity
-    falling = readable(falling_per_m, _LEAST_DEPTH_M, (0.42 + 0.08 * weather.snow) * weather.severity)
+    falling = readable(falling_per_m, _LEAST_DEPTH_M, (0.38 + 0.08 * weather.snow) * weather.severity)
     return weather.haze * falling + readable(_FOG_PER_M * fog**2, _LEAST_DEPTH_IN_FOG_M, 1.9 * fog)
 
 

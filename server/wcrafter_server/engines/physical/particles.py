@@ -51,7 +51,7 @@ def _particle_light(picture: Array, frame: PassFrame, light: Light) -> Array:
     small = resize(picture, fit_within(size_of(picture), 240))
     ambient = (
         light.ambient(frame.weather)
-        * float(mix(0.72, 0.92, frame.weather.snow))
+        * float(mix(0.62, 0.92, frame.weather.snow))
         * (0.5 + 0.5 * light.daylight)
     )
     # Those in front of a dark place are likely to be in its shade.

@@ -21,7 +21,7 @@ def evening(scene: Scene, regions: Regions) -> Array:
         return value - blur(value * weight, 0.2) / blur(weight, 0.2)
 
     brighter = excess(level, 1.001 - scene.rough_sky)
-    on_things = -0.22 * np.maximum(brighter, 0) - 0.22 * np.clip(blur(brighter, 0.02), -2.5, 0)
+    on_things = -0.22 * np.maximum(brighter, 0) - 0.15 * np.clip(blur(brighter, 0.02), -2.5, 0)
     on_things *= 1 - regions.coarse_moving
 
     # Sunlight is warm and shade is blue, which tells a shadow on the ground from a change of material.

@@ -83,7 +83,7 @@ def _clean_sky(scene: Scene) -> tuple[Array, Array]:
 def air_light(scene: Scene) -> Array:
     """(3, 1, 1): the colour of the horizon, and so of thick haze. Rain cloud is darker than snow cloud."""
     weather = scene.weather
-    rain = 0.74 - 0.3 * weather.severity
+    rain = 0.76 - 0.47 * weather.severity
     snow = 0.64 - 0.12 * weather.severity
     by_day = float(mix(mix(rain, 0.6, weather.fog), snow, weather.snow))
     return scene.light.ambient(weather) * float(mix(0.4, by_day, scene.light.daylight))

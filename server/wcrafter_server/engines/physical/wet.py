@@ -28,7 +28,7 @@ def soak(scene: Scene, regions: Regions, terrain: Terrain, picture: Array, solid
     wet = wetness(scene) * regions.exposed
     # Water traps light in a rough surface, the more so the darker it is (Lekner and Dorf).
     albedo = np.minimum(blur(scene.brightness, 0.002) ** 2, 1)
-    kept = 1 - (0.52 - 0.35 * albedo) * wet * mix(0.35, 1.0, regions.ground) * (1 - 0.15 * regions.greenery)
+    kept = 1 - (0.55 - 0.32 * albedo) * wet * mix(0.35, 1.0, regions.ground) * (1 - 0.15 * regions.greenery)
     wet *= ease(0.8, 0.55, snow_depth(scene))  # under deep snow there is no open water
     if not wet.any():
         picture *= resize(kept, scene.size)
