@@ -12,11 +12,15 @@ from tests.solve import kitti, truth_shots
 from tests.synthetic import camera_at
 from wcrafter_addon.core.errors import Cancelled, WCrafterError
 from wcrafter_addon.core.gravity import horizon_rows, pitch_and_roll
-from wcrafter_addon.core.levelling import degrees_between
+from wcrafter_addon.core.levelling import degrees_between, floor_height
+from wcrafter_addon.core.progress import unreported
 from wcrafter_addon.core.protocol import SolveRequest
-from wcrafter_server.media import write_image
+from wcrafter_server.media import open_footage, write_image
 from wcrafter_server.solve import HasCuts, solve_shot
 from wcrafter_server.solve.adjusting import adjust_shot
+from wcrafter_server.solve.classical import classical_scene
+from wcrafter_server.solve.clip import spooled
+from wcrafter_server.solve.tracks import track
 
 SIZE = (256, 144)
 
@@ -66,12 +70,24 @@ def test_gravity_and_path_of_blender_renders(name, tmp_path):
 
 
 def test_kitti_straight(shared, tmp_path):
-    shot = solved(shared / "footage/kitti_straight/image_l", tmp_path / "shot", camera_height=1.65, fps=24)
-    rms_m, turn_degrees, length = truth_shots.path_errors(shot.cameras, kitti.straight_cameras(shared))
+    """Stops short of depth, which is most of a solve's time."""
+    footage = open_footage(shared / "footage/kitti_straight/image_l")
+    with spooled(footage, footage.frames, tmp_path, unreported) as clip:
+        scene = classical_scene(clip, track(clip, unreported), None, unreported)
+    rms_m, turn_degrees, length = truth_shots.path_errors(scene.cameras, kitti.straight_cameras(shared))
+    length *= 1.65 / floor_height(scene.level, scene.points, scene.cameras)
     assert (rms_m < 0.1, turn_degrees < 1, length) == (True, True, pytest.approx(1, abs=0.1))
     for index, normal in kitti.road_normals(shared).items():
-        assert degrees_between(shot.cameras[index].rotation[:, 2], normal) < 2
-    assert not shot.report.warnings
+        assert degrees_between(scene.cameras[index].rotation @ scene.level.up, normal) < 2
+    assert not scene.level.warning and not scene.report.warnings
+
+
+def test_passing_cars_do_not_move_a_locked_off_camera(shared, tmp_path):
+    footage = open_footage(shared / "footage/clips/carpark.mp4")
+    with spooled(footage, range(50, 111), tmp_path, unreported) as clip:
+        scene = classical_scene(clip, track(clip, unreported), None, unreported)
+    assert scene.report.depth_source == "guessed"
+    assert degrees_between(scene.cameras[0].rotation[2], scene.cameras[-1].rotation[2]) < 1
 
 
 def test_the_highway_is_level_beside_its_embankment_and_repeats_exactly(shared, tmp_path):
@@ -117,9 +133,13 @@ def test_a_flash_is_not_a_cut_but_another_place_is(tmp_path):
     assert refusal.value.shots == [range(2, 12), range(12, 17)]
 
 
-def test_a_pan_gives_its_lens_and_its_level(tmp_path):
+def test_a_pan_with_a_time_stamp_gives_its_lens_and_its_level(tmp_path):
     truth = [camera_at(yaw=2.5 * step, pitch=-10, size=SIZE, fov=75) for step in range(14)]
-    shot = solved(write_clip(tmp_path / "frames", map(panorama_view, truth)), tmp_path / "shot")
+    pictures = [panorama_view(camera) for camera in truth]
+    for picture in pictures:
+        picture[118:, :78] = 0
+        cv2.putText(picture, "12:48:07", (4, 135), cv2.FONT_HERSHEY_PLAIN, 1, (1, 1, 1))
+    shot = solved(write_clip(tmp_path / "frames", pictures), tmp_path / "shot")
     assert (shot.report.findings["motion"], shot.report.depth_source) == ("turning on the spot", "guessed")
     assert shot.cameras[0].intrinsics == pytest.approx(truth[0].intrinsics, rel=0.02)
     assert shot.cameras[-1].rotation == pytest.approx(truth[-1].rotation, abs=0.02)

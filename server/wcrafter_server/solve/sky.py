@@ -32,22 +32,21 @@ def sky_seeds(picture: Array, above_horizon: Array) -> Array:
     brightness = colours.mean(axis=1)
     usual, bright = np.percentile(soft[::4, ::4].mean(axis=2), [40, 75])
     clear = (blue > red + 25) & (blue > green - 5) & (green > red - 5) & (blue > 100)
-    cloudy = (brightness > max(100, 0.9 * bright)) & (blue > red - 18) & (np.abs(2 * green - red - blue) < 20)
-    glowing = brightness > max(130, 1.7 * usual)
+    cloudy = (brightness > max(100, 0.9 * bright)) & (blue > red - 8) & (np.abs(2 * green - red - blue) < 20)
+    glowing = (brightness > max(130, 1.7 * usual)) & (areas > 0.04 * labels.size)  # dusk, of any colour
     inner = cv2.erode(smooth, disc(5))
     broad = mean(inner) > 0.05
     untextured = mean(change * inner) < PLASTER_LEVELS * mean(inner)
-    striking = (areas > 0.03 * labels.size) | (brightness > min(225, 1.3 * bright))
     aloft = mean(above_horizon) > 0.85
     seeds = (
-        (clear | (cloudy | glowing) & untextured & striking)
+        (clear | (cloudy | glowing) & untextured)
         & broad
         & aloft
         & (boxes[:, cv2.CC_STAT_TOP] < 0.04 * len(labels))
     )
     seeds[0] = False
-    for label in np.flatnonzero(seeds & ~clear):
-        seeds[label] = not _has_windows(labels == label)
+    if brightness[(areas * seeds).argmax()] < 200:  # under a darker sky, what burns out is a sunlit wall
+        seeds &= brightness < 240
     # Beside a white sky a blue region may be a wall in shade, and the other way round. The larger is the sky;
     # if that is blue, `sky_mask` grows into its clouds.
     is_blue = areas[seeds & clear].sum() > areas[seeds & ~clear].sum()
@@ -98,7 +97,9 @@ def sky_mask(picture: Array, seeds: Array, above_horizon: Array) -> Array:
     sky |= _holding(cv2.connectedComponents(cv2.dilate(candidates, disc(4)))[1], seeds) & alike & deep_blue
     # A pale island in the sky is a cloud's edge; a pale building is joined to the ground.
     islands = cv2.connectedComponents((~sky).astype(np.uint8), connectivity=4)[1]
-    sky |= (np.bincount(islands.ravel(), pale.ravel() - 0.8) > 0)[islands]
+    sky |= (
+        np.bincount(islands.ravel(), ((blue > red - 8) & (green > 110) & above_horizon).ravel() - 0.8) > 0
+    )[islands]
     # A pixel on the skyline is sky if it is nearer the sky's colour than its neighbour across the edge is.
     return sky | ((cv2.dilate(sky.astype(np.uint8), disc(1)) > 0) & (distance < 0.5 * contrast))
 
@@ -120,15 +121,6 @@ def with_pictures(maps: DepthMaps, clip: Clip, find_sky: bool) -> DepthMaps:
             yield DepthMap(depth, one.conf, picture)
 
     return pictured
-
-
-def _has_windows(region: Array) -> bool:
-    """A white wall can be as bright and bare as the sky, but nothing square floats in the sky."""
-    outlines, family = cv2.findContours(region.astype(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
-    holes = [outline for outline, links in zip(outlines, family[0], strict=True) if links[3] >= 0]
-    return (
-        sum(cv2.contourArea(hole) > max(80, 0.8 * np.prod(cv2.minAreaRect(hole)[1])) for hole in holes) >= 2
-    )
 
 
 def _holding(labels: Array, seeds: Array) -> Array:

@@ -14,6 +14,7 @@ from .patches import align, cut_patches
 
 CELL_PX = 40
 CORNERS_PER_CELL = 7
+OVERLAY_FRAMES = 6
 ROUND_TRIP_PX = 1.0
 
 
@@ -80,7 +81,30 @@ def track(clip: Clip, progress: Progress) -> Tracks:
         pixels.append(live + 0.5)
         survivals.append(survival)
         thumbnails.append(cv2.resize(grey, (24, 16), interpolation=cv2.INTER_AREA).ravel())
-    return Tracks(ids, pixels, _cuts(np.array(survivals), np.array(thumbnails, np.float32)))
+    cuts = _cuts(np.array(survivals), np.array(thumbnails, np.float32))
+    return _without_overlays(Tracks(ids, pixels, cuts), grey.size / CELL_PX**2)
+
+
+def cells_of(pixels: Array) -> int:
+    """Parts of the picture count, not tracks: one passing car can hold more corners than a whole car park."""
+    return len(np.unique(pixels // CELL_PX, axis=0))
+
+
+def _without_overlays(tracks: Tracks, picture_cells: float) -> Tracks:
+    """A logo, a time stamp or a bonnet stays put while most of the picture moves, and outlives every track."""
+    fixed_ids = [np.empty(0, np.int32)]
+    for first in range(0, len(tracks.ids) - 1, OVERLAY_FRAMES):
+        last = min(first + OVERLAY_FRAMES, len(tracks.ids) - 1)
+        before, after = tracks.pairs(first, last)
+        travel_px = np.linalg.norm(after - before, axis=1)
+        if cells_of(before[travel_px > 3]) > max(0.25 * picture_cells, 4 * cells_of(before[travel_px < 0.3])):
+            fixed_ids.append(tracks.ids[first][tracks.shared(first, last)[0]][travel_px < 0.3])
+    fixed = np.concatenate(fixed_ids)
+    kept = [~np.isin(ids, fixed) for ids in tracks.ids]
+    ids, pixels = (
+        [one[rows] for one, rows in zip(part, kept, strict=True)] for part in (tracks.ids, tracks.pixels)
+    )
+    return Tracks(ids, pixels, tracks.cuts)
 
 
 def _followed(before: Array, after: Array, points: Array, velocity: Array) -> tuple[Array, Array]:

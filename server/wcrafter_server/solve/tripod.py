@@ -12,7 +12,7 @@ from wcrafter_addon.core.camera import Camera
 from wcrafter_addon.core.levelling import best_rotation, unit
 
 from .lens import centred_camera, rigid, usual_focal_px
-from .tracks import CELL_PX, Tracks
+from .tracks import CELL_PX, Tracks, cells_of
 
 FEWEST_TRACKS = 8
 EXPLAINED_PX = 1.5
@@ -64,11 +64,10 @@ def fit_tripod(tracks: Tracks, size: Size, focal_px: float | None) -> TripodFit:
         measured = bool(min(cost(best.x - 0.4), cost(best.x + 0.4)) > 1.05 * best.fun + 0.01)
         focal = float(np.exp(best.x)) if measured else focal
     zooms = cost(np.log(focal), zooms=False) > 1.5 * cost(np.log(focal)) + 0.1
-    shares = []
-    for span, sample in zip(spans, samples, strict=True):
-        before, after = tracks.pairs(*span)
-        explained = _fit_turn(*sample, size, focal, zooms).errors_px(before, after) < EXPLAINED_PX
-        shares.append(_cells(before[explained]) / _cells(before))
+    shares = [
+        _explained_share(_fit_turn(*sample, size, focal, zooms), *tracks.pairs(*span))
+        for span, sample in zip(spans, samples, strict=True)
+    ]
     return TripodFit(focal, measured, float(np.mean(shares)), False, zooms)
 
 
@@ -88,9 +87,19 @@ def tripod_cameras(tracks: Tracks, size: Size, fit: TripodFit) -> list[Camera]:
     return cameras
 
 
-def _cells(pixels: Array) -> int:
-    """Parts of the picture count, not tracks: one passing car can hold more corners than a whole car park."""
-    return len(np.unique(pixels // CELL_PX, axis=0))
+def _explained_share(turn: Turn, before: Array, after: Array) -> float:
+    errors_px = turn.errors_px(before, after)
+    explained, subject = errors_px < EXPLAINED_PX, before[errors_px > 4 * EXPLAINED_PX]
+    if explained.sum() >= 4 and len(subject) > len(before) / 5:
+        # One compact thing that a still background surrounds is a subject, however many tracks it holds.
+        background = cv2.convexHull(before[explained])
+        surrounded = [
+            cv2.pointPolygonTest(background, pixel, True) > -CELL_PX / 2 for pixel in subject.tolist()
+        ]
+        compact = cv2.contourArea(cv2.convexHull(subject)) < 0.33 * np.prod(turn.before.size)
+        if compact and np.mean(surrounded) > 0.8:
+            return 1.0
+    return cells_of(before[explained]) / cells_of(before)
 
 
 def _background_sample(tracks: Tracks, first: int, second: int) -> tuple[Array, Array]:
