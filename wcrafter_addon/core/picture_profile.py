@@ -91,11 +91,13 @@ def _with_companions(particles: ProjectedParticles, view: _View, count: int) -> 
 
 def _drops(drops: ProjectedParticles, view: _View, severity: float) -> Stamps:
     """A drop wobbles as it falls, so some catch more light than others."""
-    glint = 0.45 + 1.3 * uniform(_DICE_SEED, drops.id, 1)[0] ** 3
+    glint = 0.45 + 1.9 * uniform(_DICE_SEED, drops.id, 1)[0] ** 5
     body_px = 0.21 * drops.diameter * view.size[0] * view.sparseness**0.35
-    gain = 4.0 * view.sparseness**1.25 * glint * view.nearness(drops) ** -0.8
+    gain = 5.4 * view.sparseness**1.1 * glint * view.nearness(drops) ** -0.8
     gain *= (0.8 / max(severity, 0.25)) ** 1.5  # light rain's small drops would not show at all
-    return _exposed(drops, view, body_px, gain, most=0.5, stretch=0.42 * view.sparseness**0.8)
+    # In a close-up every drop is near the lens, and full defocus would smear them all.
+    drops = replace(drops, blur=drops.blur * min(0.42 * view.sparseness**0.5, 1))
+    return _exposed(drops, view, body_px, gain, most=0.5, stretch=0.55 * view.sparseness**0.66)
 
 
 def _flakes(flakes: ProjectedParticles, view: _View) -> Stamps:
@@ -137,16 +139,16 @@ def _through_lens(particles: ProjectedParticles, size: Size, body_px: Array) -> 
 
 def _splashes(splashes: ProjectedParticles, view: _View) -> Stamps:
     """A crown: a flat foot, and droplets that fan out above it."""
-    degrees_from_upright = np.array([90, -50, -15, 15, 50])
+    degrees_from_upright = np.array([90, *np.linspace(-60, 60, 7)])
     rows, part = _repeated(splashes, np.ones(len(splashes)), len(degrees_from_upright) - 1)
     parts, is_droplet, size = splashes.select(rows), part > 0, view.size
     dice = uniform(_DICE_SEED, parts.id ^ (part.astype(np.int64) << 28), 2)
     angle = np.radians(degrees_from_upright[part]) + is_droplet * 1.1 * (dice[0] - 0.5)
     direction = np.stack([np.sin(angle), -np.cos(angle)], axis=1)
     crown_px = 7 * parts.diameter * size[0] * view.sparseness**0.45
-    length_px, width_px = crown_px * np.where(is_droplet, [[0.08], [0.04]], [[0.3], [0.09]])
+    length_px, width_px = crown_px * np.where(is_droplet, [[0.14], [0.055]], [[0.3], [0.09]])
     along, across = _through_lens(parts, size, length_px), _through_lens(parts, size, width_px)
-    flown_px = crown_px * (0.2 + dice[1] ** 2) * is_droplet
-    peak = parts.fade * np.where(is_droplet, 0.7, 0.3) * length_px * width_px / (along * across)
+    flown_px = crown_px * (0.25 + 4 * dice[1] ** 2) * is_droplet
+    peak = parts.fade * np.where(is_droplet, 0.8, 0.3) * length_px * width_px / (along * across)
     centre_px = parts.centre * np.array(size) + direction * flown_px[:, None]
     return Stamps(centre_px, direction, along, across, peak, parts.depth_m)

@@ -51,7 +51,7 @@ def _key(scene: Scene, mask: Array, clean: Array) -> Array:
     down, across = slopes(clean[0])
     billowing = resize(blur(np.minimum(np.abs(down) + np.abs(across), 0.03), 0.003), scene.size)
     contrast += (np.minimum(contrast, -1.5 * offset[2] - 4 * billowing) - contrast) * inside
-    solid_contrast = np.maximum(0.9 * blur(grow(resize(contrast, scene.coarse), 0.006), 0.004), 0.16)
+    solid_contrast = np.clip(0.9 * blur(grow(resize(contrast, scene.coarse), 0.006), 0.004), 0.16, 0.75)
     key = 1 - (contrast - _GRAIN) / resize(solid_contrast - _GRAIN, scene.size)
     np.clip(key, 0, 1, out=key)
     # Gaps are believed near the mask, and farther from it only if the sky is too blue to be a wall.
