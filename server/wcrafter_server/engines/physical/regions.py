@@ -32,6 +32,12 @@ class Regions:
         return fill(np.maximum(normal[2], 0), shrink(ramp(0.3, 0.6, plane_gap / height_gap), 0.002) + 1e-6)
 
     @cached_property
+    def from_afar(self) -> Array:
+        """Seen from above and so far off that the picture's detail is paths, hedges and cars."""
+        scene = self._scene
+        return resize(ramp(0.04, 0.12, scene.pixel_m) * ramp(0.03, 0.15, -scene.directions[2]), scene.fine)
+
+    @cached_property
     def cluttered(self) -> Array:
         """At the coarse size: texture too large to be grass, so houses and trees that depth missed."""
         scene = self._scene

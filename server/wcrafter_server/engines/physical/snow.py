@@ -33,9 +33,14 @@ def lay_snow(
 
     cover *= 1 - ramp(0.9, 1.15, scene.brightness) * (1 - scene.light.daylight)  # lamps shine through
 
+    # From afar, the crowns of a wood or the roofs of a town never close into one sheet.
+    cover *= 1 - 0.5 * regions.from_afar * ramp(0.2, -1.2, standing_out)
+
     blanket = ramp(0.3, 2.6, lying) * regions.ground
-    shade = 1 + terrain.relief((0.04, 0.034, 0.024, 0.02, 0.016)) * regions.ground
-    shade += 0.05 * standing_out * (1 - 0.85 * blanket)
+    shade = 1 + terrain.relief((0.04, 0.034, 0.024, 0.02, 0.016)) * regions.ground * (
+        1 - 0.7 * regions.from_afar
+    )
+    shade += 0.05 * standing_out * (1 - 0.85 * blanket * (1 - regions.from_afar))
     shade *= 1 - 0.2 * _trodden(scene, regions) * regions.ground
     shade *= _light_on_snow(scene, regions, blanket, scene.brightness * np.exp(scene.gloom * evenness))
     # Its hollows are lit through more snow, which is faintly blue.
@@ -66,7 +71,8 @@ def _trodden(scene: Scene, regions: Regions) -> Array:
 def _lying(scene: Scene, regions: Regions, terrain: Terrain, brightness: Array) -> Array:
     """How well open ground is covered: half at 0, and wholly from about 1.5."""
     depth = snow_depth(scene)
-    lying = terrain.height((0.5, 0.48, 0.32, 0.2, 0.18)) + (3.6 * depth + 1.6 * depth**3 - 1.7)
+    lying = terrain.height((0.5, 0.48, 0.32, 0.2, 0.18)) * (1 - 0.7 * regions.from_afar)
+    lying += 3.6 * depth + 1.6 * depth**3 - 1.7
     lying += 0.5 * regions.greenery - 2.3 * depth**2 * _trodden(scene, regions)
     # What is nearly black is under something, such as a car.
     return lying - 3 * ramp(0.7, 0.3, brightness / (blur(brightness, 0.03) + 0.01)) * ramp(
@@ -91,6 +97,7 @@ def _caught(scene: Scene, regions: Regions, standing_out: Array) -> Array:
     on_walls = 0.7 * tops + 0.1 * standing_out + 1.3 * depth - 1.8
     on_slopes = 0.45 * tops + 0.45 * standing_out + 2.8 * depth - 1.1 - 1.5 * ramp(0.3, 0.1, soft)
     on_leaves = 0.35 * tops + 0.6 * standing_out + (1.4 + slope * (0.15 + 2.4 * lawn)) * depth - 1.25
+    on_leaves += 0.6 * depth * regions.from_afar
     caught = mix(mix(on_walls, on_slopes, slope), on_leaves, regions.greenery)
     # The top of a thing is nearer than what shows above it.
     nearness = resize(scene.nearness * (1 - scene.rough_sky) + 1e-6, scene.fine)
@@ -110,13 +117,15 @@ def _looking_down(scene: Scene, image: Array, distance: float) -> Array:
 def _light_on_snow(scene: Scene, regions: Regions, blanket: Array, brightness: Array) -> Array:
     """The footage's own light and shade, which is slight under cloud, and strong in sun or under lamps."""
     flat = scene.gloom * scene.light.daylight
-    local, ground = blur(brightness, 0.001) + 0.04, regions.ground + 0.01
+    local, ground = blur(brightness, 0.0008) + 0.04, regions.ground + 0.01
     nearby, usual = (blur(local * ground, radius) / blur(ground, radius) for radius in (0.025, 0.2))
     # Where depth is a guess, the picture's shading is all that is known of kerbs, ramps and steps.
     known = resize(regions.known, scene.fine)
     buried = flat * (0.45 + 0.45 * blanket * np.maximum(known, regions.greenery))
+    buried *= 1 - 0.65 * regions.from_afar
     form = np.exp(np.log(np.clip(local / nearby, 0.3, 1.12)) * 1.2 * (1 - buried))
-    brightest, contrast = 2.5 - 1.4 * scene.light.daylight, 1.2 - flat
-    pools = np.clip(nearby / usual, 0.3, brightest) ** contrast
+    form *= 1 + regions.from_afar * np.clip((brightness + 0.04) / local - 1, -0.3, 0.3) * 1.6
+    brightest, contrast = 2.5 - 1.4 * scene.light.daylight, 1.2 - flat + 0.35 * flat * regions.from_afar
+    pools = np.exp(np.log(np.clip(nearby / usual, 0.3, brightest)) * contrast)
     open_sky = 0.8 + 0.2 * blur(regions.ground + resize(scene.rough_sky, scene.fine), 0.012)
     return 0.8 * form * pools * open_sky
