@@ -33,16 +33,11 @@ def measure(
     solid = ~sky_mask(view.picture, seeds, view.above_horizon)
     guess, typical = spread_points(view, floor, points)
     texture = Texture(view.picture)
-    total, information = np.zeros_like(floor), np.zeros_like(floor)
     rounds: list[list[Match]] = []
     for others in _partners(view.index, cameras, typical):
         fine = bool(rounds)
         rounds.append([match(view, view_at(other), tracks, texture, guess, floor, fine) for other in others])
-        for found in rounds[-1]:
-            total += found.information * found.nearness
-            information += found.information
-        measured = total / (information + 1e-12)
-        confidence = 1 - 1 / (1 + information * (0.05 * (np.abs(measured) + 0.3 * typical)) ** 2)
+        measured, confidence = _fused([found for one in rounds for found in one], typical)
         values = np.where(confidence > 0.01, np.maximum(measured, floor), guess)
         guess = view.smoother.spread(values, confidence * solid + np.float32(1e-4), 12)
         guess = cv2.medianBlur(np.maximum(guess, floor), 5)
@@ -51,7 +46,9 @@ def measure(
         view, rounds, texture, floor, confidence, sunken_tracks(view, cameras, tracks, floor)
     )
     level = smoothstep(0.09, 0.03, np.abs(measured - floor) / (floor + 0.05 * typical))
-    on_ground = (motion.firm * level + (1 - motion.firm) * (1 - motion.off_floor)) * (floor > 0)
+    # A dark fence matches the ground as well as it matches anything, but what surrounds it stands up.
+    floor_fits = (1 - motion.off_floor) * smoothstep(1.8, 1.3, guess / (floor + 0.01 * typical))
+    on_ground = (motion.firm * level + (1 - motion.firm) * floor_fits) * (floor > 0)
     on_ground = view.smoother.spread(on_ground, 0.3 + confidence, 14)
     # What was triangulated on and beside a mover is false; the scene behind it is filled in from around.
     moving = motion.moving * solid
@@ -59,6 +56,18 @@ def measure(
     guess = still * guess + (1 - still) * (floor + view.smoother.spread(guess - floor, still, 60))
     agreed = smoothstep(0.25, 0.1, np.abs(measured - guess) / (guess + 0.05 * typical))
     return Layers(guess, blur(motion.firm * still * agreed, 5), on_ground, moving, seeds.astype(np.float32))
+
+
+def _fused(found: list[Match], typical_nearness: float) -> tuple[Array, Array]:
+    """The inverse depth, and confidence in it, which takes two frames that agree: one alone can be fooled."""
+    nearness = np.array([one.nearness for one in found])
+    information = np.array([one.information for one in found])
+    measured = (nearness * information).sum(axis=0) / (information.sum(axis=0) + 1e-12)
+    wanted = 0.05 * (np.abs(measured) + 0.3 * typical_nearness)
+    agreeing = information * wanted**2 / (1 + np.square(np.square((nearness - measured) / (3 * wanted))))
+    support = agreeing.sum(axis=0)
+    seconded = np.minimum(support, 12 * np.maximum(support - agreeing.max(axis=0), 0))
+    return measured, np.maximum(seconded / (1 + seconded), 0.3 * support / (1 + support))
 
 
 def spread_points(view: View, floor: Array, points: Array) -> tuple[Array, float]:

@@ -91,7 +91,7 @@ def cells_of(pixels: Array) -> int:
 
 
 def _without_overlays(tracks: Tracks, picture_cells: float) -> Tracks:
-    """A logo, a time stamp or a bonnet stays put while most of the picture moves, and outlives every track."""
+    """A logo, a time stamp or a bonnet stays put while the picture moves, and outlives every track."""
     fixed_ids = [np.empty(0, np.int32)]
     for first in range(0, len(tracks.ids) - 1, OVERLAY_FRAMES):
         last = min(first + OVERLAY_FRAMES, len(tracks.ids) - 1)

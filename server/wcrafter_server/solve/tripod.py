@@ -43,7 +43,7 @@ def fit_tripod(tracks: Tracks, size: Size, focal_px: float | None) -> TripodFit:
     halves = [(first, (first + last) // 2) for first, last in pairwise(keys) if last - first > 8]
     spans = [span for span in (*pairwise(keys), *halves) if len(tracks.shared(*span)[0]) >= FEWEST_TRACKS]
     spans = spans[:: len(spans) // 12 + 1]
-    samples = [_background_sample(tracks, *span) for span in spans]
+    samples = [_background_sample(tracks, *span, tracks.lifetimes) for span in spans]
     focal, measured = focal_px or usual_focal_px(size), False
     if all(np.median(np.linalg.norm(after - before, axis=1)) < 0.5 for before, after in samples):
         return TripodFit(focal, False, 1.0, True, False)
@@ -75,15 +75,25 @@ def tripod_cameras(tracks: Tracks, size: Size, fit: TripodFit) -> list[Camera]:
     cameras = [centred_camera(size, fit.focal_px)]
     if fit.locked:
         return cameras * len(tracks.ids)
+    lifetimes = tracks.lifetimes.copy()
     for key, next_key in pairwise(tracks.spaced(size[0] / 10, 48)):
         focal = cameras[key].intrinsics[0, 0]
         for index in range(key + 1, next_key + 1):
-            if len(tracks.shared(key, index)[0]) < FEWEST_TRACKS:
-                cameras.append(cameras[-1])
-                continue
-            turn = _fit_turn(*_background_sample(tracks, key, index), size, focal, fit.zooms)
-            pose = rigid(turn.after.rotation @ cameras[key].rotation)
-            cameras.append(replace(turn.after, world_to_camera=pose))
+            camera = cameras[-1]
+            if np.count_nonzero(lifetimes[tracks.ids[key][tracks.shared(key, index)[0]]]) >= FEWEST_TRACKS:
+                after = _fit_turn(
+                    *_background_sample(tracks, key, index, lifetimes), size, focal, fit.zooms
+                ).after
+                camera = replace(after, world_to_camera=rigid(after.rotation @ cameras[key].rotation))
+            # Once seen to move, a track has no say, even when the background's are lost.
+            rows, later_rows = tracks.shared(index - 1, index)
+            directions = cameras[-1].rays(tracks.pixels[index - 1][rows]) @ cameras[-1].rotation
+            strays = (
+                np.linalg.norm(camera.project(directions)[0] - tracks.pixels[index][later_rows], axis=1) > 2
+            )
+            if np.count_nonzero(~strays) >= 3:
+                lifetimes[tracks.ids[index][later_rows[strays]]] = 0
+            cameras.append(camera)
     return cameras
 
 
@@ -102,14 +112,12 @@ def _explained_share(turn: Turn, before: Array, after: Array) -> float:
     return cells_of(before[explained]) / cells_of(before)
 
 
-def _background_sample(tracks: Tracks, first: int, second: int) -> tuple[Array, Array]:
-    """Shared tracks, drawn in proportion to their lifetimes, since the background outlasts what passes."""
-    rows, other_rows = tracks.shared(first, second)
-    weights = np.cumsum(tracks.lifetimes[tracks.ids[first][rows]] ** 1.5)
-    drawn = np.searchsorted(weights, np.linspace(0, weights[-1], 300))
-    return tracks.pixels[first][rows[drawn]].astype(float), tracks.pixels[second][other_rows[drawn]].astype(
-        float
-    )
+def _background_sample(tracks: Tracks, first: int, second: int, lifetimes: Array) -> tuple[Array, Array]:
+    """Shared tracks, drawn by their lifetimes, since the background outlasts what passes."""
+    weights = np.cumsum(lifetimes[tracks.ids[first][tracks.shared(first, second)[0]]] ** 1.5)
+    drawn = np.searchsorted(weights, np.linspace(0.5, weights[-1], 300))
+    before, after = tracks.pairs(first, second)
+    return before[drawn].astype(float), after[drawn].astype(float)
 
 
 def _fit_turn(before: Array, after: Array, size: Size, focal: float, zooms: bool) -> Turn:
