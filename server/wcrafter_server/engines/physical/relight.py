@@ -43,7 +43,7 @@ def under_cloud(scene: Scene, log_gain: Array, picture: Array) -> None:
         return
     # A downpour is gloomy however light the place, and a camera opens up for one that is already dark.
     gloomy = float(
-        np.clip((0.105 / (light.albedo + 1e-3)) ** 0.5, 0.62, 1.2) ** min(1, 1.25 * weather.severity)
+        np.clip((0.125 / (light.albedo + 1e-3)) ** 0.5, 0.62, 1.2) ** min(1, 1.25 * weather.severity)
     )
     dimming = float(mix(gloomy, 0.95, max(weather.snow, 0.7 * weather.fog)))
     warmth = float(np.clip(light.cast[0, 0, 0] / light.cast[2, 0, 0], 0.5, 8))

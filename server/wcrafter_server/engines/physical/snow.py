@@ -72,6 +72,9 @@ def _lying(scene: Scene, regions: Regions, terrain: Terrain, brightness: Array) 
     """How well open ground is covered: half at 0, and wholly from about 1.5."""
     depth = snow_depth(scene)
     lying = terrain.height((0.5, 0.48, 0.32, 0.2, 0.18)) * (1 - 0.7 * regions.from_afar)
+    # Smooth ground has no texture of its own to break the patches up, so they get a grain.
+    smooth = ramp(0.015, 0.005, scene.roughness) * (1 - scene.layout.driving)
+    lying += smooth * (terrain.height((0, 0, 0.08, 0.22, 0.3)) - 0.4 * lying)
     lying += 3.6 * depth + 1.6 * depth**3 - 1.7
     lying += 0.5 * regions.greenery - 2.3 * depth**2 * _trodden(scene, regions)
     # What is nearly black is under something, such as a car.
@@ -95,7 +98,13 @@ def _caught(scene: Scene, regions: Regions, standing_out: Array) -> Array:
     slope = resize(ramp(0.3, 0.85, blur(regions.upward, 0.004)) * believed, scene.fine) * (1 - 0.85 * walls)
     lawn = ramp(0.03, 0.012, blur(np.abs(scene.detail), 0.002)) * ramp(0.15, 0.28, soft)
     on_walls = 0.7 * tops + 0.1 * standing_out + 1.3 * depth - 1.8
-    on_slopes = 0.45 * tops + 0.45 * standing_out + 2.8 * depth - 1.1 - 1.5 * ramp(0.3, 0.1, soft)
+    on_slopes = (
+        0.45 * tops
+        + 0.45 * standing_out
+        + 2.8 * depth
+        - 1.1
+        - 1.5 * ramp(0.85, 0.45, soft / (blur(soft, 0.02) + 0.02))
+    )
     on_leaves = 0.35 * tops + 0.6 * standing_out + (1.4 + slope * (0.15 + 2.4 * lawn)) * depth - 1.25
     on_leaves += 0.6 * depth * regions.from_afar
     caught = mix(mix(on_walls, on_slopes, slope), on_leaves, regions.greenery)
