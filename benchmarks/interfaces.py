@@ -117,6 +117,7 @@ def over_http(server: Server, clip: Path, work: Path) -> Work:
         "solve": lambda: job(SolveRequest(str(clip), str(work / "http shot"))),
         "render": lambda: render("http.mp4", None),
         "one still": lambda: render("http.png", range(3, 4)),
+        "the still again": lambda: render("again.png", range(3, 4)),
     }
 
 

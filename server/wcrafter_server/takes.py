@@ -32,6 +32,7 @@ from .manifests import (
 from .media import check_output, open_layers, open_output, output_files
 from .sources import Source, overlap, source_of
 from .staging import staged, was_cut_short
+from .stills import remembering
 
 MAX_ANCHORS = 16
 
@@ -88,8 +89,9 @@ def write_take(take: Take, source: Source, make_passes: PassesMaker, progress: P
         parts = make_passes(cache, clock)
         engine, reason = choose_engine(take.engine, take.look, [passes.shot for passes in parts])
         extras = folder / manifest_file.with_suffix(".files").name
+        plate = remembering(footage) if engine == "physical" and len(frames) == 1 else footage
         renderings = _by_shot(
-            Rendering(footage, parts[0], take.look, bool(layers), cache, extras, clock), parts
+            Rendering(plate, parts[0], take.look, bool(layers), cache, extras, clock), parts
         )
         for frame in stack.enter_context(closing(_rendered(engine, renderings))):
             output.write(frame.number, frame.pixels, frame.alpha)

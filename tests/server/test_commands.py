@@ -48,6 +48,20 @@ def test_clear_changes_nothing_and_rain_does(street, tmp_path):
     assert np.abs(read_image(tmp_path / "rain-heavy.png") - footage).mean() > 0.02
 
 
+def test_a_repeated_still_is_the_frame_of_the_whole_take_until_the_footage_changes(street, tmp_path):
+    shutil.copytree(street.folder.parent, tmp_path, dirs_exist_ok=True)
+
+    def picture(*options):
+        assert wcrafter("render", tmp_path / "shot", "-o", tmp_path / "o/#.png", "--overwrite", *options) == 0
+        return read_image(tmp_path / "o/3.png")
+
+    whole = picture()
+    assert not np.array_equal(picture("--frames", 3, "--preset", "blizzard"), whole)
+    assert np.array_equal(picture("--frames", 3), whole)
+    write_image(tmp_path / "frames/street.0003.png", np.zeros((90, 160, 3), np.uint8))
+    assert picture("--frames", 3, "--preset", "clear").max() == 0
+
+
 def test_footage_is_solved_once_and_farm_ranges_join_exactly(street, tmp_path, home):
     assert wcrafter("render", street.footage, "-o", tmp_path / "farm/f.####.png", "--frames", "4-6") == 0
     assert wcrafter("render", street.footage, "-o", tmp_path / "farm/f.####.png", "--frames", "1-3") == 0
