@@ -127,7 +127,7 @@ def compose(view: View, layers: Layers, floor: Array, farthest: float) -> Geomet
         4,
     )
     things, ground, belief = (one / weight for one in sums)
-    ground = smoothstep(0.4, 0.65, ground) * (floor > 0)
+    ground = smoothstep(0.4, 0.65, ground) * np.sign(floor)
     nearness = np.maximum(floor + np.maximum(things - floor, 0) * (1 - ground), 1 / farthest)
     # Beside a mover, what is neither ground nor measured is more of it.
     unexplained = (
@@ -135,5 +135,6 @@ def compose(view: View, layers: Layers, floor: Array, farthest: float) -> Geomet
     )
     beside = cv2.dilate(belief, np.ones((21, 21), np.uint8))
     moving = silhouettes(np.maximum(belief, 0.5 * unexplained * beside)) & ~sky
-    confidence = np.where(moving, 0, np.maximum(layers.confidence, 0.8 * ground))
+    speck = cv2.morphologyEx(ground, cv2.MORPH_BLACKHAT, np.ones((11, 11), np.uint8)) > 0.05
+    confidence = np.where(moving | speck, 0, np.maximum(layers.confidence, 0.8 * ground**8))
     return Geometry(np.where(sky, np.inf, 1 / stood_up(nearness, moving, floor, view)), confidence, moving)

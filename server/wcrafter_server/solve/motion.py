@@ -26,6 +26,7 @@ class Motion:
     off_floor: Array  # the ground does not explain the pixel
     firm: Array  # its depth is measured, and it stands still
     moving: Array
+    floor_coloured: Array
 
 
 def find_motion(
@@ -57,7 +58,8 @@ def find_motion(
     say[tracked >= 0] *= 4
     alike, near = among_like_colours(view.picture, moves, say), view.smoother.spread(moves, say, 14)
     moving = smoothstep(0.12, 0.6, np.sqrt(np.maximum(alike * (alike + near) / 2, 0)))
-    return Motion(off_floor, firm, view.smoother.smooth([moving * (1 - 0.7 * firm * texture.amount)], 5)[0])
+    moving = view.smoother.smooth([moving * (1 - 0.7 * firm * texture.amount)], 5)[0]
+    return Motion(off_floor, firm, moving, floor_coloured)
 
 
 def sunken_tracks(view: View, cameras: Sequence[Camera], tracks: Tracks, floor: Array) -> Array:

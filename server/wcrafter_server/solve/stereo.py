@@ -52,8 +52,15 @@ def measure(
     on_ground = view.smoother.spread(on_ground, 0.3 + confidence, 14)
     # What was triangulated on and beside a mover is false; the scene behind it is filled in from around.
     moving = motion.moving * solid
-    still = smoothstep(0.3, 0.1, cv2.dilate(moving, disc(7)))
+    margin_px = 7 if len(rounds[-1]) > 1 else 24  # with frames on one side only, it has hidden more
+    still = smoothstep(0.3, 0.1, cv2.dilate(moving, disc(margin_px)))
     guess = still * guess + (1 - still) * (floor + view.smoother.spread(guess - floor, still, 60))
+    # Beside a mover, a textured patch in the ground's colours is ground that it has uncovered.
+    beside = smoothstep(0.6, 0.9, cv2.dilate(moving, np.ones((4 * margin_px + 1,) * 2, np.uint8)))
+    uncovered = beside * np.minimum(1.5 * texture.amount, 1)
+    on_ground = np.maximum(
+        on_ground, uncovered * (1 - motion.firm) * smoothstep(0.85, 0.93, motion.floor_coloured)
+    )
     agreed = smoothstep(0.25, 0.1, np.abs(measured - guess) / (guess + 0.05 * typical))
     return Layers(guess, blur(motion.firm * still * agreed, 5), on_ground, moving, seeds.astype(np.float32))
 
