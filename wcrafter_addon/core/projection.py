@@ -19,6 +19,7 @@ class ProjectedParticles:
     id: Array
     centre: Array  # (n, 2), fractions of the picture's width and height
     streak: Array  # (n, 2), the same: how far it travels while the shutter is open
+    speed_m_s: Array  # past the camera, its turning aside
     depth_m: Array
     diameter: Array  # fraction of the picture's width, with the particle_size control in it
     blur: Array  # the same for the circle of confusion
@@ -48,7 +49,8 @@ def project(particles: Particles, step: Step) -> ProjectedParticles:
     depth_m = points[:, 2]
 
     turning, moving = _camera_motion(step)
-    velocity = particles.velocity.T @ camera.rotation.T + points @ turning.T + moving
+    passing = particles.velocity.T @ camera.rotation.T + moving
+    velocity = passing + points @ turning.T
     centre = camera.to_pixels(points)
     instant_s, exposure_s = 1e-5, step.dt_s * weather.shutter_angle / 360
     streak = (camera.to_pixels(points + velocity * instant_s) - centre) * (exposure_s / instant_s)
@@ -58,6 +60,7 @@ def project(particles: Particles, step: Step) -> ProjectedParticles:
     measures = {
         "centre": centre,
         "streak": streak,
+        "speed_m_s": np.linalg.norm(passing, axis=1),
         "depth_m": np.where(particles.is_splash, _SPLASH_LEAD * depth_m, depth_m),
         "diameter": width_a_mm * weather.particle_size * particles.diameter_mm / depth_m,
         "blur": width_a_mm * weather.aperture * np.abs(1 / depth_m - 1 / weather.focus_distance),
