@@ -21,7 +21,6 @@ from .cache import leased, refuse_inside_cache
 from .engines.base import Rendered, Rendering
 from .engines.choice import check_engine, choose_engine, engine_named
 from .manifests import (
-    VERSION,  # noqa: F401
     Manifest,
     make_manifest,
     manifest_path,

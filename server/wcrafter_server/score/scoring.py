@@ -14,9 +14,9 @@ from wcrafter_addon.core.frames import format_frames, frames_within, parse_frame
 from wcrafter_addon.core.progress import Progress, unreported
 
 from ..engines.diffusion.vlm import Vlm
+from ..manifests import VERSION, manifest_path
 from ..media import Footage, open_footage
 from ..media.movie import Movie
-from ..takes import VERSION, manifest_path
 from .flicker import FLICKER_SIDE_PX, Flicker, flicker
 from .rating import rating
 from .sheet import spread
