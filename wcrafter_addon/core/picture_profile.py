@@ -18,7 +18,7 @@ _LIFELIKE_VIEW_M = 7.0  # across the picture, at the end of the field's range
 _LEAST_SIGMA_PX = 0.42  # narrower stamps twinkle as they cross pixels
 _LENS_SIGMA = 1 / 3600  # of the picture's longer side: no lens is sharper
 _WHOLE_STREAK = 0.04  # of the same: longer ones are seen only in part
-_RUSHING_DROP, _RUSHING_FLAKE = 1.35, 3.3  # mm of travel for each degree of the shutter
+_RUSHING_DROP_M_S, _RUSHING_FLAKE_M_S = 15, 30  # past the camera; at these they are half as strong
 _LOBES = 3
 _COMPANION_REACH = 0.05  # of the picture; within the margin in which particles are kept around it
 _DICE_SEED = 11
@@ -29,7 +29,6 @@ class _View:
     size: Size
     range_m: float
     focal_px: float
-    shutter_angle: float
 
     @property
     def sparseness(self) -> float:
@@ -43,7 +42,7 @@ class _View:
 
 def picture_profile(particles: ProjectedParticles, size: Size, weather: Weather, range_m: float) -> Stamps:
     """`range_m` is how far the field draws particles. A particle may have several stamps."""
-    view = _View(size, range_m, _focal_px(particles, size, weather), weather.shutter_angle)
+    view = _View(size, range_m, _focal_px(particles, size, weather))
     drops, flakes = (
         particles.select(~particles.is_splash & ~particles.is_snow),
         particles.select(particles.is_snow),
@@ -94,7 +93,7 @@ def _drops(drops: ProjectedParticles, view: _View, severity: float) -> Stamps:
     glint = 0.45 + 1.9 * uniform(_DICE_SEED, drops.id, 1)[0] ** 5
     body_px = 0.21 * drops.diameter * view.size[0] * view.sparseness**0.35
     gain = 5.4 * view.sparseness**1.1 * glint * view.nearness(drops) ** -0.8
-    gain *= (0.8 / max(severity, 0.25)) ** 1.5  # light rain's small drops would not show at all
+    gain *= 0.8 / max(severity, 0.25)  # light rain's small drops would not show at all
     # In a close-up every drop is near the lens, and full defocus would smear them all.
     drops = replace(drops, blur=drops.blur * min(0.42 * view.sparseness**0.5, 1))
     return _exposed(drops, view, body_px, gain, most=0.5, stretch=0.55 * view.sparseness**0.66)
@@ -125,9 +124,8 @@ def _exposed(
     across = _through_lens(particles, size, body_px)
     along = np.sqrt(across**2 + seen_px**2 / 12)
     # Exaggerated streaks that rush past a fast camera would add up to a veil.
-    travel_mm = 1000 * streak_px / view.focal_px * particles.depth_m
-    rushing_mm = np.where(particles.is_snow, _RUSHING_FLAKE, _RUSHING_DROP) * max(view.shutter_angle, 1)
-    coverage = 2 * body_px**2 / (across * along) * np.maximum(1 / (1 + (travel_mm / rushing_mm) ** 4), 0.12)
+    rush = particles.speed_m_s / np.where(particles.is_snow, _RUSHING_FLAKE_M_S, _RUSHING_DROP_M_S)
+    coverage = 2 * body_px**2 / (across * along) * np.maximum(1 / (1 + rush**4), 0.3)
     peak = particles.fade * most * (1 - np.exp(-gain * coverage / most))
     return Stamps(particles.centre * np.array(size), direction, along, across, peak, particles.depth_m)
 
