@@ -1,6 +1,6 @@
 """An artist's first session, for robot.py: from the zip to a take, with no terminal.
 
-Given: zip, footage, frames (the last one to solve). The manual's screenshots come from it.
+Given: zip, footage, frames (the last one to solve). It leaves a screenshot of each step.
 """
 
 import shutil
@@ -100,7 +100,9 @@ def render(robot):
     yield from robot.screenshot("rendering")
     yield from robot.finish_jobs()
     robot.recorded["takes"] = scene.wcrafter.takes.keys()
-    robot.recorded["shown"] = [Path(slot.clip.filepath).name for slot in scene.camera.data.background_images]
+    robot.recorded["shown"] = [
+        Path((slot.clip or slot.image).filepath).name for slot in scene.camera.data.background_images
+    ]
     yield from robot.screenshot("take")
 
     scene.frame_start = scene.frame_end - 1

@@ -35,7 +35,7 @@ def test_a_project_works_after_its_folder_has_moved(scene, project, tmp_path):
         scene = bpy.context.scene
         api.render_passes(tmp_path / f"after{index}")
         assert files_in(tmp_path / f"after{index}") == files_in(tmp_path / "before")
-        clips = [slot.clip for slot in scene.camera.data.background_images]
+        clips = [slot.clip or slot.image for slot in scene.camera.data.background_images]
         assert [resolved(clip.filepath).is_file() for clip in clips] == [True, True]
         api.restore_take(1)
         assert api.render(engine="physical")["output"].startswith(str(moved))
@@ -111,7 +111,7 @@ def test_disabling_leaves_no_handler_timer_thread_or_process(scene):
     assert len(live(scene))
 
 
-def test_enabling_imports_neither_numpy_nor_requests():
+def test_enabling_imports_neither_numpy_nor_requests_and_a_script_may_end_with_it_enabled():
     script = """
 import sys, bpy
 loaded = set(sys.modules)
@@ -123,3 +123,4 @@ print("Imported:", sorted({"numpy", "requests"} & set(sys.modules) - loaded))
         [sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True, timeout=60
     )
     assert "Imported: []" in done.stdout, done.stderr
+    assert done.returncode == 0

@@ -161,7 +161,12 @@ def test_takes_are_numbered_shown_and_never_overwritten(scene, renders):
         ("take_004", "physical, 1097-1102"),
     ]
     footage, take = scene.camera.data.background_images
-    assert (take.clip.name, take.clip.frame_start, take.clip.frame_duration) == ("take_004.mp4", 1097, 6)
+    assert take.image.filepath.endswith("take_004.mp4")
+    assert (take.image.source, take.image_user.frame_start, take.image_user.frame_duration) == (
+        "MOVIE",
+        1097,
+        6,
+    )
     bpy.ops.wcrafter.take_to_sequencer()
     editor = scene.sequence_editor
     (strip,) = editor.strips if hasattr(editor, "strips") else editor.sequences

@@ -4,6 +4,7 @@ What `register` imports stays clear of numpy and requests, which would double th
 takes: operators, panels and handlers import the working modules when they first need them.
 """
 
+import atexit
 import sys
 
 import bpy
@@ -21,9 +22,14 @@ def register() -> None:
     bpy.types.TOPBAR_MT_file_import.append(panels.draw_import_menu)
     _commands.append(bpy.utils.register_cli_command("wcrafter", _command))
     handlers.register()
+    if not bpy.app.binary_path:  # the bpy 4.5 module crashes at exit if a script leaves the add-on registered
+        atexit.register(unregister)
 
 
 def unregister() -> None:
+    if not _commands:
+        return
+    atexit.unregister(unregister)
     handlers.unregister()
     if jobs := sys.modules.get(f"{__name__}.jobs"):
         jobs.shut_down()

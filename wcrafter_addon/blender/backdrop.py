@@ -53,7 +53,6 @@ def show_footage(scene: Scene, shot: Shot) -> list[str]:
 def show_view(scene: Scene) -> None:
     """Put up what `scene.wcrafter.view` names. Previews come later, through `show_picture`."""
     settings = scene.wcrafter
-    _discard(scene, "shown_clip")
     _discard(scene, "shown_image")
     ground, layer = settings.shot.ground, scene.view_layers[0]
     if ground and ground in layer.objects.values():  # its lines would be drawn over the picture
@@ -63,26 +62,27 @@ def show_view(scene: Scene) -> None:
     try:
         if settings.view == "TAKE" and 0 <= settings.take_index < len(settings.takes):
             take = read_take(paths.takes_folder(scene) / settings.takes[settings.take_index].name)
-            if len(take.frames) == 1:
-                show_picture(scene, take.output)
-            else:
-                settings.shot.shown_clip = load_clip(take.output, take.frames[0])
-                _new_slot(scene, settings.shot.shown_clip, "FRONT")
+            show_picture(scene, take.output, take.frames)
         elif settings.view == "ANCHOR" and 0 <= settings.anchor_index < len(settings.anchors):
             show_picture(scene, paths.takes_folder(scene) / settings.anchors[settings.anchor_index].name)
     except WCrafterError as error:
         SESSION.problem = Problem(str(error))
 
 
-def show_picture(scene: Scene, file: Path) -> None:
-    stored = scene.wcrafter.shot
+def show_picture(scene: Scene, path: Path, frames: range = range(1)) -> None:
+    """A still, a movie or a #### pattern. As an image, since loading a clip would decode it here and now."""
+    stored, is_sequence = scene.wcrafter.shot, "#" in path.name
+    file = sequence_files(path).get(frames[0], path) if is_sequence else path
     if not file.is_file():
         raise WCrafterError(f"{file} is not there.")
     _discard(scene, "shown_image")
-    stored.shown_image = bpy.data.images.load(str(file))
-    stored.shown_image.name = f"WCrafter {scene.wcrafter.view.title()}"
-    stored.shown_image.filepath = paths.stored(file)
-    _new_slot(scene, stored.shown_image, "FRONT")
+    image = stored.shown_image = bpy.data.images.load(str(file))
+    image.name, image.filepath = f"WCrafter {scene.wcrafter.view.title()}", paths.stored(file)
+    if is_sequence:
+        image.source = "SEQUENCE"
+    player = _new_slot(scene, image, "FRONT").image_user
+    player.frame_start, player.frame_duration, player.use_auto_refresh = frames[0], len(frames), True
+    player.frame_offset = frames[0] - 1 if is_sequence else 0
 
 
 def hide_picture(scene: Scene) -> None:

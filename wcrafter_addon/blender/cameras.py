@@ -23,6 +23,7 @@ def animate_camera(scene: Scene, camera: Object, shot: Shot) -> float:
     scene.render.pixel_aspect_x, scene.render.pixel_aspect_y = max(1, 1 / tallness), max(1, tallness)
     lens = camera.data
     lens.sensor_fit, lens.sensor_width = "HORIZONTAL", _SENSOR_MM
+    lens.passepartout_alpha = 0.95  # points and particles outside the picture only distract
     lens.clip_start, lens.clip_end = 0.05, 10_000
     for name, values in {
         "lens": fx * _SENSOR_MM / width,

@@ -65,7 +65,7 @@ def _render(options: argparse.Namespace, scene: Scene, progress: Progress) -> No
         **_weather(options, scene, progress),
         **{name: value for name, value in look.items() if value},
     )
-    _say(f"Engine: {manifest['engine']}. {manifest['engine_reason']}")
+    _say(f"Engine: {manifest['engine']} ({manifest['engine_reason']})")
     for warning in manifest["warnings"]:
         _say(f"Warning: {warning}")
     _say(f"Wrote {manifest['output']}")

@@ -1,9 +1,11 @@
 """Long work, written once as a Plan: scripts wait for it, and the window lets it run beside itself."""
 
 import json
+import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
@@ -86,8 +88,11 @@ def _in_child(scene: Scene, stage: str, action: str) -> Callable[..., None]:
     scripts = (text for text in bpy.data.texts if text.use_module)  # drivers and operators may need them
     bpy.context.view_layer.update()
     bpy.data.libraries.write(str(snapshot), {scene, *scripts}, path_remap="ABSOLUTE")
-    trusted = bpy.context.preferences.filepaths.use_scripts_auto_execute and not bpy.app.autoexec_fail
-    command = [bpy.app.binary_path, "--background", "--enable-autoexec" if trusted else "--disable-autoexec"]
+    command = [
+        bpy.app.binary_path,
+        "--background",
+        "--enable-autoexec" if _runs_scripts() else "--disable-autoexec",
+    ]
     command += ["--addons", ADDON, str(snapshot), "--command", "wcrafter", "child", str(order)]
     header = {"action": action, "scene": scene.name, "blend": bpy.data.filepath, "status": str(status)}
 
@@ -99,6 +104,19 @@ def _in_child(scene: Scene, stage: str, action: str) -> Callable[..., None]:
             follow_child(command, status, log, stage, progress)
 
     return run
+
+
+def _runs_scripts() -> bool:
+    """Whether this Blender trusts its file. It does not say, so in doubt the answer is no."""
+    preferences, given = bpy.context.preferences, set(sys.argv)
+    excluded = (each.path if each.use_glob else f"{each.path}*" for each in preferences.autoexec_paths)
+    if bpy.app.autoexec_fail or given & {"-Y", "--disable-autoexec"}:
+        return False
+    if given & {"-y", "--enable-autoexec"}:
+        return True
+    return bool(preferences.filepaths.use_scripts_auto_execute) and not any(
+        fnmatch(bpy.data.filepath, pattern) for pattern in excluded
+    )
 
 
 def in_scene(scene: Scene, stage: str, action: str, beside: bool) -> Callable[..., None]:

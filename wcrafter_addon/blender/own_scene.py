@@ -35,7 +35,7 @@ def tracked_clip(scene: Scene) -> MovieClip | None:
     """The footage that the scene's camera was matched to."""
     slots = scene.camera.data.background_images if scene.camera and scene.camera.type == "CAMERA" else ()
     shown = (slot.clip for slot in slots if slot.source == "MOVIE_CLIP" and slot.clip)
-    return next((clip for clip in shown if clip != scene.wcrafter.shot.shown_clip), scene.active_clip)
+    return next(shown, scene.active_clip)
 
 
 def footage_of(clip: MovieClip, frames: range) -> Path:

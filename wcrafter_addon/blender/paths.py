@@ -53,4 +53,4 @@ def _path_properties() -> Iterator[tuple[bpy.types.PropertyGroup, str]]:
 
 def _media() -> set[bpy.types.ID]:
     shots = (scene.wcrafter.shot for scene in bpy.data.scenes)
-    return {media for shot in shots for media in (shot.footage, shot.shown_clip, shot.shown_image) if media}
+    return {media for shot in shots for media in (shot.footage, shot.shown_image) if media}

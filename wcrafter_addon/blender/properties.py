@@ -93,7 +93,6 @@ class WCrafterShot(PropertyGroup):
     particles: PointerProperty(type=Object)
     collection: PointerProperty(type=Collection)
     footage: PointerProperty(type=MovieClip)
-    shown_clip: PointerProperty(type=MovieClip)
     shown_image: PointerProperty(type=Image)
     colour_space: StringProperty(
         name="Colour Space",

@@ -22,6 +22,7 @@ from .baking import Overrides, frames_to_render
 from .jobs import Plan, in_scene
 from .placement import shot_of
 from .preferences import network_choices, require_online
+from .problems import in_blenders_words
 from .properties import WCrafterLook
 from .session import SESSION
 from .takes import list_anchors, select_take
@@ -94,7 +95,11 @@ def take_plan(scene: Scene, options: RenderOptions, beside: bool = False) -> Pla
         if not bpy.data.filepath:  # or saving would change where the takes are looked for
             scene.wcrafter.output.folder = str(takes)
         select_take(scene, take)
-        SESSION.notes = [f"{take.folder.name}: {take.manifest['engine_reason']}"] if engine == "auto" else []
+        SESSION.notes = (
+            [f"Auto took {take.engine}: {in_blenders_words(take.manifest['engine_reason'])}"]
+            if engine == "auto"
+            else []
+        )
         SESSION.notes += [
             warning for warning in take.manifest["warnings"] if warning not in shot.report.warnings
         ]

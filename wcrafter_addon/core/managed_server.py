@@ -1,5 +1,6 @@
 """The server as Blender uses it: found if one runs, started if none does, let go at the end."""
 
+import subprocess
 import threading
 import time
 from contextlib import suppress
@@ -44,6 +45,9 @@ class ManagedServer:
             return client
         progress("Starting the server", 0)
         with self._starting:
+            if self._started and self._has_answered:
+                with suppress(subprocess.TimeoutExpired):  # a server that was just killed is still ending
+                    self._started.process.wait(_PING_S)
             if not self._started or self._started.process.poll() is not None:
                 command = server_command()
                 if not command:

@@ -126,7 +126,7 @@ class WCRAFTER_OT_show_log(Job, Operator):
             area.type = "TEXT_EDITOR"
             area.spaces.active.text = text
             area.spaces.active.top = max(len(lines) - 30, 0)
-            area.spaces.active.show_word_wrap = True
+            area.spaces.active.show_word_wrap, area.spaces.active.show_syntax_highlight = True, False
 
 
 CLASSES = (
