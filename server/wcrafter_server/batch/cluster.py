@@ -87,7 +87,7 @@ def ray_runners(address: str, plan: Plan, count: int | None) -> Iterator[list[Ru
     try:
         import ray
     except ImportError:
-        raise WCrafterError("--ray needs Ray: pip install 'wcrafter[ray]'.") from None
+        raise WCrafterError("--ray needs Ray: pip install '.[ray]' in WCrafter's folder.") from None
     ray.init(address, log_to_driver=False, logging_level="ERROR")
     try:
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]

@@ -14,7 +14,7 @@ from . import hosted, memory, weights
 from .model_sets import PREFERENCE, Needed, load_model_set, needed_for
 
 PACKAGES = ("torch", "diffusers", "transformers", "accelerate", "peft", "ftfy", "cache_dit")
-NO_EXTRA = "the diffusion extra is not installed (pip install 'wcrafter[diffusion]')"
+NO_EXTRA = "the diffusion extra is not installed (pip install '.[diffusion]' in WCrafter's folder)"
 NO_GPU = "PyTorch finds no CUDA GPU"
 
 
