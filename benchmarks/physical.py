@@ -1,6 +1,6 @@
 """The physical engine's speed and memory: `python -m benchmarks.physical`.
 
-With `--shots FOLDER`, which holds shots named highway, dog and colosseum, it gives their scores instead.
+With `--shots FOLDER`, of shots named highway, dog, colosseum and carpark: its steadiness and scores instead.
 """
 
 import argparse
@@ -25,13 +25,14 @@ from wcrafter_addon.core.shot import Geometry, Shot, ShotWriter, open_shot
 from wcrafter_server.engines.base import Rendered, Rendering
 from wcrafter_server.engines.physical import PhysicalEngine
 from wcrafter_server.media import open_footage
+from wcrafter_server.score.flicker import flicker
 
 BOXES = [((-9, 8, 0), (-4, 30, 7)), ((3, 12, 0), (9, 40, 5)), ((-1, 9, 0), (0.5, 12, 1.4))]
 FRAMES = 8
 
 
-def rendered(shot: Shot, preset: str, frames: range) -> Iterator[Rendered]:
-    passes = simulate_passes(shot, load_preset(preset).timeline(shot.frames), frames)
+def rendered(shot: Shot, preset: str, frames: range, **settings: float) -> Iterator[Rendered]:
+    passes = simulate_passes(shot, load_preset(preset).overridden(settings).timeline(shot.frames), frames)
     footage = open_footage(shot.footage)
     return PhysicalEngine().render(Rendering(footage, passes, Look(), False, Path(), Path(), unreported))
 
@@ -74,6 +75,32 @@ def speeds() -> None:
                     print(f"{name:<6} {process.submit(timed, shot, preset).result()}")
 
 
+def as_bytes(frames: Iterator[Rendered]) -> list[np.ndarray]:
+    return [np.rint(each.pixels.clip(0, 1) * 255).astype(np.uint8) for each in frames]
+
+
+def steadiness(shots: Path) -> None:
+    """With the particles hidden."""
+    carpark, dog = open_shot(shots / "carpark"), open_shot(shots / "dog")
+    footage = as_bytes(rendered(carpark, "clear", carpark.frames[9:21]))
+    for preset in ("rain-heavy", "snow-moderate", "snow-heavy", "fog"):
+        take = as_bytes(rendered(carpark, preset, carpark.frames[9:21], particles=0.0))
+        found = flicker(zip(footage, take, strict=True))
+        print(f"carpark {preset}: flicker {found.take:.2f} levels, the footage's own {found.footage:.2f}")
+
+    def flow(preset: str, frames: range) -> np.ndarray:
+        greys = (
+            cv2.cvtColor(each, cv2.COLOR_RGB2GRAY)
+            for each in as_bytes(rendered(dog, preset, frames, particles=0.0))
+        )
+        return cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM).calc(*greys, None)
+
+    pairs = [dog.frames[start : start + 2] for start in (20, 50, 80)]
+    grass, snow = (np.array([flow(preset, pair) for pair in pairs]) for preset in ("clear", "snow-heavy"))
+    slip_px, motion_px = (np.median(np.linalg.norm(each, axis=-1)) for each in (snow - grass, grass))
+    print(f"dog snow-heavy: median slip {slip_px:.2f} px a frame, as the grass moves {motion_px:.1f} px")
+
+
 def scores(shots: Path) -> None:
     from wcrafter_server.score.similarity import Embedder, compare
 
@@ -82,7 +109,7 @@ def scores(shots: Path) -> None:
     def embedded(shot: Shot, preset: str) -> np.ndarray:
         numbers = (shot.frames[len(shot.frames) * sixths // 6] for sixths in (1, 3, 5))
         frames = (next(rendered(shot, preset, range(number, number + 1))) for number in numbers)
-        return embedder.pictures([np.rint(each.pixels.clip(0, 1) * 255).astype(np.uint8) for each in frames])
+        return embedder.pictures(as_bytes(frames))
 
     print("clip       preset      direction  similarity")
     found: dict[str, list[tuple[float, float]]] = {"snow": [], "rain": []}
@@ -102,4 +129,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shots", type=Path)
     shots = parser.parse_args().shots
-    scores(shots) if shots else speeds()
+    if shots:
+        steadiness(shots)
+        scores(shots)
+    else:
+        speeds()

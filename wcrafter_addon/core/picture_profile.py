@@ -125,7 +125,7 @@ def _exposed(
     along = np.sqrt(across**2 + seen_px**2 / 12)
     # Exaggerated streaks that rush past a fast camera would add up to a veil.
     rush = particles.speed_m_s / np.where(particles.is_snow, _RUSHING_FLAKE_M_S, _RUSHING_DROP_M_S)
-    coverage = 2 * body_px**2 / (across * along) * np.maximum(1 / (1 + rush**4), 0.3)
+    coverage = 2 * body_px**2 / (across * along) * np.maximum(1 / (1 + rush**4), 0.22)
     peak = particles.fade * most * (1 - np.exp(-gain * coverage / most))
     return Stamps(particles.centre * np.array(size), direction, along, across, peak, particles.depth_m)
 

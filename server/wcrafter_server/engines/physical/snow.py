@@ -71,7 +71,7 @@ def _trodden(scene: Scene, regions: Regions) -> Array:
 def _lying(scene: Scene, regions: Regions, terrain: Terrain, brightness: Array) -> Array:
     """How well open ground is covered: half at 0, and wholly from about 1.5."""
     depth = snow_depth(scene)
-    lying = terrain.height((0.5, 0.48, 0.32, 0.2, 0.18)) * (1 - 0.7 * regions.from_afar)
+    lying: Array = terrain.height((0.5, 0.48, 0.32, 0.2, 0.18)) * (1 - 0.7 * regions.from_afar)
     # Smooth ground has no texture of its own to break the patches up, so they get a grain.
     smooth = ramp(0.015, 0.005, scene.roughness) * (1 - scene.layout.driving)
     lying += smooth * (terrain.height((0, 0, 0.08, 0.22, 0.3)) - 0.4 * lying)
