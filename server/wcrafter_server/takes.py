@@ -8,10 +8,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from wcrafter_addon.core.baked import open_passes
 from wcrafter_addon.core.errors import WCrafterError
 from wcrafter_addon.core.files import refuse_existing
 from wcrafter_addon.core.frames import format_frames
-from wcrafter_addon.core.passes import Passes, open_passes, simulate_passes
+from wcrafter_addon.core.passes import Passes, simulate_passes
 from wcrafter_addon.core.presets import Preset
 from wcrafter_addon.core.progress import Progress
 from wcrafter_addon.core.protocol import AnchorRequest, EngineName, Look, RenderRequest

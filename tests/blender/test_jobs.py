@@ -12,11 +12,12 @@ import pytest
 from tests.blender.scenes import filmed_shot
 from tests.conftest import ROOT
 from wcrafter_addon.core import server_setup
+from wcrafter_addon.core.baked import bake_passes
 from wcrafter_addon.core.client import Client
 from wcrafter_addon.core.errors import Cancelled, WCrafterError
 from wcrafter_addon.core.frame_files import sequence_files, sequence_pattern
 from wcrafter_addon.core.managed_server import ManagedServer
-from wcrafter_addon.core.passes import bake_passes, simulate_passes
+from wcrafter_addon.core.passes import simulate_passes
 from wcrafter_addon.core.presets import load_preset
 from wcrafter_addon.core.progress import unreported
 from wcrafter_addon.core.protocol import RenderRequest

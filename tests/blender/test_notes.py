@@ -11,8 +11,8 @@ from tests.blender.scenes import add_mask, add_plane, filmed_shot, key, live, re
 from wcrafter_addon.blender import api, baking
 from wcrafter_addon.blender.obstacles import obstacle_reader
 from wcrafter_addon.blender.takes import find_take
+from wcrafter_addon.core.baked import open_passes
 from wcrafter_addon.core.errors import WCrafterError
-from wcrafter_addon.core.passes import open_passes
 
 SIZE = 160, 90
 

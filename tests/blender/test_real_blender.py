@@ -15,7 +15,7 @@ from scripts.build_extension import ROOT, build_extension
 from tests.blender.scenes import files_in, filmed_shot, read_picture
 from tests.blender.window import clean_environment, install_zip, run_session
 from tests.conftest import require
-from wcrafter_addon.core.passes import open_passes
+from wcrafter_addon.core.baked import open_passes
 from wcrafter_addon.core.shot import open_shot
 
 KEYED_FILE = """

@@ -9,8 +9,9 @@ from contextlib import suppress
 import psutil
 
 from tests.synthetic import camera_at, make_shot, paint, trace_depth
+from wcrafter_addon.core.baked import bake_passes
 from wcrafter_addon.core.client import start_server
-from wcrafter_addon.core.passes import bake_passes, simulate_passes
+from wcrafter_addon.core.passes import simulate_passes
 from wcrafter_addon.core.presets import load_preset
 from wcrafter_server.media import write_image
 

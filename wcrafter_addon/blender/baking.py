@@ -8,10 +8,11 @@ from pathlib import Path
 from bpy.types import Scene
 
 from ..core.arrays import Size
+from ..core.baked import bake_passes
 from ..core.errors import WCrafterError
 from ..core.frames import format_frames, frames_within, parse_frames
 from ..core.pass_files import write_pass_images
-from ..core.passes import Passes, bake_passes, simulate_passes
+from ..core.passes import Passes, simulate_passes
 from ..core.presets import Preset, Setting, sample
 from ..core.progress import Progress
 from ..core.shot import Shot

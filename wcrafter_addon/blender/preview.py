@@ -10,8 +10,9 @@ import numpy as np
 from bpy.types import Scene
 
 from ..core.arrays import fit_within
+from ..core.baked import bake_passes
 from ..core.managed_server import SERVER
-from ..core.passes import Passes, bake_passes, simulate_passes
+from ..core.passes import Passes, simulate_passes
 from ..core.png import write_png
 from ..core.progress import Progress
 from ..core.protocol import RenderRequest

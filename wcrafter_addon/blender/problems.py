@@ -25,7 +25,7 @@ _WORDS = {
     r"(?<!\S)--focal-mm\b": "Focal Length",
     r"(?<!\S)--colour-space\b": "Colour Space",
     r"run `wcrafter models[^`]*` or pass --allow-download": "press the button below",
-    r"pip install 'wcrafter\[\w+\]'[^)]*": "Server > Set Up > Everything",
+    r"pip install '\.\[\w+\]' in WCrafter's folder": "Server > Set Up > Everything",
     r"pass --overwrite\b": "tick Overwrite",
 }
 _NO_WEIGHTS = "The diffusion models are not downloaded"

@@ -15,8 +15,8 @@ from fastapi.responses import JSONResponse
 from pydantic import TypeAdapter, ValidationError
 from starlette.exceptions import HTTPException
 
+from wcrafter_addon.core.baked import open_passes
 from wcrafter_addon.core.errors import WCrafterError
-from wcrafter_addon.core.passes import open_passes
 from wcrafter_addon.core.protocol import JOB_KINDS, PROTOCOL_VERSION, JobRequest, Look, RenderRequest
 
 from .. import release
