@@ -97,7 +97,7 @@ def test_the_highway_is_level_beside_its_embankment_and_repeats_exactly(shared, 
     geometry = shot.geometry(130)
     assert shot.report.depth_source == "measured"
     assert abs(pitch_and_roll(shot.camera(130))[1]) < 2
-    assert np.abs(heights(shot, 130)[270:, 100:500]).max() < 0.02  # the road
+    assert np.abs(heights(shot, 130)[230:, 160:400]).max() < 0.02  # the road, with its unbroken line
     assert geometry.sky[:130, :400].all() and not geometry.sky[178:].any()  # the hills start between
     assert geometry.moving[210:240, 40:100].mean() > 0.9  # the grey car
     assert np.array_equal(again.solver_to_world, shot.solver_to_world)

@@ -9,13 +9,14 @@ import numpy as np
 from wcrafter_addon.core.arrays import Array, smoothstep
 from wcrafter_addon.core.camera import Camera
 
-from .imaging import disc
+from .imaging import blur, disc
 from .lens import triangulate
 from .matching import Match, Texture
 from .movers import among_like_colours
 from .tracks import Tracks
 from .views import View
 
+DEEP_SHADE = 45  # of 255: under it, anything matches anything
 LONG_GAPS = (-40, -15, 15, 40)  # frames
 
 
@@ -27,6 +28,7 @@ class Motion:
     firm: Array  # its depth is measured, and it stands still
     moving: Array
     floor_coloured: Array
+    floor_tested: Array  # a long baseline saw where the ground would be
 
 
 def find_motion(
@@ -59,7 +61,8 @@ def find_motion(
     alike, near = among_like_colours(view.picture, moves, say), view.smoother.spread(moves, say, 14)
     moving = smoothstep(0.12, 0.6, np.sqrt(np.maximum(alike * (alike + near) / 2, 0)))
     moving = view.smoother.smooth([moving * (1 - 0.7 * firm * texture.amount)], 5)[0]
-    return Motion(off_floor, firm, moving, floor_coloured)
+    tested = np.isfinite(misfits[-2:]).all(axis=0) & (blur(view.picture[..., 1], 5) > DEEP_SHADE)
+    return Motion(off_floor, firm, moving, floor_coloured, tested)
 
 
 def sunken_tracks(view: View, cameras: Sequence[Camera], tracks: Tracks, floor: Array) -> Array:

@@ -47,6 +47,8 @@ def sky_seeds(picture: Array, above_horizon: Array) -> Array:
     seeds[0] = False
     if brightness[(areas * seeds).argmax()] < 200:  # under a darker sky, what burns out is a sunlit wall
         seeds &= brightness < 240
+    if areas[seeds].sum() < 0.015 * labels.size:  # a mere glimpse of sky is blue or burnt out
+        seeds &= (brightness > 235) | (blue > red + DEEP_BLUE)
     # Beside a white sky a blue region may be a wall in shade, and the other way round. The larger is the sky;
     # if that is blue, `sky_mask` grows into its clouds.
     is_blue = areas[seeds & clear].sum() > areas[seeds & ~clear].sum()

@@ -46,8 +46,9 @@ def measure(
         view, rounds, texture, floor, confidence, sunken_tracks(view, cameras, tracks, floor)
     )
     level = smoothstep(0.09, 0.03, np.abs(measured - floor) / (floor + 0.05 * typical))
-    # A dark fence matches the ground as well as it matches anything, but what surrounds it stands up.
-    floor_fits = (1 - motion.off_floor) * smoothstep(1.8, 1.3, guess / (floor + 0.01 * typical))
+    # In deep shade and at the picture's edge the ground cannot be tested, so the depth around decides.
+    low_around = smoothstep(1.8, 1.3, guess / (floor + 0.01 * typical))
+    floor_fits = (1 - motion.off_floor) * np.maximum(low_around, motion.floor_tested)
     on_ground = (motion.firm * level + (1 - motion.firm) * floor_fits) * (floor > 0)
     on_ground = view.smoother.spread(on_ground, 0.3 + confidence, 14)
     # What was triangulated on and beside a mover is false; the scene behind it is filled in from around.
