@@ -133,13 +133,20 @@ def test_snow_stays_on_the_ground_when_the_storm_has_passed(studio):
     assert change[-15:].mean() > 0.03
 
 
-def test_a_matte_keeps_the_footage_and_the_layers_add_up(studio):
+def test_a_matte_keeps_the_footages_detail_in_the_generated_light_and_the_layers_add_up(studio):
     rendering = studio.rendering(finish="look")
     matte = np.zeros((72, 96), np.float32)
     matte[:, :48] = 1
     timeline = replace(rendering.passes.timeline, obstacles=lambda _: Obstacles(matte=matte))
     take = studio.run(replace(rendering, passes=replace(rendering.passes, timeline=timeline), layers=True))
-    assert np.array_equal(take.pixels[:, :, :48], take.footage[:, :, :48])
+    to_linear = rendering.footage.colour.to_linear
+    unmatted, matted, plate = (
+        to_linear(frames[0]) for frames in (studio.run(rendering).pixels, take.pixels, take.footage)
+    )
+    generated, kept, sunny = (picture[:16, :48].mean(axis=(0, 1)) for picture in (unmatted, matted, plate))
+    assert np.abs(kept - generated).max() < 0.1 * np.abs(sunny - generated).max()
+    roughness = np.abs(np.diff(np.log((matted + 1e-4) / (plate + 1e-4)), axis=0))
+    assert np.median(roughness[:, :48]) < 0.05 * np.median(roughness[:, 48:])
     assert np.abs(take.pixels - take.footage)[:, :, 48:].mean() > 0.03
     layers, linear = take.frames[0].layers, rendering.footage.colour.to_linear(take.pixels[0])
     assert np.allclose(layers["plate"] + layers["surface"] + layers["particles"], linear, atol=1e-5)

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array
+from wcrafter_addon.core.arrays import Array, fit_within
 
 from ...media import Frame
 from ..base import Rendered, Rendering
@@ -11,6 +11,24 @@ from ..physical.particles import draw_particles
 from .finishing import Finished, Finisher
 from .pictures import resized
 from .ramps import generated_share, strongest
+
+_LIGHT_SIDE = 96  # the light is measured at this size, where a flake is far smaller than the blur
+
+
+def _relit_under(matte: Array, plate: Array, weathered: Array) -> Array:
+    """Under the matte, the footage in the generated light: no flakes, and no sunny hole in a grey day."""
+    size = plate.shape[1], plate.shape[0]
+    matte = cv2.resize(matte, size)[..., None]
+    lit, unlit = (
+        cv2.GaussianBlur(
+            cv2.resize(matte * picture.clip(0), fit_within(size, _LIGHT_SIDE), interpolation=cv2.INTER_AREA),
+            (0, 0),
+            _LIGHT_SIDE / 24,
+        )
+        for picture in (weathered, plate)
+    )
+    relit = plate * cv2.resize((lit + 1e-6) / (unlit + 1e-6), size)
+    return weathered + (relit - weathered) * matte
 
 
 class Compositor:
@@ -36,6 +54,8 @@ class Compositor:
             # Highlights above the display's white come back where the scene is still the same.
             beyond = plate - colour.to_linear(colour.from_display(shown))
             weathered = colour.to_linear(colour.from_display(finished.picture)) + kept[..., None] * beyond
+            if passes.matte is not None:
+                weathered = _relit_under(passes.matte, plate, weathered)
             surface = result = plate + (weathered - plate) * generated_share(passes, self._peak, size)
             if rendering.look.finish == "look":
                 result = draw_particles(surface, passes)

@@ -37,8 +37,6 @@ def generated_share(frame: PassFrame, peak: Weather, size: Size) -> Array:
     share = np.array(air, np.float32)
     if ground != air:
         share = share + (ground - air) * resize_linear(_facing_up(frame), size)[..., None]
-    if frame.matte is not None:
-        share = share * (1 - resize_linear(frame.matte, size))[..., None]
     return share
 
 
