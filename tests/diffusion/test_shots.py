@@ -145,7 +145,7 @@ def test_a_matte_keeps_the_footages_detail_in_the_generated_light_and_the_layers
     )
     generated, kept, sunny = (picture[:16, :48].mean(axis=(0, 1)) for picture in (unmatted, matted, plate))
     assert np.abs(kept - generated).max() < 0.1 * np.abs(sunny - generated).max()
-    roughness = np.abs(np.diff(np.log((matted + 1e-4) / (plate + 1e-4)), axis=0))
+    roughness = np.abs(np.diff(np.log((matted + 1e-4) / (plate + 1e-4)), n=2, axis=0))
     assert np.median(roughness[:, :48]) < 0.05 * np.median(roughness[:, 48:])
     assert np.abs(take.pixels - take.footage)[:, :, 48:].mean() > 0.03
     layers, linear = take.frames[0].layers, rendering.footage.colour.to_linear(take.pixels[0])
