@@ -141,6 +141,19 @@ def test_snow_spares_a_moving_thing_and_reaches_up_to_it_through_a_rough_mask(tm
     assert cover[cv2.dilate(animal, np.ones((9, 9))) > cv2.dilate(animal, np.ones((3, 3)))].mean() > 0.7
 
 
+def test_snow_lies_on_grass_that_a_moving_mask_took_in(tmp_path):
+    def animal_on_grass(linear, *_):
+        linear *= (0.4, 1, 0.4)
+        linear[40:90, 130:190] = 0.02
+
+    shot = film(tmp_path, [camera_at(pitch=-40, size=SIZE)], boxes=(), retouch=animal_on_grass)
+    flat, mask = shot.geometry(1), np.zeros(SIZE[::-1], bool)
+    mask[40:170, 130:190] = True
+    ShotWriter(shot.folder).write_geometry(1, Geometry(flat.depth, flat.confidence, mask))
+    cover = layers_of(shot, "snow-heavy")["matte_snow"]
+    assert cover[43:87, 133:187].max() < 0.1 and cover[100:170, 130:190].mean() > 0.8
+
+
 def test_at_night_particles_show_near_lamps_and_lamps_are_not_clipped(tmp_path):
     def night(linear, *_):
         linear *= 0.01

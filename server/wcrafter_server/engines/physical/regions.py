@@ -59,7 +59,20 @@ class Regions:
             np.minimum(9 * (near - 0.4), 2 + 2 * ramp(0.8, 1, blur(mask, 0.012))), 20 * (mask - 0.5), exact
         )
         moving = blur(ramp(-1.2, 1.2, by_place + by_colour), 0.001)
-        return np.minimum(moving, 1 - self._soft_shadows(1 - np.maximum(mask, moving)) * (1 - exact))
+        backdrop = np.maximum(self._masked_grass, self._soft_shadows(1 - np.maximum(mask, moving)))
+        return np.minimum(moving, 1 - backdrop * (1 - exact))
+
+    @cached_property
+    def _masked_grass(self) -> Array:
+        """Where a moving mask lies in grass, what is green in it is more of that grass."""
+        mask = self._scene.rough_moving
+        if not mask.any():
+            return mask
+        red, green, blue = blur(self._scene.coarse_tones, 0.002)
+        greenish = ramp(0.015, 0.07, np.minimum(green - blue, 2 * (green - 0.93 * red)) / (green + 0.08))
+        lawn = greenish * self._facing * self._steep_view
+        around = blur(lawn * (1 - mask), 0.06) / (blur(1 - mask, 0.06) + 1e-3)
+        return ramp(0.15, 0.6, blur(greenish, 0.002)) * ramp(0.45, 0.7, around) * grow(mask, 0.006)
 
     def _soft_shadows(self, outside: Array) -> Array:
         """A mask of what moves takes in its shadow. The ground is followed into it up to the first edge."""
@@ -122,6 +135,7 @@ class Regions:
         measured = 4 * self._facing + 2 * self._steep_view - 4.2
         guessed = 1.2 * self._facing + 1.0 * self._steep_view - 2.8
         by_shape = mix(guessed, measured, self.known) - 2.2 * self.cluttered
+        by_shape += 12 * self._masked_grass
         odds = mix(by_shape + self.ground_colour, 8 * (self._facing - 0.5), scene.trust**2)
         return blur(ramp(-1.6, 1.6, odds), 0.0012) * (1 - scene.rough_sky) * (1 - self.coarse_moving)
 
