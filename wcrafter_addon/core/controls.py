@@ -47,7 +47,7 @@ class Weather:
     haze: float = _control(1, 0, 10, "Air", "Multiplies the haze of distant rain and snow", "", (0, 4))
     fog: float = _control(0, 0, 1, "Air", "Fog on top of that haze. It follows the severity")
     ambient_light: float = _control(1, 0, 20, "Air",
-        "Multiplies the light that is read from the footage for cloud, haze, snow and particles", "", (0.3, 2))
+        "Multiplies the light read from the footage for cloud, haze, snow and particles", "", (0.3, 2))
 
     puddles: float = _control(1, 0, 2, "Ground", "Scales how much water stands on soaked ground")
     reflections: float = _control(1, 0, 1, "Ground", "How much wet ground mirrors the sky and the scene")
