@@ -108,6 +108,7 @@ def test_the_dog_stands_on_the_lawn(shared, tmp_path):
     shot = solved(shared / "footage/clips/dog.mp4", tmp_path / "shot", frames="51-70")
     head, lawn = np.s_[190:250, 335:385], np.s_[:300, :220]
     assert shot.geometry(61).moving[head].all() and not shot.geometry(61).moving[lawn].any()
+    assert shot.geometry(61).moving[325:, 335:410].mean() < 0.15  # grass in the dog's shadow
     assert heights(shot, 61)[head].min() > 0.05
     assert np.median(np.abs(heights(shot, 61)[lawn])) < 0.01
     assert shot.cloud().points[:, 2].max() < 0.5

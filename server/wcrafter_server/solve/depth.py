@@ -16,7 +16,7 @@ from wcrafter_addon.core.shot import Geometry
 
 from .imaging import blur, colour_distance, disc, inside, matches, sample
 from .lens import relative_pose
-from .movers import silhouettes, stood_up
+from .movers import shaded_ground, silhouettes, stood_up
 from .sky import sky_mask
 from .views import Layers, View
 
@@ -128,13 +128,15 @@ def compose(view: View, layers: Layers, floor: Array, farthest: float) -> Geomet
     )
     things, ground, belief = (one / weight for one in sums)
     ground = smoothstep(0.4, 0.65, ground) * np.sign(floor)
-    nearness = np.maximum(floor + np.maximum(things - floor, 0) * (1 - ground), 1 / farthest)
     # Beside a mover, what is neither ground nor measured is more of it.
     unexplained = (
         (1 - ground) * smoothstep(0.5, 0.2, layers.confidence) * (floor > 0) * layers.confidence.any()
     )
     beside = cv2.dilate(belief, np.ones((21, 21), np.uint8))
-    moving = silhouettes(np.maximum(belief, 0.5 * unexplained * beside)) & ~sky
+    shaded = cv2.erode(shaded_ground(view.picture, ground), disc(1)) * np.sign(floor)
+    ground = np.maximum(ground, shaded * smoothstep(0.1, 0.3, beside))
+    moving = silhouettes(np.maximum(belief, 0.5 * unexplained * beside) * (1 - shaded)) & ~sky
+    nearness = np.maximum(floor + np.maximum(things - floor, 0) * (1 - ground), 1 / farthest)
     speck = cv2.morphologyEx(ground, cv2.MORPH_BLACKHAT, np.ones((11, 11), np.uint8)) > 0.05
     confidence = np.where(moving | speck, 0, np.maximum(layers.confidence, 0.8 * ground**8))
     return Geometry(np.where(sky, np.inf, 1 / stood_up(nearness, moving, floor, view)), confidence, moving)

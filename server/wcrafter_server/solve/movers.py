@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from scipy.ndimage import gaussian_filter, maximum_filter1d, uniform_filter1d
 
-from wcrafter_addon.core.arrays import Array
+from wcrafter_addon.core.arrays import Array, smoothstep
 
 from .imaging import blur, disc
 from .views import View
@@ -35,6 +35,18 @@ def among_like_colours(picture: Array, values: Array, weights: Array, cell_px: i
         for one in (values * weights, weights)
     )
     return (total / (weight + 0.02)).reshape(luma.shape)
+
+
+def shaded_ground(picture: Array, ground: Array) -> Array:
+    """From 0 to 1: pixels with the hue of a coloured ground, however dark, as in a mover's own shadow.
+
+    Grey says nothing, since a grey car on a grey road has the road's hue.
+    """
+    hue, saturation, value = cv2.split(cv2.cvtColor(blur(picture, 5), cv2.COLOR_RGB2HSV))
+    vivid = (saturation > 75) & (value > 50)
+    share = np.bincount(hue[vivid] // 6, ground[vivid], 30) / (ground.sum() + 1)
+    typical = smoothstep(0.1, 0.2, maximum_filter1d(share, 5, mode="wrap")).astype(np.float32)
+    return typical[hue // 6] * ((saturation > 25) & (value > 35))
 
 
 def silhouettes(belief: Array) -> Array:
