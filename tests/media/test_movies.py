@@ -218,3 +218,11 @@ def test_the_fingerprint_follows_the_footage_and_how_it_is_read(tmp_path):
     ]
     others.append(open_footage(save_movie(path, numbered(3)[::-1])).fingerprint)
     assert len({first, *others}) == 4
+
+
+@pytest.mark.parametrize("name", ["tagged.mkv", "tagged.mov"])
+def test_tags_that_are_not_utf8_do_not_keep_a_movie_from_opening(tmp_path, name):
+    movie = save_movie(tmp_path / name, [picture()] * 3)
+    assert b"Lavf" in movie.read_bytes()
+    movie.write_bytes(movie.read_bytes().replace(b"Lavf", b"Caf\xe9"))
+    assert len(list(open_footage(movie).read())) == 3

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 import sysconfig
@@ -32,3 +33,14 @@ def test_an_installed_copy_renders_outside_the_checkout(street, tmp_path, origin
     render = ["render", street.footage / "street.0001.png", "-o", "snow.png", "--preset", "snow-heavy"]
     subprocess.run([folder / "bin/wcrafter", *render], cwd=tmp_path, check=True)
     assert json.loads((tmp_path / "snow.png.json").read_text())["timeline"]["controls"]["snow"] == 1
+
+
+def test_the_newest_libraries_render_a_movie(street, tmp_path):
+    """`pip install .` knows nothing of constraints.txt, and a newer Python gets newer releases."""
+    python, folder = os.environ.get("OTHER_PYTHON", sys.executable), tmp_path / "environment"
+    uv = [sys.executable, "-m", "uv", "--quiet"]
+    subprocess.run([*uv, "venv", "--python", python, folder], check=True)
+    subprocess.run([*uv, "pip", "install", "--python", folder, ROOT], check=True)
+    for source, output in ((street.footage, "rain.mp4"), ("rain.mp4", "more.mov")):
+        subprocess.run([folder / "bin/wcrafter", "render", source, "-o", output], cwd=tmp_path, check=True)
+    assert json.loads((tmp_path / "more.mov.json").read_text())["frames"] == "1-6"

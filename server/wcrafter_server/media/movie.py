@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 import av
 from av.container import InputContainer
@@ -20,12 +21,14 @@ from .video_frames import ColourTags, Orientation, bits_of, has_alpha, picture_o
 
 # Formats that hold their own pictures. Playlists would have FFmpeg open other files or addresses.
 _CONTAINERS = "mov,matroska,avi,mxf,mpegts,mpeg,mpegvideo,asf,flv,ogg,gif,dv,h264,hevc,m4v,ivf,yuv4mpegpipe"
+# Before version 19, which has no such option, PyAV refuses a movie whose tags are not UTF-8.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 
 def open_container(path: Path) -> InputContainer:
     # Absolute, so that a colon in the name is not read as a protocol.
     options = {"format_whitelist": _CONTAINERS}
-    return av.open(str(path.absolute()), "r", container_options=options, metadata_errors="replace")
+    return av.open(str(path.absolute()), "r", container_options=options, **_ANY_TAGS)
 
 
 @contextmanager
