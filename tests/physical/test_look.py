@@ -154,6 +154,22 @@ def test_snow_lies_on_grass_that_a_moving_mask_took_in(tmp_path):
     assert cover[43:87, 133:187].max() < 0.1 and cover[100:170, 130:190].mean() > 0.8
 
 
+def test_over_guessed_depth_a_dark_coat_gets_no_cover_and_no_horizon(tmp_path):
+    def coat(linear, *_):
+        linear[30:, 60:260] = 0.008
+
+    shot = replace(still(tmp_path, boxes=(), retouch=coat), report=Report("classical", "guessed"))
+    nearness = np.maximum(1 / shot.geometry(1).depth, 1 / 40)
+    nearness[:30], nearness[:88, :60], nearness[:88, 260:] = 0, 0, 0
+    with np.errstate(divide="ignore"):
+        guess = Geometry(1 / nearness, np.zeros_like(nearness), nearness < 0)
+    ShotWriter(shot.folder).write_geometry(1, guess)
+    layers = layers_of(shot, "snow-heavy")
+    assert layers["matte_snow"][100:, 70:250].mean() < 0.1 and layers["matte_snow"][120:, :50].mean() > 0.7
+    steepest = np.abs(np.diff(layers["haze"][92:130, :, 3], axis=0)).max(axis=0)
+    assert steepest[160] < 0.6 * steepest[20]
+
+
 def test_at_night_particles_show_near_lamps_and_lamps_are_not_clipped(tmp_path):
     def night(linear, *_):
         linear *= 0.01

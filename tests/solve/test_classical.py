@@ -178,6 +178,21 @@ def test_a_still_takes_its_horizon_from_the_sky_or_its_absence(pitch, found, tmp
     assert np.nanmin(heights(shot, 1)) > -0.01
 
 
+@pytest.mark.parametrize("sky", [(0.1, 0.16, 0.3), (0.22, 0.17, 0.15)], ids=["dusk", "city night"])
+def test_a_dark_sky_is_not_taken_for_ground(sky, tmp_path):
+    day = panorama_view(camera_at(pitch=5, size=SIZE))
+    write_image(tmp_path / "still.png", np.where(day[..., 2:] > 0.9, sky, 0.5 * day).clip(0, 1))
+    shot = solved(tmp_path / "still.png", tmp_path / "shot")
+    assert 3 < pitch_and_roll(shot.cameras[0])[0] < 7
+    assert shot.geometry(1).sky[:20].all() and not shot.geometry(1).sky[-20:].any()
+
+
+def test_dark_asphalt_is_not_taken_for_a_night_sky(tmp_path):
+    day = panorama_view(camera_at(pitch=5, size=SIZE))
+    write_image(tmp_path / "still.png", np.where(day[..., 2:] > 0.9, 0.25, 0.5 * day).clip(0, 1))
+    assert not solved(tmp_path / "still.png", tmp_path / "shot").geometry(1).sky.any()
+
+
 @pytest.mark.parametrize("shape", [(3, 90, 160), (2, 9, 16), (4, 400, 20)])
 @pytest.mark.parametrize("noisy", [False, True])
 def test_footage_with_nothing_to_track_still_solves(shape, noisy, tmp_path):

@@ -1,4 +1,4 @@
-"""The sky: smooth, bright or blue regions above the horizon, and whatever continues their colour."""
+"""The sky: smooth regions overhead that are bright, blue, or vast and dark, and what continues them."""
 
 from collections.abc import Iterator
 
@@ -12,6 +12,7 @@ from .clip import Clip
 from .imaging import colour_distance, disc
 
 DEEP_BLUE = 40  # levels over red; a paler sky is the colour of white paint in shade
+NIGHT_LEVEL = 95  # three quarters of a picture taken after dusk are darker than this
 PLASTER_LEVELS = 0.9  # on average; a grey sky is smoother than a pale wall
 SMOOTH_LEVELS = 2.2  # of 255, from one pixel to the next
 
@@ -34,12 +35,15 @@ def sky_seeds(picture: Array, above_horizon: Array) -> Array:
     clear = (blue > red + 25) & (blue > green - 5) & (green > red - 5) & (blue > 100)
     cloudy = (brightness > max(100, 0.9 * bright)) & (blue > red - 8) & (np.abs(2 * green - red - blue) < 20)
     glowing = (brightness > max(130, 1.7 * usual)) & (areas > 0.04 * labels.size)  # dusk, of any colour
+    # A night sky is black or tinted, where dark asphalt is grey.
+    not_grey = (np.ptp(colours, axis=1) > 0.1 * brightness) | (brightness < 25)
+    night = (bright < NIGHT_LEVEL) & (areas > 0.1 * labels.size) & not_grey
     inner = cv2.erode(smooth, disc(5))
     broad = mean(inner) > 0.05
     untextured = mean(change * inner) < PLASTER_LEVELS * mean(inner)
     aloft = mean(above_horizon) > 0.85
     seeds = (
-        (clear | (cloudy | glowing) & untextured)
+        (clear | (cloudy | glowing | night) & untextured)
         & broad
         & aloft
         & (boxes[:, cv2.CC_STAT_TOP] < 0.04 * len(labels))
@@ -72,6 +76,8 @@ def sky_seeds(picture: Array, above_horizon: Array) -> Array:
 def likely_sky(picture: Array) -> Array:
     """Before the horizon is known. Grey counts only where high and wide: it may be a pavement."""
     blue = picture[..., 2] > picture[..., 0] + np.int16(50)
+    if np.percentile(picture[::4, ::4].mean(axis=2), 75) < NIGHT_LEVEL:
+        blue |= picture[..., 2] > 1.3 * picture[..., 0] + 8
     sky = sky_seeds(picture, blue | (np.indices(blue.shape)[0] < 0.6 * len(picture)))
     return sky if sky.mean() > 0.04 else sky & blue & sky[0].any()
 

@@ -56,7 +56,7 @@ def _composite(scene: Scene, with_layers: bool) -> tuple[Array, dict[str, Array]
         particles = beside.submit(particle_veils, scene.picture, scene.frame, scene.light, bands)
         log_gain = evening(scene, regions)
         sky, picture = keying.result()
-        haze = beside.submit(haze_veil, scene, sky)
+        haze = beside.submit(haze_veil, scene, regions, sky)
         mattes = _change_surfaces(scene, regions, log_gain, sky, picture)
         veils = {"haze": haze.result()} | particles.result()
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from wcrafter_addon.core.arrays import Array
 
-from .images import blur, cross, dot, fill, grow, mix, ramp, resize, shrink, slopes
+from .images import blur, cross, dot, fill, grow, luminance, mix, ramp, resize, shrink, slopes
 from .palette import Palette
 from .scene import Scene
 
@@ -124,9 +124,12 @@ class Regions:
         level, other = self._palette.share_like(sure), self._palette.share_like(solid - sure)
         # A patch of a colour that the ground hardly has is something that stands on it.
         foreign = grow(shrink(ramp(0.012, 0.002, level / (float(sure.mean()) + 1e-3)), 0.002), 0.002)
-        return np.clip(np.log((level + 2e-4) / (np.abs(other) + 2e-4)), -3.5, 3.5) - 4 * foreign * (
-            1 - self.cluttered
-        )
+        # With only a guess to go by, what is nearly black is more often a coat or a tyre than the ground,
+        # unless the whole picture is that dark.
+        tone = blur(luminance(scene.coarse_tones), 0.002)
+        black = ramp(0.3, 0.2, tone) * ramp(0.7, 0.55, tone / (float(tone.mean()) + 1e-3)) * (1 - self.known)
+        odds = np.clip(np.log((level + 2e-4) / (np.abs(other) + 2e-4)), -3.5, 3.5)
+        return odds - 4 * foreign * (1 - self.cluttered) - 5 * black
 
     @cached_property
     def coarse_ground(self) -> Array:

@@ -110,7 +110,9 @@ def _caught(scene: Scene, regions: Regions, standing_out: Array) -> Array:
     caught = mix(mix(on_walls, on_slopes, slope), on_leaves, regions.greenery)
     # The top of a thing is nearer than what shows above it.
     nearness = resize(scene.nearness * (1 - scene.rough_sky) + 1e-6, scene.fine)
+    above = _looking_down(scene, soft, -0.005)
     crest = ramp(0.9, 0.7, _looking_down(scene, nearness, -0.005) / nearness)
+    crest *= np.maximum(resize(scene.trust, scene.fine), ramp(0.01, 0.04, np.abs(above - soft)))  # and shows
     caught += crest * (1 - regions.ground) * depth * (1.9 - 1.3 * regions.greenery)
     return ramp(-0.8, 1.4, caught) * 0.9 * regions.still
 
