@@ -11,7 +11,7 @@ from wcrafter_addon.core.files import read_document, write_document
 from wcrafter_addon.core.frames import format_frames, frames_within, parse_frames
 from wcrafter_addon.core.progress import Progress
 from wcrafter_addon.core.protocol import FootageOptions, SolveRequest
-from wcrafter_addon.core.shot import Shot, is_shot, open_shot
+from wcrafter_addon.core.shot import Shot, is_shot, open_shot, refuse_reconstruction
 
 from . import release
 from .cache import key_of
@@ -29,6 +29,10 @@ class Source:
     frames: range  # to render
     options: FootageOptions
     given_shot: Shot | None = None
+
+    @property
+    def all_frames(self) -> range:
+        return (self.given_shot or self.footage).frames
 
     def shots(self, solves: Path, progress: Progress) -> list[Shot]:
         """The shots between cuts that hold the frames. `solves` keeps them by their inputs.
@@ -69,6 +73,7 @@ def overlap(one: range, other: range) -> range:
 
 def open_source(path: Path, frames: range | None, options: FootageOptions) -> Source:
     """Open footage or a shot. This is quick: nothing is solved yet."""
+    refuse_reconstruction(path)
     if not is_shot(path):
         footage = open_footage(path, fps=options.fps, colour_space=options.colour_space)
         return Source(footage, frames_within(frames, footage.frames, "footage"), options)

@@ -52,7 +52,7 @@ class Take:
 
 
 def simulated(source: Source, preset: Preset, seed: int) -> PassesMaker:
-    timeline = preset.timeline((source.given_shot or source.footage).frames, seed)
+    timeline = preset.timeline(source.all_frames, seed)
     return lambda solves, progress: [
         simulate_passes(shot, timeline, overlap(shot.frames, source.frames))
         for shot in source.shots(solves, progress)

@@ -103,6 +103,12 @@ def test_the_diffusion_engine_renders_headless_with_overrides(wcrafter, tmp_path
     assert (tmp_path / "out.mp4").stat().st_size
 
 
+def test_keys_that_miss_the_shot_are_pointed_out(wcrafter, tmp_path):
+    done = wcrafter("passes", "-o", tmp_path, "--frames", 1, "--set", "fog=1001:0,1048:1")
+    assert done.returncode == 0, done.stderr
+    assert "Warning: The keys of fog are at frames 1001-1048 and the shot is 1-9" in done.stdout
+
+
 def test_footage_and_the_scene_itself_are_solved_headless(wcrafter, installed, blender, tmp_path):
     environment, blend = installed
     footage, solved = blend.parent / "plate" / "plate.0001.png", tmp_path / "solved.blend"

@@ -142,6 +142,31 @@ def test_a_mistake_is_one_line_and_costs_no_solve(
     }
 
 
+@pytest.mark.parametrize(
+    ("command", "given", "advice"),
+    [
+        ("render", "depth.npz", "wcrafter import"),
+        ("passes", "depth.npz", "wcrafter import"),
+        ("passes", "clip.mp4", "wcrafter solve"),
+        ("export", "clip.mp4", "wcrafter solve"),
+    ],
+)
+def test_a_skipped_step_is_named(tmp_path, capsys, command, given, advice):
+    (tmp_path / given).touch()
+    assert wcrafter(command, tmp_path / given, "-o", tmp_path / "out") == 1
+    assert advice in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("command", "output"), [("render", "o.png"), ("passes", "p")])
+@pytest.mark.parametrize(
+    ("keys", "warns"), [("1001:0,1048:9", True), ("4:0,48:9", False), ("0:0,9:9", False)]
+)
+def test_keys_that_miss_the_shot_are_pointed_out(street, tmp_path, capsys, command, output, keys, warns):
+    options = ["-o", tmp_path / output, "--frames", 1, "--set", f"wind_speed={keys}"]
+    assert wcrafter(command, street.folder, *options) == 0
+    assert ("keys of wind_speed" in capsys.readouterr().err) == warns
+
+
 def test_a_solved_shot_refuses_solver_options(street, tmp_path, capsys):
     assert wcrafter("render", street.folder, "-o", tmp_path / "o.mp4", "--camera-height", 3) == 1
     assert "solved already" in capsys.readouterr().err

@@ -14,7 +14,7 @@ from bpy.types import Scene
 from ..core.arrays import Size
 from ..core.errors import WCrafterError
 from ..core.files import refuse_existing
-from ..core.presets import parse_settings
+from ..core.presets import Preset, parse_settings
 from ..core.progress import Progress
 from ..core.stages import progress_lines
 from . import api, jobs, paths
@@ -104,6 +104,10 @@ def _weather(options: argparse.Namespace, scene: Scene, progress: Progress) -> d
     settings = parse_settings(options.set)
     if options.shot:
         api.open_shot(options.shot, scene)
+    shot = scene.wcrafter.shot
+    if shot.path:
+        for warning in Preset(settings).missed_keys(range(shot.first_frame, shot.last_frame + 1)):
+            _say(f"Warning: {warning}")
     shared = {name: getattr(options, name) for name in ("frames", "preset", "seed", "overwrite")}
     return {**shared, "settings": settings, "scene": scene, "progress": progress}
 

@@ -11,6 +11,7 @@ from .arrays import Array
 from .controls import CONTROLS, checked_value, control_named
 from .errors import WCrafterError
 from .files import PRESETS, read_document, whole
+from .frames import format_frames
 from .timeline import DEFAULT_STACK, Timeline
 
 VERSION = 1
@@ -34,6 +35,15 @@ class Preset:
             for name, control in CONTROLS.items()
         }
         return Timeline(frames, values, seed, self.stack)
+
+    def missed_keys(self, frames: range) -> list[str]:
+        """Warnings of animation that lies wholly outside `frames`, as keys from 1 do on a plate from 1001."""
+        return [
+            f"The keys of {name} are at frames {min(keys)}-{max(keys)} and the shot is "
+            f"{format_frames(frames)}, so it does not change."
+            for name, keys in self.settings.items()
+            if isinstance(keys, dict) and len(keys) > 1 and (max(keys) < frames[0] or min(keys) > frames[-1])
+        ]
 
 
 def sample(setting: Setting, frames: range) -> Array:

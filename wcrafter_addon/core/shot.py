@@ -149,8 +149,22 @@ def is_shot(path: Path) -> bool:
     return path.name == INDEX or (path / INDEX).is_file()
 
 
+def refuse_reconstruction(path: Path) -> None:
+    if path.suffix.lower() == ".npz" and path.is_file():
+        raise WCrafterError(
+            f"{path} is not a shot yet. Make it one with `wcrafter import`, "
+            "or Depth Anything 3 (.npz) in Blender."
+        )
+
+
 def open_shot(path: Path) -> Shot:
     """Open a shot by its folder or its shot.json."""
+    refuse_reconstruction(path)
+    if path.is_file() and not is_shot(path):
+        raise WCrafterError(
+            f"{path} is not a shot, which is a folder with a {INDEX}. "
+            "Footage becomes one with `wcrafter solve`, or Import Footage in Blender."
+        )
     folder = (path.parent if path.name == INDEX else path).resolve()
     index = read_document(folder / INDEX, VERSION, "shot")
     try:

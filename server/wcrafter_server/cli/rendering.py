@@ -49,11 +49,11 @@ def render(
     from ..takes import Take, simulated, write_take
 
     opened = open_source(source, frames, reading)
+    _warn(preset.missed_keys(opened.all_frames))
     take = Take(output, engine, look, layers, overwrite, {"preset": weather.preset, "set": weather.set or []})
     with progress_bar() as progress:
         manifest = write_take(take, opened, simulated(opened, preset, weather.seed), progress)
-    for warning in manifest["warnings"]:
-        say(f"Warning: {warning}")
+    _warn(manifest["warnings"])
     if not opened.given_shot and any("wcrafter adjust" in warning for warning in manifest["warnings"]):
         say("To adjust the solve, first make it a shot with `wcrafter solve`, and then render that shot.")
     print(f"Engine: {manifest['engine']} ({manifest['engine_reason'].rstrip('.')}).")
@@ -80,7 +80,9 @@ def passes(
     pixels = None if size is None else _parse_size(size)
     opened = open_shot(shot)
     frames = frames_within(weather.frame_range(), opened.frames, "shot")
-    simulated = simulate_passes(opened, weather.load().timeline(opened.frames, weather.seed), frames)
+    preset = weather.load()
+    _warn(preset.missed_keys(opened.frames))
+    simulated = simulate_passes(opened, preset.timeline(opened.frames, weather.seed), frames)
     with progress_bar() as progress:
         write_pass_images(simulated, output, pixels, progress, overwrite)
     print(f"Wrote the passes of frames {format_frames(frames)} to {output}.")
@@ -103,11 +105,16 @@ def anchor(
     from ..takes import simulated, write_anchors
 
     opened = open_source(source, frames, reading)
+    _warn(preset.missed_keys(opened.all_frames))
     with progress_bar() as progress:
         made = write_anchors(output, count, look, opened, simulated(opened, preset, weather.seed), progress)
-    for warning in made.pop("warnings"):
-        say(f"Warning: {warning}")
+    _warn(made.pop("warnings"))
     print(json.dumps(made, indent=1, ensure_ascii=False))
+
+
+def _warn(warnings: list[str]) -> None:
+    for warning in warnings:
+        say(f"Warning: {warning}")
 
 
 def _parse_size(text: str) -> tuple[int, int]:
