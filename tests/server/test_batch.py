@@ -44,6 +44,18 @@ def project(street, tmp_path):
     return tmp_path
 
 
+@pytest.mark.parametrize(
+    "footage", ["gone.mp4", "gone.blend", "gone/*.mp4", "gone/a.####.png", "frames/a.####.png"]
+)
+def test_a_dry_run_lists_the_takes_and_names_what_is_missing(project, capsys, footage):
+    found = f'{SHOT}[[shots]]\nfootage = "frames/street.####.png"\n'
+    assert wcrafter("batch", job_file(project, found), "--dry-run") == 0
+    assert capsys.readouterr().out.split() == ["rain-moderate_seed=0/shot", "rain-moderate_seed=0/street"]
+    assert wcrafter("batch", job_file(project, f'{found}[[shots]]\nfootage = "{footage}"'), "--dry-run") == 1
+    assert footage in capsys.readouterr().err
+    assert not (project / "out").exists()
+
+
 def test_a_bad_shot_is_reported_the_rest_go_on_and_a_rerun_does_what_is_missing(project, capsys):
     (project / "clips").mkdir()
     assert wcrafter("render", project / "shot", "-o", project / "clips/rue [é].mp4", "--preset", "clear") == 0

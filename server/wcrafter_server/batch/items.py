@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from wcrafter_addon.core.errors import WCrafterError
+from wcrafter_addon.core.frame_files import sequence_files
 from wcrafter_addon.core.shot import is_shot
 
 from ..failures import EXPECTED, describe
@@ -51,6 +52,10 @@ def find_items(entry: ShotEntry, base: Path, output: Path) -> Iterator[Item]:
 def absolute(base: Path, text: str) -> Path:
     """Links stay as they are: a dataset of links keeps its own names."""
     return Path(os.path.normpath(base / Path(text).expanduser()))
+
+
+def is_there(source: Path) -> bool:
+    return source.exists() or bool(sequence_files(source))
 
 
 def _matches(base: Path, pattern: str) -> list[tuple[Path, list[str]]]:

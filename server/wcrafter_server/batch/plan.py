@@ -15,7 +15,7 @@ from wcrafter_addon.core.presets import DEFAULT_PRESET, checked_setting, load_pr
 from wcrafter_addon.core.protocol import MAX_SEED, EngineName, FootageOptions, Look
 
 from ..cache import refuse_inside_cache
-from .items import Item, absolute, find_items
+from .items import Item, absolute, find_items, is_there
 from .job_file import JobFile, ShotEntry, read_job_file
 
 WORK = ".batch"  # in the output folder: the solved shots, a record of each take, and staging
@@ -88,6 +88,15 @@ def read_plan(path: Path, overwrite: bool = False) -> Plan:
     except WCrafterError as error:
         raise WCrafterError(f"{path}: {error}") from None
     return Plan(output, sorted(tasks, key=lambda shot: shot[0].is_blend), overwrite)
+
+
+def missing_shots(plan: Plan) -> list[str]:
+    """Why each shot that cannot be found would fail. No footage is read."""
+    faults = (
+        item.error or ("" if is_there(Path(item.source)) else f"{item.source} is not there.")
+        for item in (tasks[0].item for tasks in plan.tasks)
+    )
+    return list(filter(None, faults))
 
 
 def _with_absolute_paths(job: JobFile, base: Path) -> JobFile:

@@ -24,12 +24,16 @@ def batch(
     ] = False,
 ) -> None:
     """Render many shots by presets, seeds and sweeps. A rerun does only what is missing."""
-    from ..batch.plan import read_plan
+    from ..batch.plan import missing_shots, read_plan
     from ..batch.run import run_batch
 
     plan = read_plan(job_file, overwrite)
     if dry_run:
         print(*(task.title for tasks in plan.tasks for task in tasks), sep="\n")
+        if faults := missing_shots(plan):
+            raise WCrafterError(
+                f"{len(faults)} of {len(plan.tasks)} shots would fail. {' '.join(faults[:5])}"
+            )
     elif not run_batch(plan, workers, ray):
         raise Exit(1)
 
