@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 from tests.synthetic import camera_at, make_shot, trace_depth
 from wcrafter_addon.core import gravity
 from wcrafter_addon.core.errors import WCrafterError
-from wcrafter_addon.core.levelling import degrees_between, find_level, unit
+from wcrafter_addon.core.levelling import Lines, degrees_between, find_level, unit
 from wcrafter_addon.core.revision import refocus
 from wcrafter_addon.core.shot import open_shot
 from wcrafter_server.solve.adjusting import adjust_shot
@@ -66,6 +66,22 @@ def test_a_lone_plane_warns_and_a_turn_confirms_it():
     turning = [camera_at((0, y, 1.6), pitch=-20, yaw=10 * y) for y in range(3)]
     assert "slope" in find_level(seen_points(straight), straight).warning
     assert find_level(seen_points(turning), turning).cues == ["the ground", "the camera's turn"]
+
+
+def upright_in_the_picture(camera):
+    across, up, ahead = camera.rotation[0], -camera.rotation[1], camera.rotation[2]
+    middles = unit(ahead + np.outer(np.linspace(-0.5, 0.5, 40), across))
+    return Lines(unit(np.cross(middles, up)), middles, np.ones(40), 1)
+
+
+@pytest.mark.parametrize(
+    ("pitch", "boxes", "tilt", "warns"), [(-10, [], 10, False), (-30, [], 30, True), (-10, [WALL], 0, True)]
+)
+def test_lines_make_the_ground_a_slope_unless_it_is_too_steep_or_a_wall_disagrees(pitch, boxes, tilt, warns):
+    cameras = [camera_at((x, 0, 1.6), pitch=pitch) for x in (0, 1)]
+    level = find_level(seen_points(cameras, boxes), cameras, upright_in_the_picture(cameras[0]))
+    assert degrees_between(level.up, gravity.Z_UP) == pytest.approx(tilt, abs=0.5)
+    assert bool(level.warning) == warns
 
 
 @pytest.mark.parametrize("pitch", [-90, -40, 0, 60])

@@ -14,6 +14,7 @@ from .camera import Camera
 from .planes import Plane, large_planes, nearest_viewpoints
 
 AGREEMENT_DEGREES = 2.5
+STEEPEST_STREET_DEGREES = 20
 LINE_TOLERANCE = np.radians(1.2)
 FEWEST_SKY_SAMPLES = 1500
 NOWHERE = np.empty((0, 3))
@@ -71,8 +72,11 @@ def find_level(
     by_lines = _vertical_of(lines, rights, picture_up) if lines else None
     planes = large_planes(points, positions, picture_up) if len(points) else []
 
+    def walls_on(plane: Plane) -> list[Plane]:
+        return [other for other in planes if abs(degrees_between(other.normal, plane.normal) - 90) < 1.5]
+
     def seconders(plane: Plane) -> list[str]:
-        walls = [other for other in planes if abs(degrees_between(other.normal, plane.normal) - 90) < 1.5]
+        walls = walls_on(plane)
         agreed = {
             "vertical lines": lines and _lines_agree(lines, by_lines, plane.normal, rights),
             "the camera's turn": by_turn is not None and degrees_between(by_turn, plane.normal) < 4,
@@ -105,8 +109,13 @@ def find_level(
         if cues := seconders(ground):
             return Level(ground.normal, ground, ["the ground", *cues])
         if by_lines is not None and (slope := degrees_between(by_lines, ground.normal)) < 40:
-            confirmed = abs(np.mean(rights @ by_lines)) < np.radians(AGREEMENT_DEGREES)
             doubt = f"The ground slopes by {slope:.0f} degrees against the vertical lines. {CORRECT_IT}"
+            # On a hillside walls follow the lines. One that follows the ground outvotes them.
+            if any(abs(degrees_between(wall.normal, by_lines) - 90) > 5 for wall in walls_on(ground)):
+                doubt = f"The ground and a wall agree on up, but the picture's lines do not. {CORRECT_IT}"
+                return Level(ground.normal, ground, ["the ground"], doubt)
+            held_level = abs(np.mean(rights @ by_lines)) < np.radians(AGREEMENT_DEGREES)
+            confirmed = held_level and slope < STEEPEST_STREET_DEGREES
             cues = ["vertical lines", "the level camera"] if confirmed else ["vertical lines"]
             return Level(by_lines, ground, cues, "" if confirmed else doubt)
         doubt = f"Only the ground shows which way is up, so a slope would pass for level. {CORRECT_IT}"
