@@ -20,7 +20,7 @@ from wcrafter_addon.core.stages import StageClock
 
 from .cache import leased, refuse_inside_cache
 from .engines.base import Rendered, Rendering
-from .engines.choice import check_engine, choose_engine, engine_named
+from .engines.choice import check_engine, choose_engine, diffusion_engine, engine_named
 from .manifests import (
     Manifest,
     make_manifest,
@@ -179,7 +179,7 @@ def write_anchors(
         if len(parts) > 1:
             raise _not_across_cuts(parts)
         rendering = Rendering(source.footage, parts[0], look, False, cache, folder, progress)
-        return plain(engine_named("diffusion").make_anchors(rendering, folder, count))
+        return plain(diffusion_engine().make_anchors(rendering, folder, count))
 
 
 def _not_across_cuts(parts: list[Passes]) -> WCrafterError:

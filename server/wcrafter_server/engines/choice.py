@@ -1,10 +1,14 @@
 """Which engine renders a take, and why."""
 
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING
 
 from wcrafter_addon.core.protocol import EngineName, Look
 from wcrafter_addon.core.shot import Shot
+
+if TYPE_CHECKING:
+    from .base import Engine
+    from .diffusion.engine import DiffusionEngine
 
 
 def check_engine(asked: EngineName, look: Look, video: bool = True) -> None:
@@ -27,16 +31,20 @@ def choose_engine(asked: EngineName, look: Look, shots: list[Shot]) -> tuple[str
 
 
 def free_gpu() -> None:
-    engine_named("diffusion").free_gpu()
+    diffusion_engine().free_gpu()
 
 
 @cache
-def engine_named(name: str) -> Any:
-    """One instance for each process, so that models stay loaded from take to take."""
-    if name == "diffusion":
-        from .diffusion import DiffusionEngine
+def diffusion_engine() -> "DiffusionEngine":
+    """One for each process, so that models stay loaded from take to take."""
+    from .diffusion.engine import DiffusionEngine
 
-        return DiffusionEngine()
+    return DiffusionEngine()
+
+
+def engine_named(name: str) -> "Engine":
+    if name == "diffusion":
+        return diffusion_engine()
     from .physical import PhysicalEngine
 
     return PhysicalEngine()
