@@ -3,14 +3,15 @@
 import json
 import os
 import socket
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from wcrafter_addon.core.errors import WCrafterError
+from wcrafter_addon.core.errors import Cancelled, WCrafterError
 from wcrafter_addon.core.home import home
 
 from .. import release
@@ -20,6 +21,7 @@ from .plan import WORK, Plan, Task
 from .runners import LocalRunner, Runner
 
 CORES_A_WORKER = 2  # without GPUs
+POLL_S = 0.5
 
 
 class NodeWorker:
@@ -53,27 +55,46 @@ class RayRunner:
     def __init__(self, ray: Any, plan: Plan, resources: dict[str, float]) -> None:
         actor_class = ray.remote(NodeWorker).options(scheduling_strategy="SPREAD", **resources)
         self._ray, self._new_actor = ray, lambda: actor_class.remote(release(), str(plan.output))
+        self._calling, self._closed = threading.Lock(), False
         self._replace_actor()
 
     def is_ready(self) -> bool:
         """An actor with no node to run on waits for one, and takes no task meanwhile."""
-        try:
-            self._ray.get(self._placed, timeout=0.5)
-        except self._ray.exceptions.GetTimeoutError:
-            return False
-        except self._ray.exceptions.RayActorError as error:
-            if getattr(error, "actor_init_failed", False):
-                raise WCrafterError(f"A worker could not start: {str(error).splitlines()[-1]}") from None
-            self._replace_actor()
-            return False
+        with self._while_open():
+            try:
+                self._ray.get(self._placed, timeout=POLL_S)
+            except self._ray.exceptions.GetTimeoutError:
+                return False
+            except self._ray.exceptions.RayActorError as error:
+                if getattr(error, "actor_init_failed", False):
+                    raise WCrafterError(f"A worker could not start: {str(error).splitlines()[-1]}") from None
+                self._replace_actor()
+                return False
         return True
 
     def run(self, task: Task) -> Outcome:
-        try:
-            return dict(json.loads(self._ray.get(self._actor.run.remote(json.dumps(asdict(task))))))
-        except self._ray.exceptions.RayActorError:
-            self._replace_actor()
-            return {"state": "lost", "error": "The worker's node was lost."}
+        with self._while_open():
+            outcome = self._actor.run.remote(json.dumps(asdict(task)))
+        while True:
+            with self._while_open(), suppress(self._ray.exceptions.GetTimeoutError):
+                try:
+                    return dict(json.loads(self._ray.get(outcome, timeout=POLL_S)))
+                except self._ray.exceptions.RayActorError:
+                    self._replace_actor()
+                    return {"state": "lost", "error": "The worker's node was lost."}
+
+    def close(self) -> None:
+        """Waits for the runner's thread to leave Ray, which crashes if it is shut down under a call."""
+        self._closed = True
+        with self._calling:
+            pass
+
+    @contextmanager
+    def _while_open(self) -> Iterator[None]:
+        with self._calling:
+            if self._closed:
+                raise Cancelled
+            yield
 
     def _replace_actor(self) -> None:
         self._actor = self._new_actor()
@@ -89,6 +110,7 @@ def ray_runners(address: str, plan: Plan, count: int | None) -> Iterator[list[Ru
     except ImportError:
         raise WCrafterError("--ray needs Ray: pip install '.[ray]' in WCrafter's folder.") from None
     ray.init(address, log_to_driver=False, logging_level="ERROR")
+    runners: list[RayRunner] = []
     try:
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         resources, room = places(nodes, wants_gpu=plan.tasks[0][0].engine != "physical")
@@ -96,8 +118,11 @@ def ray_runners(address: str, plan: Plan, count: int | None) -> Iterator[list[Ru
             raise WCrafterError(f"The Ray cluster at {address} has no cores to work on.")
         count = min(count or room, plan.task_count)
         say(f"Workers: {count}, on a cluster of {len(nodes)} nodes.")
-        yield [RayRunner(ray, plan, resources) for _ in range(count)]
+        runners += [RayRunner(ray, plan, resources) for _ in range(count)]
+        yield list(runners)
     finally:
+        for runner in runners:
+            runner.close()
         ray.shutdown()
 
 
