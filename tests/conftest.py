@@ -34,8 +34,9 @@ def blender():
 
 @pytest.fixture(scope="session", autouse=True)
 def wcrafter_home(tmp_path_factory):
-    """Keeps the tests away from the user's own cache, token and server."""
+    """Keeps the tests away from the user's own cache, token, server and colour config."""
     home = tmp_path_factory.mktemp("home")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("WCRAFTER_HOME", str(home))
+        patch.delenv("OCIO", raising=False)
         yield home

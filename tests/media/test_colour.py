@@ -78,13 +78,14 @@ def test_an_exrs_primaries_are_followed_and_kept(tmp_path):
 
 def test_a_studios_own_config_comes_first(tmp_path, monkeypatch):
     config = ocio.Config.CreateFromFile("ocio://cg-config-latest")
-    halved = ocio.ColorSpace(name="Show Plate", encoding="scene-linear")
+    halved = ocio.ColorSpace(name="Show Plate")
     halved.setTransform(ocio.MatrixTransform.Scale([2, 2, 2, 1]), ocio.COLORSPACE_DIR_TO_REFERENCE)
     config.addColorSpace(halved)
     config.serialize(str(tmp_path / "show.ocio"))
     monkeypatch.setenv("OCIO", str(tmp_path / "show.ocio"))
     assert np.allclose(named_colour("Show Plate").to_linear(grey(0.09)), 0.18, atol=1e-4)
     assert named_colour("ARRI LogC4").name == "ARRI LogC4"
+    assert named_colour("Show Plate").is_linear and not named_colour("ARRI LogC4").is_linear
     monkeypatch.setenv("OCIO", str(tmp_path / "gone.ocio"))
     with pytest.raises(WCrafterError, match=r"\$OCIO"):
         named_colour("Show Plate")

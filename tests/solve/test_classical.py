@@ -138,8 +138,10 @@ def test_a_pan_with_a_time_stamp_gives_its_lens_and_its_level(tmp_path):
     truth = [camera_at(yaw=2.5 * step, pitch=-10, size=SIZE, fov=75) for step in range(14)]
     pictures = [panorama_view(camera) for camera in truth]
     for picture in pictures:
-        picture[118:, :78] = 0
-        cv2.putText(picture, "12:48:07", (4, 135), cv2.FONT_HERSHEY_PLAIN, 1, (1, 1, 1))
+        stamp = np.zeros_like(picture[118:, :78], np.uint8)
+        picture[118:, :78] = (
+            cv2.putText(stamp, "12:48:07", (4, 17), cv2.FONT_HERSHEY_PLAIN, 1, (255,) * 3) / 255
+        )
     shot = solved(write_clip(tmp_path / "frames", pictures), tmp_path / "shot")
     assert (shot.report.findings["motion"], shot.report.depth_source) == ("turning on the spot", "guessed")
     assert shot.cameras[0].intrinsics == pytest.approx(truth[0].intrinsics, rel=0.02)

@@ -78,7 +78,9 @@ def save_preset(preset: Preset, path: Path) -> None:
 
 
 def preset_text(preset: Preset) -> str:
-    lines = [f"version = {VERSION}", f"description = {json.dumps(preset.description, ensure_ascii=False)}"]
+    # A JSON string is a TOML string, but for the one control character that JSON leaves bare.
+    description = json.dumps(preset.description, ensure_ascii=False).replace("\x7f", "\\u007f")
+    lines = [f"version = {VERSION}", f"description = {description}"]
     if preset.stack != DEFAULT_STACK:
         lines.append(f"stack = {json.dumps(preset.stack)}")
     for name, setting in preset.settings.items():

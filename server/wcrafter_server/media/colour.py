@@ -96,11 +96,16 @@ def named_colour(name: str) -> Colour:
             if space := config.getColorSpace(name.strip()):
                 white = _HDR_WHITE if space.getEncoding() == "hdr-video" else 1.0
                 between = ocio.Config.GetProcessorFromConfigs
+                to_linear = _processed(
+                    between(config, space.getName(), built_in, _LINEAR_REC709), 1.0, 1 / white
+                )
+                # Measured, as not every config labels its linear spaces: Blender's does not.
+                dim, bright = to_linear(np.array([[[0.2] * 3, [0.8] * 3]]))[0]
                 return Colour(
                     space.getName(),
-                    _processed(between(config, space.getName(), built_in, _LINEAR_REC709), 1.0, 1 / white),
+                    to_linear,
                     _processed(between(built_in, _LINEAR_REC709, config, space.getName()), white, 1.0),
-                    is_linear=space.getEncoding() == "scene-linear",
+                    is_linear=np.allclose(4 * dim, bright, rtol=1e-3),
                 )
     except (ocio.Exception, ocio.ExceptionMissingFile) as error:
         reason = " ".join(str(error).split())
