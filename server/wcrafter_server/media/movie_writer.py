@@ -33,7 +33,9 @@ def _encoding(container: str, footage: Footage, tags: ColourTags) -> tuple[str, 
     depth = "" if footage.sample_type == "uint8" or for_review else "10le"
     chroma = "444" if width % 2 or height % 2 else "420"
     # Thin streaks are the first thing that a lower quality smears.
-    return "libx264", f"yuv{chroma}p{depth}", {"crf": "15", "preset": "veryfast"}
+    options = {"crf": "15", "preset": "veryfast"}
+    # x264's vectorised rate control does not always round the same way, and reruns should match.
+    return "libx264", f"yuv{chroma}p{depth}", options | {"x264-params": "cpu-independent=1"}
 
 
 class MovieWriter:
