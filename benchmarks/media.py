@@ -12,7 +12,7 @@ import av
 import cv2
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array
+from wcrafter_addon.core.base.arrays import Array
 from wcrafter_server.media import Footage, open_footage, open_output
 from wcrafter_server.media.colour import SRGB, named_colour
 

@@ -16,11 +16,11 @@ import cv2
 import numpy as np
 
 from tests.synthetic import camera_at, make_shot, paint, trace_depth
-from wcrafter_addon.core.arrays import Size
+from wcrafter_addon.core.base.arrays import Size
+from wcrafter_addon.core.base.progress import unreported
 from wcrafter_addon.core.passes import simulate_passes
 from wcrafter_addon.core.presets import load_preset
-from wcrafter_addon.core.progress import unreported
-from wcrafter_addon.core.protocol import Look
+from wcrafter_addon.core.protocol import DiffusionOptions
 from wcrafter_addon.core.shot import Geometry, Shot, ShotWriter, open_shot
 from wcrafter_server.engines.base import Rendered, Rendering
 from wcrafter_server.engines.physical import PhysicalEngine
@@ -34,7 +34,9 @@ FRAMES = 8
 def rendered(shot: Shot, preset: str, frames: range, **settings: float) -> Iterator[Rendered]:
     passes = simulate_passes(shot, load_preset(preset).overridden(settings).timeline(shot.frames), frames)
     footage = open_footage(shot.footage)
-    return PhysicalEngine().render(Rendering(footage, passes, Look(), False, Path(), Path(), unreported))
+    return PhysicalEngine().render(
+        Rendering(footage, passes, DiffusionOptions(), False, Path(), Path(), unreported)
+    )
 
 
 def filmed_street(folder: Path, size: Size) -> Shot:

@@ -16,14 +16,14 @@ import numpy as np
 
 from tests.solve import kitti, truth_shots
 from tests.solve.colmap_text import write_model
-from wcrafter_addon.core.gravity import horizon_rows
-from wcrafter_addon.core.levelling import degrees_between
-from wcrafter_addon.core.planes import large_planes
 from wcrafter_addon.core.protocol import SolveRequest
 from wcrafter_addon.core.shot import Shot
+from wcrafter_addon.core.shot.gravity import horizon_rows
+from wcrafter_addon.core.shot.levelling import degrees_between
+from wcrafter_addon.core.shot.planes import large_planes
 from wcrafter_server.media import open_footage, write_image
 from wcrafter_server.solve import HasCuts, solve_shot
-from wcrafter_server.solve.importing import import_shot
+from wcrafter_server.solve.imports.importing import import_shot
 
 WCRAFTER = [sys.executable, "-c", "from wcrafter_server.cli import main; main()"]
 

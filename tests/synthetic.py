@@ -4,8 +4,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from wcrafter_addon.core.camera import Camera
 from wcrafter_addon.core.shot import Cloud, Geometry, Report, new_shot, open_shot
+from wcrafter_addon.core.shot.camera import Camera
 
 
 def camera_at(position=(0, 0, 1.6), yaw=0.0, pitch=0.0, roll=0.0, size=(160, 90), fov=60.0):

@@ -4,7 +4,7 @@ import bpy
 import numpy as np
 
 from tests.synthetic import camera_at, make_shot, paint, trace_depth
-from wcrafter_addon.core.png import write_png
+from wcrafter_addon.core.base.png import write_png
 
 BOXES = [((-4, 9, 0), (-2, 11, 3))]
 

@@ -14,9 +14,9 @@ from wcrafter_addon import blender as addon
 from wcrafter_addon.blender import api, handlers
 from wcrafter_addon.blender.paths import resolved
 from wcrafter_addon.blender.placement import shot_of
+from wcrafter_addon.core.base.errors import WCrafterError
 from wcrafter_addon.core.client import Client
-from wcrafter_addon.core.errors import WCrafterError
-from wcrafter_addon.core.managed_server import SERVER
+from wcrafter_addon.core.client.managed_server import SERVER
 
 
 def test_a_project_works_after_its_folder_has_moved(scene, project, tmp_path):

@@ -11,18 +11,17 @@ import pytest
 
 from tests.blender.scenes import filmed_shot
 from tests.conftest import ROOT
-from wcrafter_addon.core import server_setup
 from wcrafter_addon.core.baked import bake_passes
-from wcrafter_addon.core.client import Client
-from wcrafter_addon.core.errors import Cancelled, WCrafterError
-from wcrafter_addon.core.frame_files import sequence_files, sequence_pattern
-from wcrafter_addon.core.managed_server import ManagedServer
+from wcrafter_addon.core.base.errors import Cancelled, WCrafterError
+from wcrafter_addon.core.base.progress import unreported
+from wcrafter_addon.core.base.sequences import sequence_files, sequence_pattern
+from wcrafter_addon.core.base.tasks import BackgroundTask, follow_child
+from wcrafter_addon.core.client import Client, server_setup
+from wcrafter_addon.core.client.managed_server import ManagedServer
 from wcrafter_addon.core.passes import simulate_passes
 from wcrafter_addon.core.presets import load_preset
-from wcrafter_addon.core.progress import unreported
 from wcrafter_addon.core.protocol import RenderRequest
 from wcrafter_addon.core.take_folders import numbered_folder
-from wcrafter_addon.core.tasks import Task, follow_child
 
 CHILD = """
 import os, pathlib, sys, time
@@ -50,7 +49,7 @@ def test_a_childs_error_or_early_end_is_one_line(tmp_path, body, words):
 
 
 def test_cancelling_a_task_ends_its_child(tmp_path):
-    task = Task(
+    task = BackgroundTask(
         lambda progress: follow(tmp_path, "progress(str(os.getpid()), 0.5); time.sleep(60)", progress)
     )
     while task.done != 0.5 and not task.ended:

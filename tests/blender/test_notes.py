@@ -12,7 +12,7 @@ from wcrafter_addon.blender import api, baking
 from wcrafter_addon.blender.obstacles import obstacle_reader
 from wcrafter_addon.blender.takes import find_take
 from wcrafter_addon.core.baked import open_passes
-from wcrafter_addon.core.errors import WCrafterError
+from wcrafter_addon.core.base.errors import WCrafterError
 
 SIZE = 160, 90
 

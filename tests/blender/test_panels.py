@@ -8,8 +8,8 @@ import pytest
 from wcrafter_addon.blender import api, panels
 from wcrafter_addon.blender.paths import takes_folder
 from wcrafter_addon.blender.session import SESSION, Problem
-from wcrafter_addon.core.controls import CONTROLS
-from wcrafter_addon.core.managed_server import SERVER
+from wcrafter_addon.core.client.managed_server import SERVER
+from wcrafter_addon.core.weather.controls import CONTROLS
 
 
 class CheckedLayout:

@@ -17,11 +17,11 @@ from wcrafter_addon.blender.cameras import read_camera
 from wcrafter_addon.blender.corrections import measures
 from wcrafter_addon.blender.placement import shot_of
 from wcrafter_addon.blender.session import SESSION
-from wcrafter_addon.core.errors import WCrafterError
-from wcrafter_addon.core.gravity import pitch_and_roll
-from wcrafter_addon.core.levelling import CORRECT_IT
-from wcrafter_addon.core.managed_server import SERVER
+from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.client.managed_server import SERVER
 from wcrafter_addon.core.shot import Report
+from wcrafter_addon.core.shot.gravity import pitch_and_roll
+from wcrafter_addon.core.shot.levelling import CORRECT_IT
 
 
 def lens(camera, zoom=1.0, stretch=1.0, shift=(0, 0)):

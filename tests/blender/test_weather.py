@@ -9,13 +9,13 @@ import pytest
 from tests.blender.scenes import files_in, key, live, read_picture
 from wcrafter_addon.blender import api
 from wcrafter_addon.blender.timeline import sample_timeline
-from wcrafter_addon.core.controls import CONTROLS
-from wcrafter_addon.core.errors import WCrafterError
+from wcrafter_addon.core.base.errors import WCrafterError
 from wcrafter_addon.core.field.simulation import ParticleField
 from wcrafter_addon.core.pass_files import write_pass_images
 from wcrafter_addon.core.passes import simulate_passes
 from wcrafter_addon.core.presets import DEFAULT_PRESET, load_preset, preset_names
-from wcrafter_addon.core.timeline import DEFAULT_STACK
+from wcrafter_addon.core.weather.controls import CONTROLS
+from wcrafter_addon.core.weather.timeline import DEFAULT_STACK
 
 FRAMES = range(1, 9)
 

@@ -3,8 +3,8 @@ import re
 import pytest
 
 from tests.conftest import ROOT
-from wcrafter_addon.core.controls import CONTROLS
 from wcrafter_addon.core.presets import preset_names
+from wcrafter_addon.core.weather.controls import CONTROLS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

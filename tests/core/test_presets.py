@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wcrafter_addon.core.controls import CONTROLS, Weather
-from wcrafter_addon.core.errors import WCrafterError
-from wcrafter_addon.core.frames import format_frames, parse_frames
+from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.base.frames import format_frames, parse_frames
 from wcrafter_addon.core.presets import Preset, load_preset, parse_settings, preset_names, save_preset
-from wcrafter_addon.core.timeline import DEFAULT_STACK, Timeline
+from wcrafter_addon.core.weather.controls import CONTROLS, Weather
+from wcrafter_addon.core.weather.timeline import DEFAULT_STACK, Timeline
 
 FRAMES = range(1001, 1011)
 

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.synthetic import camera_at, make_shot, trace_depth
-from wcrafter_addon.core.errors import WCrafterError
-from wcrafter_addon.core.files import whole
-from wcrafter_addon.core.raster import triangle_depth
+from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.base.files import whole
 from wcrafter_addon.core.shot import Cloud, Geometry, Report, new_shot, open_shot
+from wcrafter_addon.core.shot.raster import triangle_depth
 
 angles = st.floats(-80, 80)
 cameras = st.builds(camera_at, st.tuples(*[st.floats(0.5, 5)] * 3), angles, angles, angles, st.just((48, 27)))

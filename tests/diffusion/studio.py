@@ -9,10 +9,10 @@ from unittest import mock
 import numpy as np
 
 from tests.synthetic import camera_at, make_shot, paint, trace_depth
+from wcrafter_addon.core.base.progress import unreported
 from wcrafter_addon.core.passes import simulate_passes
 from wcrafter_addon.core.presets import load_preset
-from wcrafter_addon.core.progress import unreported
-from wcrafter_addon.core.protocol import Look
+from wcrafter_addon.core.protocol import DiffusionOptions
 from wcrafter_addon.core.shot import open_shot
 from wcrafter_server.engines.base import Rendering
 from wcrafter_server.media import open_footage, write_image
@@ -71,7 +71,7 @@ class Studio:
         return Rendering(
             open_footage(shot.footage),
             simulate_passes(shot, timeline, frames),
-            Look(**{"models": str(self.models), **look}),
+            DiffusionOptions(**{"models": str(self.models), **look}),
             layers=False,
             cache=self.folder / cache,
             extras=Path(tempfile.mkdtemp(dir=self.folder), "extras"),

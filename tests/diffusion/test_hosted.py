@@ -10,8 +10,8 @@ import pytest
 from PIL import Image
 
 from tests.diffusion.mock_server import serving
-from wcrafter_addon.core.errors import Cancelled, WCrafterError
-from wcrafter_addon.core.protocol import Look
+from wcrafter_addon.core.base.errors import Cancelled, WCrafterError
+from wcrafter_addon.core.protocol import DiffusionOptions
 from wcrafter_server.engines.diffusion import check, hosted
 from wcrafter_server.media import read_image
 
@@ -182,7 +182,7 @@ def test_endpoint_failures(monkeypatch, answer, expected):
 
 def test_bad_settings_are_refused_before_anything_is_sent(tiny, monkeypatch):
     def refusal(**look):
-        return failure_of(lambda: check(Look(models=str(tiny), **look)))
+        return failure_of(lambda: check(DiffusionOptions(models=str(tiny), **look)))
 
     for url in (f"http://me:{KEY}@localhost/v1", f"http://localhost/v1?key={KEY}"):
         assert "no password or query" in refusal(prompt_endpoint=url, prompt_model="some")

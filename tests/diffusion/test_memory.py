@@ -12,15 +12,15 @@ from hypothesis import strategies as st
 
 from benchmarks.diffusion_models import TRANSFORMERS
 from tests.diffusion.studio import generated_by, watching
-from wcrafter_addon.core.errors import Cancelled, WCrafterError
+from wcrafter_addon.core.base.errors import Cancelled, WCrafterError
 from wcrafter_server.engines.diffusion import DiffusionEngine, memory
 from wcrafter_server.engines.diffusion.host import ModelHost, Part
-from wcrafter_server.engines.diffusion.memory import Demand, Hardware, Plan, plans_for, video_demand
+from wcrafter_server.engines.diffusion.memory import Demand, Hardware, MemoryPlan, plans_for, video_demand
 
 LARGE = video_demand(35.2, TRANSFORMERS["14B"], (832, 480), 81)
 SMALL = video_demand(4.8, TRANSFORMERS["1.3B"], (832, 480), 81)
 TEXT = Demand(11.4, work=1)
-CPU = Plan("cpu", "float32")
+CPU = MemoryPlan("cpu", "float32")
 
 
 def machine(free_gb, ram_free_gb=56):
@@ -30,15 +30,15 @@ def machine(free_gb, ram_free_gb=56):
 @pytest.mark.parametrize(
     ("demand", "hardware", "expected"),
     [
-        (LARGE, machine(79), Plan()),
-        (LARGE, machine(23), Plan(offload=True)),
-        (LARGE, machine(33, ram_free_gb=30), Plan(fp8=True)),
-        (LARGE, machine(23, ram_free_gb=30), Plan(fp8=True, offload=True)),
-        (SMALL, machine(23), Plan()),
-        (SMALL, machine(11), Plan(tiled_vae=True)),
-        (SMALL, machine(7), Plan(offload=True, tiled_vae=True)),
-        (TEXT, machine(23), Plan()),
-        (TEXT, machine(11), Plan("cpu")),
+        (LARGE, machine(79), MemoryPlan()),
+        (LARGE, machine(23), MemoryPlan(offload=True)),
+        (LARGE, machine(33, ram_free_gb=30), MemoryPlan(fp8=True)),
+        (LARGE, machine(23, ram_free_gb=30), MemoryPlan(fp8=True, offload=True)),
+        (SMALL, machine(23), MemoryPlan()),
+        (SMALL, machine(11), MemoryPlan(tiled_vae=True)),
+        (SMALL, machine(7), MemoryPlan(offload=True, tiled_vae=True)),
+        (TEXT, machine(23), MemoryPlan()),
+        (TEXT, machine(11), MemoryPlan("cpu")),
     ],
 )
 def test_the_truest_plan_that_fits_comes_first(demand, hardware, expected):
@@ -49,7 +49,7 @@ def test_the_truest_plan_that_fits_comes_first(demand, hardware, expected):
 def test_every_retry_is_leaner_and_the_last_is_the_leanest(demand, free_gb, ram_free_gb):
     plans = plans_for(demand, machine(free_gb, ram_free_gb))
     assert all(demand.on_gpu(first) > demand.on_gpu(second) for first, second in pairwise(plans))
-    assert plans[-1] in (Plan("cpu"), Plan(offload=True, tiled_vae=True, fp8=True))
+    assert plans[-1] in (MemoryPlan("cpu"), MemoryPlan(offload=True, tiled_vae=True, fp8=True))
 
 
 @pytest.fixture
@@ -81,7 +81,7 @@ def test_the_leanest_plan_runs_in_the_gpus_number_formats(studio, planned, look)
     anchor = str(studio.render().rendering.extras / "anchor.png")
     planned(replace(CPU, dtype="bfloat16"))
     plain = generated_by(studio, anchor=anchor, **look)
-    planned(Plan("cpu", "bfloat16", offload=True, tiled_vae=True, fp8=True))
+    planned(MemoryPlan("cpu", "bfloat16", offload=True, tiled_vae=True, fp8=True))
     with watching(diffusers.WanVACEPipeline) as calls:
         lean = generated_by(studio, anchor=anchor, **look)
         studio.render(cache="empty", **look)  # the describer, the text encoders and the editor too

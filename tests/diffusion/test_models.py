@@ -10,11 +10,12 @@ import pytest
 from huggingface_hub import constants
 
 from tests.diffusion.mock_server import serving
-from wcrafter_addon.core.errors import WCrafterError
-from wcrafter_addon.core.files import PRESETS
-from wcrafter_addon.core.protocol import Look
+from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.base.files import PRESETS
+from wcrafter_addon.core.protocol import DiffusionOptions
 from wcrafter_addon.core.shot import Report
-from wcrafter_server.engines.diffusion import availability, check, commands, memory, unavailable, weights
+from wcrafter_server.cli import models as commands
+from wcrafter_server.engines.diffusion import availability, check, memory, unavailable, weights
 from wcrafter_server.engines.diffusion.memory import Hardware
 from wcrafter_server.engines.diffusion.model_sets import PREFERENCE, load_model_set, needed_for
 
@@ -68,7 +69,7 @@ def test_the_presets_are_the_recipe():
             5,
             5,
         )
-    commercial = needed_for(load_model_set("open"), Look(quality="draft")).models.values()
+    commercial = needed_for(load_model_set("open"), DiffusionOptions(quality="draft")).models.values()
     assert {model.licence for model in commercial} == {"Apache-2.0"}
 
 
@@ -96,7 +97,7 @@ def test_a_file_changes_settings_of_its_base_or_replaces_a_model_with_its_licenc
 def test_a_wrong_model_set_is_named(tmp_path, text, expected):
     (tmp_path / "mine.toml").write_text(text)
     with pytest.raises(WCrafterError, match=expected):
-        check(Look(models=str(tmp_path / "mine.toml")))
+        check(DiffusionOptions(models=str(tmp_path / "mine.toml")))
 
 
 def test_without_weights_diffusion_is_an_error_with_sizes_and_licences(studio, hub):
@@ -174,7 +175,7 @@ def equip(monkeypatch, gpu_gb, downloaded):
     have = {
         each.source
         for name in downloaded
-        for each in needed_for(load_model_set(name), Look()).models.values()
+        for each in needed_for(load_model_set(name), DiffusionOptions()).models.values()
     }
     monkeypatch.setattr(weights, "find", lambda model: model.source in have or None)
     monkeypatch.setattr(
@@ -194,8 +195,8 @@ def equip(monkeypatch, gpu_gb, downloaded):
 )
 def test_auto_takes_the_best_set_that_fits_and_is_there(studio, monkeypatch, gpu_gb, downloaded, expected):
     equip(monkeypatch, gpu_gb, downloaded)
-    assert unavailable(Look(), studio.shot()) is None
-    assert check(Look()).model_set.name == expected
+    assert unavailable(DiffusionOptions(), studio.shot()) is None
+    assert check(DiffusionOptions()).model_set.name == expected
 
 
 def test_auto_says_why_it_leaves_diffusion_alone(studio, monkeypatch):
@@ -207,12 +208,12 @@ def test_auto_says_why_it_leaves_diffusion_alone(studio, monkeypatch):
         (8, PREFERENCE, "12 GB GPU"),
     ]:
         equip(monkeypatch, gpu_gb, downloaded)
-        assert reason in unavailable(Look(), shot)
+        assert reason in unavailable(DiffusionOptions(), shot)
     equip(monkeypatch, 25, PREFERENCE)
-    assert "guessed" in unavailable(Look(), replace(shot, report=Report("classical", "guessed")))
-    assert "random weights" in unavailable(Look(models=str(studio.models)), shot)
+    assert "guessed" in unavailable(DiffusionOptions(), replace(shot, report=Report("classical", "guessed")))
+    assert "random weights" in unavailable(DiffusionOptions(models=str(studio.models)), shot)
     monkeypatch.setattr(availability, "PACKAGES", ("not_installed",))
-    assert "extra" in unavailable(Look(), shot)
+    assert "extra" in unavailable(DiffusionOptions(), shot)
 
 
 def test_the_engine_imports_without_torch():

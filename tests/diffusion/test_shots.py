@@ -13,8 +13,8 @@ import pytest
 
 from tests.conftest import ROOT
 from tests.diffusion.studio import watching
-from wcrafter_addon.core.errors import Cancelled, WCrafterError
-from wcrafter_addon.core.timeline import Obstacles
+from wcrafter_addon.core.base.errors import Cancelled, WCrafterError
+from wcrafter_addon.core.weather.timeline import Obstacles
 from wcrafter_server.engines.diffusion import DiffusionEngine
 from wcrafter_server.media import open_footage, write_image
 

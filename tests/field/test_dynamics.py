@@ -6,13 +6,13 @@ import pytest
 from tests.field import paper
 from tests.field.helpers import STILL_AIR, in_both, timeline_of
 from tests.synthetic import camera_at, make_shot
-from wcrafter_addon.core.errors import WCrafterError
+from wcrafter_addon.core.base.errors import WCrafterError
 from wcrafter_addon.core.field import noise
 from wcrafter_addon.core.field.operators import EDDY_TURN_RATE
 from wcrafter_addon.core.field.simulation import ParticleField
 from wcrafter_addon.core.field.stack import OPERATORS, operator
-from wcrafter_addon.core.timeline import DEFAULT_STACK
-from wcrafter_addon.core.wind import wind_velocity
+from wcrafter_addon.core.weather.timeline import DEFAULT_STACK
+from wcrafter_addon.core.weather.wind import wind_velocity
 
 WITHOUT_DRAG = tuple(name for name in DEFAULT_STACK if name != "drag")
 GUNN_KINZER = {1: 4.03, 2: 6.49, 3: 8.06, 4: 8.83, 5: 9.09}

@@ -10,13 +10,13 @@ from tests.field.helpers import STILL_AIR, in_picture, passes_of, quad, timeline
 from tests.field.signal import AUTHORS, AUTHORS_WIDTH_PX, measure_signal
 from tests.synthetic import camera_at, make_shot
 from wcrafter_addon.core.baked import FIELD_CONTROLS, bake_passes, open_passes
-from wcrafter_addon.core.control_pass import control_profile
-from wcrafter_addon.core.controls import CONTROLS
-from wcrafter_addon.core.errors import WCrafterError
+from wcrafter_addon.core.base.errors import WCrafterError
 from wcrafter_addon.core.field.simulation import ParticleField
 from wcrafter_addon.core.pass_files import write_pass_images
-from wcrafter_addon.core.stamps import Stamps, draw_stamps
-from wcrafter_addon.core.timeline import Obstacles
+from wcrafter_addon.core.passes.control_pass import control_profile
+from wcrafter_addon.core.passes.stamps import Stamps, draw_stamps
+from wcrafter_addon.core.weather.controls import CONTROLS
+from wcrafter_addon.core.weather.timeline import Obstacles
 
 SIZE = (320, 180)
 

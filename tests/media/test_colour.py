@@ -4,7 +4,7 @@ import PyOpenColorIO as ocio
 import pytest
 
 from tests.media.clips import copy, first_frame, levels_apart, picture, quantised, save_movie, save_still
-from wcrafter_addon.core.errors import WCrafterError
+from wcrafter_addon.core.base.errors import WCrafterError
 from wcrafter_server.media import open_footage
 from wcrafter_server.media.colour import SRGB, named_colour
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from tests.media.clips import first_frame, index_in, levels_apart, numbered, picture, quantised, save_movie
-from wcrafter_addon.core.errors import WCrafterError
+from wcrafter_addon.core.base.errors import WCrafterError
 from wcrafter_server.media import footage as limits
 from wcrafter_server.media import open_footage
 

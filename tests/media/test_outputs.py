@@ -19,7 +19,7 @@ from tests.media.clips import (
     save_movie,
     save_still,
 )
-from wcrafter_addon.core.errors import WCrafterError
+from wcrafter_addon.core.base.errors import WCrafterError
 from wcrafter_server.media import check_output, open_footage, open_layers, open_output
 from wcrafter_server.media.colour import SRGB
 

@@ -10,9 +10,9 @@ from tests.media.clips import copy, index_in, numbered, picture, quantised, save
 from tests.synthetic import camera_at, make_shot
 from wcrafter_server.cli import main
 from wcrafter_server.media import open_footage, read_image
+from wcrafter_server.media.contact_sheet import Row, contact_sheet
 from wcrafter_server.score.flicker import flicker
 from wcrafter_server.score.scoring import line_up
-from wcrafter_server.score.sheet import Row, contact_sheet
 from wcrafter_server.score.similarity import Embedder, compare
 
 

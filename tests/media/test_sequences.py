@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from tests.media.clips import first_frame, index_in, levels_apart, picture, quantised, save_still
-from wcrafter_addon.core.errors import WCrafterError
+from wcrafter_addon.core.base.errors import WCrafterError
 from wcrafter_server.media import open_footage, output_files, read_image, write_image
 from wcrafter_server.media.patterns import frames_of_folder, frames_of_pattern, parse_pattern
 

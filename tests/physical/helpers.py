@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from tests.synthetic import camera_at, make_shot, paint, trace_depth
+from wcrafter_addon.core.base.progress import unreported
 from wcrafter_addon.core.passes import simulate_passes
 from wcrafter_addon.core.presets import load_preset
-from wcrafter_addon.core.progress import unreported
-from wcrafter_addon.core.protocol import Look
+from wcrafter_addon.core.protocol import DiffusionOptions
 from wcrafter_server.engines.base import Rendering
 from wcrafter_server.engines.physical import PhysicalEngine
 from wcrafter_server.media import open_footage
@@ -41,7 +41,7 @@ def render(shot, preset, frames=None, layers=False, obstacles=None, **settings):
         timeline = replace(timeline, obstacles=lambda _: obstacles)
     passes = simulate_passes(shot, timeline, frames)
     rendering = Rendering(
-        open_footage(shot.footage), passes, Look(), layers, shot.folder, shot.folder, unreported
+        open_footage(shot.footage), passes, DiffusionOptions(), layers, shot.folder, shot.folder, unreported
     )
     return list(PhysicalEngine().render(rendering))
 

@@ -11,7 +11,7 @@ from tests.synthetic import camera_at
 from wcrafter_addon.core.passes import simulate_passes
 from wcrafter_addon.core.presets import load_preset
 from wcrafter_addon.core.shot import Geometry, Report, ShotWriter
-from wcrafter_addon.core.timeline import Obstacles
+from wcrafter_addon.core.weather.timeline import Obstacles
 from wcrafter_server.engines.physical.particles import draw_particles
 from wcrafter_server.media import open_footage
 

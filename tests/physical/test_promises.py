@@ -10,9 +10,9 @@ import pytest
 from tests.physical.helpers import SIZE, film, layers_of, picture, render, still
 from tests.server.helpers import filmed_shot, wcrafter
 from tests.synthetic import camera_at
-from wcrafter_addon.core.controls import Weather
 from wcrafter_addon.core.presets import load_preset, preset_names
-from wcrafter_addon.core.timeline import Obstacles
+from wcrafter_addon.core.weather.controls import Weather
+from wcrafter_addon.core.weather.timeline import Obstacles
 from wcrafter_server.media import open_footage
 
 

@@ -10,8 +10,8 @@ import psutil
 import pytest
 
 from tests.server.helpers import WCRAFTER, Stalled, digests, until, wcrafter
-from wcrafter_addon.core.errors import WCrafterError
-from wcrafter_addon.core.progress import unreported
+from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.base.progress import unreported
 from wcrafter_server.batch.plan import read_plan
 from wcrafter_server.batch.tasks import run_task
 from wcrafter_server.media import open_footage

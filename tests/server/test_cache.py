@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from wcrafter_server.cache import leased, trim
+from wcrafter_server.base.cache import leased, trim
 
 
 @pytest.fixture(autouse=True)

@@ -25,8 +25,8 @@ from tests.server.helpers import (
     until,
     wcrafter,
 )
+from wcrafter_addon.core.base.errors import WCrafterError
 from wcrafter_addon.core.client import Client, ServerUnreachable, start_server
-from wcrafter_addon.core.errors import WCrafterError
 from wcrafter_addon.core.protocol import RenderRequest, SolveRequest
 from wcrafter_server.service.holders import is_alive
 from wcrafter_server.service.serving import USUAL_PORT

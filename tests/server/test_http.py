@@ -8,9 +8,9 @@ import pytest
 import requests
 
 from tests.server.helpers import Server, Stalled, baked, digests, until, wcrafter
+from wcrafter_addon.core.base.errors import Cancelled, WCrafterError
+from wcrafter_addon.core.base.home import server_file
 from wcrafter_addon.core.client import Client
-from wcrafter_addon.core.errors import Cancelled, WCrafterError
-from wcrafter_addon.core.home import server_file
 from wcrafter_addon.core.protocol import RenderRequest, SolveRequest
 from wcrafter_addon.core.shot import open_shot
 from wcrafter_server.service.guard import MAX_REQUEST_BYTES

@@ -1,4 +1,4 @@
-from wcrafter_addon.core.stages import StageClock, format_duration
+from wcrafter_addon.core.base.stage_clock import StageClock, format_duration
 
 
 def test_time_left_is_of_the_present_stage_and_stages_add_up():

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from wcrafter_addon.core.camera import Camera
-from wcrafter_addon.core.levelling import unit
+from wcrafter_addon.core.shot.camera import Camera
+from wcrafter_addon.core.shot.levelling import unit
 
 
 def cameras_of(poses, projection, size):

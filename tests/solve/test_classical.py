@@ -10,17 +10,17 @@ import pytest
 
 from tests.solve import kitti, truth_shots
 from tests.synthetic import camera_at
-from wcrafter_addon.core.errors import Cancelled, WCrafterError
-from wcrafter_addon.core.gravity import horizon_rows, pitch_and_roll
-from wcrafter_addon.core.levelling import degrees_between, floor_height
-from wcrafter_addon.core.progress import unreported
+from wcrafter_addon.core.base.errors import Cancelled, WCrafterError
+from wcrafter_addon.core.base.progress import unreported
 from wcrafter_addon.core.protocol import SolveRequest
+from wcrafter_addon.core.shot.gravity import horizon_rows, pitch_and_roll
+from wcrafter_addon.core.shot.levelling import degrees_between, floor_height
 from wcrafter_server.media import open_footage, write_image
 from wcrafter_server.solve import HasCuts, solve_shot
 from wcrafter_server.solve.adjusting import adjust_shot
-from wcrafter_server.solve.classical import classical_scene
+from wcrafter_server.solve.classical.solver import classical_scene
+from wcrafter_server.solve.classical.tracks import track
 from wcrafter_server.solve.clip import spooled
-from wcrafter_server.solve.tracks import track
 
 SIZE = (256, 144)
 

@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from tests.conftest import require
 from tests.synthetic import camera_at, paint, trace_depth
-from wcrafter_addon.core.errors import WCrafterError
+from wcrafter_addon.core.base.errors import WCrafterError
 from wcrafter_addon.core.protocol import SolveRequest
 from wcrafter_server.media import write_image
 from wcrafter_server.solve import chosen_solver, solve_shot

@@ -5,11 +5,10 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from tests.synthetic import camera_at, make_shot, trace_depth
-from wcrafter_addon.core import gravity
-from wcrafter_addon.core.errors import WCrafterError
-from wcrafter_addon.core.levelling import Lines, degrees_between, find_level, unit
-from wcrafter_addon.core.revision import refocus
-from wcrafter_addon.core.shot import open_shot
+from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.shot import gravity, open_shot
+from wcrafter_addon.core.shot.corrections import refocus
+from wcrafter_addon.core.shot.levelling import Lines, degrees_between, find_level, unit
 from wcrafter_server.solve.adjusting import adjust_shot
 
 BOX = ((-3, 8, 0), (-1, 10, 3))

@@ -10,11 +10,11 @@ from tests.solve import kitti
 from tests.solve.colmap_text import write_model
 from tests.solve.truth_shots import path_errors
 from tests.synthetic import camera_at, make_shot, paint, trace_depth
-from wcrafter_addon.core.da3_npz import export_npz, import_npz
-from wcrafter_addon.core.errors import WCrafterError
+from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.shot.da3_npz import export_npz, import_npz
 from wcrafter_server.media import write_image
 from wcrafter_server.media.exr import write_exr
-from wcrafter_server.solve.importing import import_shot
+from wcrafter_server.solve.imports.importing import import_shot
 from wcrafter_server.solve.lens import posed
 
 BOXES = [((-4, 8, 0), (-1, 10, 3)), ((2, 12, 0), (5, 15, 6))]

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from tests.synthetic import camera_at
-from wcrafter_addon.core.levelling import best_rotation, degrees_between
+from wcrafter_addon.core.shot.levelling import best_rotation, degrees_between
 
 SIZE = (480, 270)
 FOV = 65.0

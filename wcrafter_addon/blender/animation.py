@@ -8,7 +8,7 @@ import bpy
 import numpy as np
 from bpy.types import ID, Depsgraph, FCurve, Scene
 
-from ..core.arrays import Array
+from ..core.base.arrays import Array
 from .session import SESSION
 
 _LINEAR, _CONSTANT = 1, 0

@@ -13,15 +13,15 @@ import bpy
 from bpy.types import Scene
 
 from ..core import shot as shots
-from ..core.arrays import Size
-from ..core.errors import WCrafterError
-from ..core.frames import parse_frames
+from ..core.base.arrays import Size
+from ..core.base.errors import WCrafterError
+from ..core.base.frames import parse_frames
+from ..core.base.progress import Progress, unreported
 from ..core.presets import checked_setting, load_preset, preset_names
 from ..core.presets import save_preset as write_preset
-from ..core.progress import Progress, unreported
 from ..core.protocol import MAX_SEED
 from ..core.shot import Shot
-from ..core.timeline import Timeline
+from ..core.weather.timeline import Timeline
 from . import paths, render_plans, shot_plans, weather
 from .baking import Overrides
 from .preview import preview_plan
@@ -126,7 +126,7 @@ def render(
 ) -> dict[str, Any]:
     """Render the next numbered take, or to `output`, and return the manifest. No argument changes the scene.
 
-    `look` takes models, quality, finish, note, anchor and the rest of protocol.Look.
+    `look` takes models, quality, finish, note, anchor and the rest of protocol.DiffusionOptions.
     """
     look |= {name: str(_path(look[name])) for name in ("anchor", "models") if Path(look.get(name, "")).suffix}
     overrides = _overrides(preset, settings, seed)

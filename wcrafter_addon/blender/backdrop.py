@@ -5,8 +5,8 @@ from pathlib import Path
 import bpy
 from bpy.types import ID, CameraBackgroundImage, MovieClip, Scene
 
-from ..core.errors import WCrafterError
-from ..core.frame_files import sequence_files
+from ..core.base.errors import WCrafterError
+from ..core.base.sequences import sequence_files
 from ..core.shot import Shot
 from ..core.take_folders import read_take
 from . import paths

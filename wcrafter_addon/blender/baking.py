@@ -7,16 +7,16 @@ from pathlib import Path
 
 from bpy.types import Scene
 
-from ..core.arrays import Size
 from ..core.baked import bake_passes
-from ..core.errors import WCrafterError
-from ..core.frames import format_frames, frames_within, parse_frames
+from ..core.base.arrays import Size
+from ..core.base.errors import WCrafterError
+from ..core.base.frames import format_frames, frames_within, parse_frames
+from ..core.base.progress import Progress
 from ..core.pass_files import write_pass_images
 from ..core.passes import Passes, simulate_passes
 from ..core.presets import Preset, Setting, sample
-from ..core.progress import Progress
 from ..core.shot import Shot
-from ..core.timeline import DEFAULT_STACK
+from ..core.weather.timeline import DEFAULT_STACK
 from .obstacles import obstacle_reader
 from .placement import shot_of
 from .timeline import animated_controls, sample_timeline

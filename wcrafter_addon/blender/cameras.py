@@ -4,10 +4,10 @@ import numpy as np
 from bpy.types import MovieClip, Object, Scene
 from mathutils import Matrix
 
-from ..core.arrays import Size
-from ..core.camera import Camera
-from ..core.errors import WCrafterError
+from ..core.base.arrays import Size
+from ..core.base.errors import WCrafterError
 from ..core.shot import Shot
+from ..core.shot.camera import Camera
 from .animation import set_keys
 
 _SENSOR_MM = 36

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import bpy
 
-from ..core.tasks import work_as_child
+from ..core.base.tasks import work_as_child
 from . import paths
 from .baking import bake_scene, draw_scene_passes
 from .own_scene import write_scene_shot

@@ -11,12 +11,12 @@ from typing import Any, NoReturn
 import bpy
 from bpy.types import Scene
 
-from ..core.arrays import Size
-from ..core.errors import WCrafterError
-from ..core.files import refuse_existing
+from ..core.base.arrays import Size
+from ..core.base.errors import WCrafterError
+from ..core.base.files import refuse_existing
+from ..core.base.progress import Progress
+from ..core.base.stage_clock import progress_lines
 from ..core.presets import Preset, parse_settings
-from ..core.progress import Progress
-from ..core.stages import progress_lines
 from . import api, jobs, paths
 from .child import carry_out
 from .session import SESSION

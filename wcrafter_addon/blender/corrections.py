@@ -8,8 +8,8 @@ import bpy
 import numpy as np
 from bpy.types import Context, Object, Scene
 
-from ..core import gravity
-from ..core.errors import WCrafterError
+from ..core.base.errors import WCrafterError
+from ..core.shot import gravity
 from .placement import blender_to_world, frame_in, place_shot, shot_of
 
 

@@ -14,7 +14,7 @@ _BUSY_S, _IDLE_S = 0.03, 0.25
 
 
 def _import_core() -> None:
-    for name in ("managed_server", "passes", "pass_files"):
+    for name in ("client.managed_server", "passes", "pass_files"):
         import_module(f"..core.{name}", __package__)
 
 

@@ -5,7 +5,7 @@ import time
 import bpy
 from bpy.types import Scene
 
-from ..core.managed_server import SERVER
+from ..core.client.managed_server import SERVER
 from . import jobs
 from .backdrop import hide_picture
 from .live import is_covered, show_particles

@@ -12,11 +12,11 @@ from typing import Any
 import bpy
 from bpy.types import Scene
 
-from ..core.errors import Cancelled
-from ..core.home import home
-from ..core.managed_server import SERVER
-from ..core.progress import Progress, unreported
-from ..core.tasks import Task, follow_child
+from ..core.base.errors import Cancelled
+from ..core.base.home import home
+from ..core.base.progress import Progress, unreported
+from ..core.base.tasks import BackgroundTask, follow_child
+from ..core.client.managed_server import SERVER
 from .preferences import ADDON
 from .problems import problem_of
 from .session import SESSION
@@ -34,14 +34,14 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Job:
+class RunningJob:
     plan: Plan
-    task: Task
+    task: BackgroundTask
     scene_uid: int  # the Scene itself would not survive an undo
 
 
 def start(scene: Scene, plan: Plan) -> None:
-    SESSION.jobs.append(Job(plan, Task(plan.work), scene.session_uid))
+    SESSION.jobs.append(RunningJob(plan, BackgroundTask(plan.work), scene.session_uid))
 
 
 def running(title: str) -> bool:

@@ -6,10 +6,10 @@ import bpy
 import numpy as np
 from bpy.types import Depsgraph, Mesh, Scene
 
-from ..core.arrays import Array
+from ..core.base.arrays import Array
 from ..core.field.simulation import ParticleField
 from ..core.shot import Shot
-from ..core.timeline import Obstacles, Timeline
+from ..core.weather.timeline import Obstacles, Timeline
 from .meshes import write_points
 from .obstacles import collection_triangles
 from .placement import frame_in, shot_of

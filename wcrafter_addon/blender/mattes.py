@@ -9,9 +9,9 @@ import bpy
 import numpy as np
 from bpy.types import Mask, Scene
 
-from ..core.arrays import Array, Size, fit_within, resize_linear
-from ..core.errors import WCrafterError
-from ..core.frame_files import sequence_files
+from ..core.base.arrays import Array, Size, fit_within, resize_linear
+from ..core.base.errors import WCrafterError
+from ..core.base.sequences import sequence_files
 from ..core.shot import Shot
 from . import paths
 from .animation import render_frame

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 from bpy.types import Depsgraph, DepsgraphObjectInstance, Mesh, Object
 
-from ..core.arrays import Array
+from ..core.base.arrays import Array
 
 
 def write_points(mesh: Mesh, positions: Array, attributes: Mapping[str, Array]) -> None:

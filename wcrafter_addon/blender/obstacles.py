@@ -8,10 +8,10 @@ import bpy
 import numpy as np
 from bpy.types import Collection, Depsgraph, Object, Scene
 
-from ..core.arrays import Array
-from ..core.errors import WCrafterError
+from ..core.base.arrays import Array
+from ..core.base.errors import WCrafterError
 from ..core.shot import Shot
-from ..core.timeline import Obstacles, no_obstacles
+from ..core.weather.timeline import Obstacles, no_obstacles
 from .animation import evaluated_at, stand_in
 from .mattes import has_matte, matte_reader
 from .meshes import owner_of, surfaces, transformed, triangles_of

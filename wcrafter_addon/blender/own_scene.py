@@ -10,13 +10,13 @@ import bpy
 import numpy as np
 from bpy.types import Depsgraph, MovieClip, Object, Scene
 
-from ..core.arrays import Array, Size, fit_within
-from ..core.errors import WCrafterError
-from ..core.frame_files import sequence_files, sequence_pattern
-from ..core.frames import format_frames, parse_frames
-from ..core.progress import Progress
-from ..core.raster import triangle_depth
+from ..core.base.arrays import Array, Size, fit_within
+from ..core.base.errors import WCrafterError
+from ..core.base.frames import format_frames, parse_frames
+from ..core.base.progress import Progress
+from ..core.base.sequences import sequence_files, sequence_pattern
 from ..core.shot import Cloud, Geometry, Report, new_shot
+from ..core.shot.raster import triangle_depth
 from . import paths
 from .animation import render_frame, sampling
 from .cameras import read_camera

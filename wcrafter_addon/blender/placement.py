@@ -13,8 +13,8 @@ import numpy as np
 from bpy.types import Object, Scene
 from mathutils import Matrix
 
-from ..core.arrays import Array
-from ..core.errors import WCrafterError
+from ..core.base.arrays import Array
+from ..core.base.errors import WCrafterError
 from ..core.shot import INDEX, Shot, open_shot
 from .paths import resolved
 from .properties import FORMAT_VERSION

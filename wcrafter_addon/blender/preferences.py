@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 import bpy
 from bpy.props import BoolProperty, StringProperty
 
-from ..core.errors import WCrafterError
+from ..core.base.errors import WCrafterError
 
 # In the extension this package lies two levels below the add-on's id.
 ADDON = __package__.removesuffix(".wcrafter_addon.blender")
@@ -59,7 +59,7 @@ def require_online(what: str) -> None:
 
 
 def network_choices() -> dict[str, Any]:
-    """The fields of a Look that may reach beyond this machine."""
+    """The diffusion options that may reach beyond this machine."""
     chosen = preferences()
     if not chosen:
         return {}

@@ -9,14 +9,14 @@ import bpy
 import numpy as np
 from bpy.types import Scene
 
-from ..core.arrays import fit_within
 from ..core.baked import bake_passes
-from ..core.managed_server import SERVER
+from ..core.base.arrays import fit_within
+from ..core.base.png import write_png
+from ..core.base.progress import Progress
+from ..core.client.managed_server import SERVER
 from ..core.passes import Passes, simulate_passes
-from ..core.png import write_png
-from ..core.progress import Progress
 from ..core.protocol import RenderRequest
-from ..core.timeline import Obstacles
+from ..core.weather.timeline import Obstacles
 from . import jobs, paths
 from .backdrop import show_picture
 from .live import read_weather

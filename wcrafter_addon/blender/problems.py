@@ -3,9 +3,9 @@
 import re
 import traceback
 
+from ..core.base.errors import WCrafterError
 from ..core.client import ServerUnreachable
-from ..core.errors import WCrafterError
-from ..core.managed_server import ServerMissing
+from ..core.client.managed_server import ServerMissing
 from .placement import NoShot, ShotChanged, ShotMissing
 from .preferences import Offline
 from .session import Problem

@@ -16,7 +16,7 @@ from bpy.props import (
 )
 from bpy.types import Collection, Context, Image, Mask, MovieClip, Object, PropertyGroup
 
-from ..core.controls import CONTROLS, Control
+from ..core.weather.controls import CONTROLS, Control
 from .session import SESSION
 
 FORMAT_VERSION = 1
@@ -132,7 +132,7 @@ class WCrafterMatte(PropertyGroup):
 
 
 class WCrafterLook(PropertyGroup):
-    """Named as the fields of protocol.Look."""
+    """Named as the fields of protocol.DiffusionOptions."""
 
     models: StringProperty(
         name="Models",

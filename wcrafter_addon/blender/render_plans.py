@@ -8,15 +8,15 @@ from typing import Any
 import bpy
 from bpy.types import Scene
 
-from ..core.arrays import Size
-from ..core.errors import WCrafterError
-from ..core.frame_files import MOVIE_SUFFIXES, sequence_files
-from ..core.frames import format_frames
-from ..core.managed_server import SERVER
-from ..core.progress import Progress
-from ..core.protocol import AnchorRequest, Look, RenderRequest
+from ..core.base.arrays import Size
+from ..core.base.errors import WCrafterError
+from ..core.base.frames import format_frames
+from ..core.base.progress import Progress
+from ..core.base.sequences import MOVIE_SUFFIXES, sequence_files
+from ..core.client.managed_server import SERVER
+from ..core.protocol import AnchorRequest, DiffusionOptions, RenderRequest
 from ..core.shot import Shot
-from ..core.take_folders import Take, numbered_folder, passes_to_reuse, record_take
+from ..core.take_folders import StoredTake, numbered_folder, passes_to_reuse, record_take
 from . import paths
 from .baking import Overrides, frames_to_render
 from .jobs import Plan, in_scene
@@ -37,7 +37,7 @@ class RenderOptions:
 
     frames: range | None = None
     engine: str | None = None
-    look: dict[str, Any] = field(default_factory=dict)  # fields of protocol.Look
+    look: dict[str, Any] = field(default_factory=dict)  # fields of protocol.DiffusionOptions
     overrides: Overrides | None = None
     output: Path | None = None  # instead of a numbered take
     layers: Path | None = None
@@ -49,7 +49,7 @@ def take_plan(scene: Scene, options: RenderOptions, beside: bool = False) -> Pla
     shot, output_settings = shot_with_footage(scene), scene.wcrafter.output
     frames = frames_to_render(scene, shot, options.frames)
     engine: Any = options.engine or output_settings.engine
-    look = Look() if engine == "physical" else _look(scene, options.look)
+    look = DiffusionOptions() if engine == "physical" else _look(scene, options.look)
     colour_space = scene.wcrafter.shot.colour_space or None
     takes, with_layers = paths.takes_folder(scene), output_settings.layers
     ending = _ending(output_settings.format, shot, frames)
@@ -83,7 +83,7 @@ def take_plan(scene: Scene, options: RenderOptions, beside: bool = False) -> Pla
         with tempfile.TemporaryDirectory(prefix="wcrafter-") as folder:
             return render(Path(folder) / "passes", options.output, options.layers, progress)
 
-    def to_take(progress: Progress) -> Take:
+    def to_take(progress: Progress) -> StoredTake:
         with numbered_folder(takes, "take") as folder:
             name = f"{folder.name}{ending}"
             layers = options.layers or (folder / "layers" / "layers.####.exr" if with_layers else None)
@@ -91,7 +91,7 @@ def take_plan(scene: Scene, options: RenderOptions, beside: bool = False) -> Pla
                 folder, name, settings, render(folder / "passes", folder / name, layers, progress)
             )
 
-    def show(scene: Scene, take: Take) -> Any:
+    def show(scene: Scene, take: StoredTake) -> Any:
         if not bpy.data.filepath:  # or saving would change where the takes are looked for
             scene.wcrafter.output.folder = str(takes)
         select_take(scene, take)
@@ -156,7 +156,7 @@ def shot_with_footage(scene: Scene) -> Shot:
     return shot
 
 
-def _look(scene: Scene, overrides: dict[str, Any]) -> Look:
+def _look(scene: Scene, overrides: dict[str, Any]) -> DiffusionOptions:
     if overrides.get("allow_download"):
         require_online("Downloading models")
     chosen = {name: getattr(scene.wcrafter.look, name) for name in WCrafterLook.__annotations__}
@@ -164,7 +164,9 @@ def _look(scene: Scene, overrides: dict[str, Any]) -> Look:
         chosen["anchor"] = str(paths.resolved(chosen["anchor"]))
     if chosen["models"].endswith(".toml"):
         chosen["models"] = str(paths.resolved(chosen["models"]))
-    return Look(**{**chosen, "models": chosen["models"] or "auto", **network_choices(), **overrides})
+    return DiffusionOptions(
+        **{**chosen, "models": chosen["models"] or "auto", **network_choices(), **overrides}
+    )
 
 
 def _ending(format_name: str, shot: Shot, frames: range) -> str:

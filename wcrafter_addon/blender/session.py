@@ -13,7 +13,7 @@ class Problem:
 
 @dataclass
 class Session:
-    jobs: list[Any] = field(default_factory=list)  # jobs.Job
+    jobs: list[Any] = field(default_factory=list)  # jobs.RunningJob
     problem: Problem | None = None  # of the last thing that the artist asked for
     notes: list[str] = field(default_factory=list)  # its warnings
     panel: str = ""  # that shows those two and the jobs; empty is the top of the sidebar

@@ -13,17 +13,17 @@ import bpy
 import numpy as np
 from bpy.types import Scene
 
-from ..core.da3_npz import Npz, import_npz, open_npz
-from ..core.errors import WCrafterError
-from ..core.frame_files import sequence_pattern
-from ..core.frames import format_frames
-from ..core.home import home
-from ..core.levelling import CORRECT_IT
-from ..core.managed_server import SERVER
-from ..core.progress import Progress
+from ..core.base.errors import WCrafterError
+from ..core.base.frames import format_frames
+from ..core.base.home import home
+from ..core.base.progress import Progress
+from ..core.base.sequences import sequence_pattern
+from ..core.client.managed_server import SERVER
 from ..core.protocol import SolveRequest
-from ..core.revision import refocus, reground
 from ..core.shot import Shot, open_shot
+from ..core.shot.corrections import refocus, reground
+from ..core.shot.da3_npz import Npz, import_npz, open_npz
+from ..core.shot.levelling import CORRECT_IT
 from ..core.take_folders import numbered_folder
 from .backdrop import load_clip
 from .corrections import adjust_shot

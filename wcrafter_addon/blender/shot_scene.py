@@ -9,7 +9,7 @@ import numpy as np
 from bpy.types import ID, Object, Scene
 from mathutils import Matrix
 
-from ..core.arrays import Array
+from ..core.base.arrays import Array
 from ..core.shot import Shot
 from . import backdrop, nodes, paths, placement
 from .cameras import animate_camera

@@ -5,10 +5,10 @@ from contextlib import suppress
 import bpy
 from bpy.types import Scene
 
-from ..core.errors import WCrafterError
-from ..core.frame_files import MOVIE_SUFFIXES, sequence_files
-from ..core.frames import format_frames
-from ..core.take_folders import Take, read_take, take_folders
+from ..core.base.errors import WCrafterError
+from ..core.base.frames import format_frames
+from ..core.base.sequences import MOVIE_SUFFIXES, sequence_files
+from ..core.take_folders import StoredTake, read_take, take_folders
 from . import paths
 
 
@@ -37,7 +37,7 @@ def list_anchors(scene: Scene) -> None:
             anchors.add().name = name
 
 
-def find_take(scene: Scene, number: int | None = None) -> Take:
+def find_take(scene: Scene, number: int | None = None) -> StoredTake:
     """By its number, or else the one that is selected."""
     settings = scene.wcrafter
     if number is None and not 0 <= settings.take_index < len(settings.takes):
@@ -46,13 +46,13 @@ def find_take(scene: Scene, number: int | None = None) -> Take:
     return read_take(paths.takes_folder(scene) / name)
 
 
-def select_take(scene: Scene, take: Take) -> None:
+def select_take(scene: Scene, take: StoredTake) -> None:
     list_takes(scene)
     scene.wcrafter.take_index = scene.wcrafter.takes.find(take.folder.name)
     scene.wcrafter.view = "TAKE"
 
 
-def add_to_sequencer(scene: Scene, take: Take) -> None:
+def add_to_sequencer(scene: Scene, take: StoredTake) -> None:
     editor = scene.sequence_editor_create()
     strips = editor.strips if hasattr(editor, "strips") else editor.sequences
     if not strips:
@@ -77,6 +77,6 @@ def add_to_sequencer(scene: Scene, take: Take) -> None:
         workspace.sequencer_scene = scene
 
 
-def _summary(take: Take) -> str:
+def _summary(take: StoredTake) -> str:
     frames = f"frame {take.frames[0]}" if len(take.frames) == 1 else format_frames(take.frames)
     return f"{take.engine}, {frames}"

@@ -4,10 +4,10 @@ import bpy
 import numpy as np
 from bpy.types import Depsgraph, Scene
 
-from ..core.arrays import Array
-from ..core.controls import CONTROLS
-from ..core.errors import WCrafterError
-from ..core.timeline import DEFAULT_STACK, Timeline
+from ..core.base.arrays import Array
+from ..core.base.errors import WCrafterError
+from ..core.weather.controls import CONTROLS
+from ..core.weather.timeline import DEFAULT_STACK, Timeline
 from .animation import curves_of, evaluated_at, sampling, stand_in
 from .placement import blender_to_world
 

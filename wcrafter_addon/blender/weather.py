@@ -8,10 +8,10 @@ import numpy as np
 from bpy.types import Scene
 from mathutils import Matrix
 
-from ..core.arrays import Array
-from ..core.controls import CONTROLS
+from ..core.base.arrays import Array
 from ..core.presets import Preset, Setting, sample
-from ..core.timeline import DEFAULT_STACK, Timeline
+from ..core.weather.controls import CONTROLS
+from ..core.weather.timeline import DEFAULT_STACK, Timeline
 from . import paths
 from .animation import curves_of, describe_keys, remove_curve, restore_keys, set_keys
 from .placement import check_format

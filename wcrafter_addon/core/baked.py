@@ -5,8 +5,8 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from .errors import WCrafterError
-from .files import (
+from .base.errors import WCrafterError
+from .base.files import (
     read_arrays,
     read_document,
     refuse_existing,
@@ -15,12 +15,12 @@ from .files import (
     write_arrays,
     write_document,
 )
-from .frames import format_frames, parse_frames
+from .base.frames import format_frames, parse_frames
+from .base.progress import Progress, unreported
 from .passes import Passes
-from .progress import Progress, unreported
-from .projection import ProjectedParticles
+from .passes.projection import ProjectedParticles
 from .shot import open_shot
-from .timeline import DEFAULT_STACK, Obstacles, Timeline
+from .weather.timeline import DEFAULT_STACK, Obstacles, Timeline
 
 VERSION = 1
 INDEX = "passes.json"

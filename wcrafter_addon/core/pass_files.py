@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from .arrays import Array, Size
-from .files import refuse_existing
+from .base.arrays import Array, Size
+from .base.files import refuse_existing
+from .base.png import write_png
+from .base.progress import Progress, unreported
 from .passes import Passes, PassFrame
-from .png import write_png
-from .progress import Progress, unreported
 
 KINDS = ("control", "depth", "particles")
 

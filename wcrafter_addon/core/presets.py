@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from .arrays import Array
-from .controls import CONTROLS, checked_value, control_named
-from .errors import WCrafterError
-from .files import PRESETS, read_document, whole
-from .frames import format_frames
-from .timeline import DEFAULT_STACK, Timeline
+from .base.arrays import Array
+from .base.errors import WCrafterError
+from .base.files import PRESETS, read_document, whole
+from .base.frames import format_frames
+from .weather.controls import CONTROLS, checked_value, control_named
+from .weather.timeline import DEFAULT_STACK, Timeline
 
 VERSION = 1
 DEFAULT_PRESET = "rain-moderate"

@@ -11,7 +11,7 @@ JobState = Literal["queued", "running", "done", "failed", "cancelled"]
 
 
 @dataclass(frozen=True)
-class Look:
+class DiffusionOptions:
     """How the diffusion engine makes the picture."""
 
     models: str = "auto"  # a model set's name or file
@@ -59,7 +59,7 @@ class RenderRequest:
     passes: str
     output: str
     engine: EngineName = "auto"
-    look: Look = field(default_factory=Look)
+    look: DiffusionOptions = field(default_factory=DiffusionOptions)
     layers: str | None = None  # a ####.exr pattern for the compositor's layers
     colour_space: str | None = None
     overwrite: bool = False
@@ -70,7 +70,7 @@ class AnchorRequest:
     passes: str
     folder: str
     count: int = 1
-    look: Look = field(default_factory=Look)
+    look: DiffusionOptions = field(default_factory=DiffusionOptions)
     colour_space: str | None = None
 
 

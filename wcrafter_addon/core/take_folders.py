@@ -8,16 +8,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .errors import WCrafterError
-from .files import read_document, write_document
-from .frames import parse_frames
+from .base.errors import WCrafterError
+from .base.files import read_document, write_document
+from .base.frames import parse_frames
 
 VERSION = 1
 _RECORD = "take.json"
 
 
 @dataclass(frozen=True)
-class Take:
+class StoredTake:
     folder: Path
     output: Path  # a movie, a still or a #### pattern
     frames: range
@@ -44,18 +44,20 @@ def numbered_folder(parent: Path, stem: str) -> Iterator[Path]:
         raise
 
 
-def record_take(folder: Path, output: str, settings: Mapping[str, Any], manifest: Mapping[str, Any]) -> Take:
+def record_take(
+    folder: Path, output: str, settings: Mapping[str, Any], manifest: Mapping[str, Any]
+) -> StoredTake:
     """Marks the take as finished. `output` is relative to its folder."""
     write_document(folder / _RECORD, VERSION, {"output": output, "settings": settings, "manifest": manifest})
     return read_take(folder)
 
 
-def read_take(folder: Path) -> Take:
+def read_take(folder: Path) -> StoredTake:
     record = read_document(folder / _RECORD, VERSION, "take")
     try:
         manifest = record["manifest"]
         frames = parse_frames(manifest["frames"])
-        return Take(
+        return StoredTake(
             folder, folder / record["output"], frames, manifest["engine"], record["settings"], manifest
         )
     except (KeyError, TypeError) as error:

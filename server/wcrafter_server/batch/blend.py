@@ -9,19 +9,19 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
+from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.base.progress import Progress
 from wcrafter_addon.core.client import Client, start_server
-from wcrafter_addon.core.errors import WCrafterError
-from wcrafter_addon.core.progress import Progress
 from wcrafter_addon.core.protocol import FootageOptions
 
 from ..engines.choice import free_gpu
-from ..manifests import read_manifest
-from .plan import Task
+from ..pipeline.manifests import read_manifest
+from .plan import BatchTask
 
 _IMPOSABLE = ("engine", "models", "quality", "finish", "anchor")
 
 
-def render_blend(task: Task, output: Path, progress: Progress) -> dict[str, Any]:
+def render_blend(task: BatchTask, output: Path, progress: Progress) -> dict[str, Any]:
     """Returns the take's manifest."""
     command = _command(task, output)
     free_gpu()
@@ -51,7 +51,7 @@ def render_blend(task: Task, output: Path, progress: Progress) -> dict[str, Any]
     return read_manifest(manifests[0])
 
 
-def _command(task: Task, output: Path) -> list[str]:
+def _command(task: BatchTask, output: Path) -> list[str]:
     named = task.blender or os.environ.get("BLENDER") or "blender"
     blender = shutil.which(named)
     if not blender:

@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from wcrafter_addon.core.errors import Cancelled, WCrafterError
-from wcrafter_addon.core.home import home
+from wcrafter_addon.core.base.errors import Cancelled, WCrafterError
+from wcrafter_addon.core.base.home import home
 
 from .. import release
-from ..console import say
+from ..base.console import say
 from ..service.process import Outcome
-from .plan import WORK, Plan, Task
+from .plan import WORK, BatchPlan, BatchTask
 from .runners import LocalRunner, Runner
 
 CORES_A_WORKER = 2  # without GPUs
@@ -52,7 +52,7 @@ class NodeWorker:
 
 
 class RayRunner:
-    def __init__(self, ray: Any, plan: Plan, resources: dict[str, float]) -> None:
+    def __init__(self, ray: Any, plan: BatchPlan, resources: dict[str, float]) -> None:
         actor_class = ray.remote(NodeWorker).options(scheduling_strategy="SPREAD", **resources)
         self._ray, self._new_actor = ray, lambda: actor_class.remote(release(), str(plan.output))
         self._calling, self._closed = threading.Lock(), False
@@ -72,7 +72,7 @@ class RayRunner:
                 return False
         return True
 
-    def run(self, task: Task) -> Outcome:
+    def run(self, task: BatchTask) -> Outcome:
         with self._while_open():
             outcome = self._actor.run.remote(json.dumps(asdict(task)))
         while True:
@@ -102,7 +102,7 @@ class RayRunner:
 
 
 @contextmanager
-def ray_runners(address: str, plan: Plan, count: int | None) -> Iterator[list[Runner]]:
+def ray_runners(address: str, plan: BatchPlan, count: int | None) -> Iterator[list[Runner]]:
     _refuse_unreachable(address)
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     try:

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
-from wcrafter_addon.core.errors import WCrafterError
-from wcrafter_addon.core.frame_files import sequence_files
+from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.base.sequences import sequence_files
 from wcrafter_addon.core.shot import is_shot
 
-from ..failures import EXPECTED, describe
+from ..base.failures import EXPECTED, describe
 from ..media import open_footage
 from ..media.patterns import IMAGE_SUFFIXES
 from .job_file import ShotEntry

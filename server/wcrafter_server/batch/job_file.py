@@ -6,11 +6,11 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError, model_validator
 
-from wcrafter_addon.core.errors import WCrafterError
-from wcrafter_addon.core.files import read_document
-from wcrafter_addon.core.protocol import MAX_SEED, EngineName, FootageOptions, Look
+from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.base.files import read_document
+from wcrafter_addon.core.protocol import MAX_SEED, DiffusionOptions, EngineName, FootageOptions
 
-from ..validation import first_complaint
+from ..base.validation import first_complaint
 
 VERSION = 1
 
@@ -70,7 +70,7 @@ class JobFile(BaseModel):
     set: dict[str, Any] = {}
     sweep: dict[str, OneOrMore[Any]] = {}
     engine: EngineName = "auto"
-    look: Look = Look()
+    look: DiffusionOptions = DiffusionOptions()
     format: Format | None = None
     max_drift: Annotated[float, Field(ge=0, le=1)] = 0.7
     blender: PathText | None = None
@@ -82,6 +82,6 @@ def read_job_file(path: Path) -> JobFile:
     try:
         job = JobFile.model_validate(content, extra="forbid")
     except ValidationError as error:
-        names = [*JobFile.model_fields, *ShotEntry.model_fields, *vars(Look())]
+        names = [*JobFile.model_fields, *ShotEntry.model_fields, *vars(DiffusionOptions())]
         raise WCrafterError(f"{path}: {first_complaint(error.errors(), names)}") from None
     return job.model_copy(update={"look_names": list(content.get("look", ()))})

@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from wcrafter_addon.core.errors import WCrafterError
-from wcrafter_addon.core.frames import parse_frames
+from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.base.frames import parse_frames
 from wcrafter_addon.core.presets import DEFAULT_PRESET, checked_setting, load_preset, preset_names
-from wcrafter_addon.core.protocol import MAX_SEED, EngineName, FootageOptions, Look
+from wcrafter_addon.core.protocol import MAX_SEED, DiffusionOptions, EngineName, FootageOptions
 
-from ..cache import refuse_inside_cache
+from ..base.cache import refuse_inside_cache
 from .items import Item, absolute, find_items, is_there
 from .job_file import JobFile, ShotEntry, read_job_file
 
@@ -24,7 +24,7 @@ MAX_TASKS = 2_000_000
 
 
 @dataclass(frozen=True, slots=True)
-class Task:
+class BatchTask:
     output: str  # the batch's folder
     item: Item
     variant: str
@@ -36,7 +36,7 @@ class Task:
     scene: str | None
     reading: FootageOptions
     engine: EngineName
-    look: Look
+    look: DiffusionOptions
     max_drift: float
     blender: str | None
     overwrite: bool
@@ -52,9 +52,9 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Plan:
+class BatchPlan:
     output: Path
-    tasks: list[list[Task]]  # by shot
+    tasks: list[list[BatchTask]]  # by shot
     overwrite: bool
 
     @property
@@ -62,7 +62,7 @@ class Plan:
         return sum(map(len, self.tasks))
 
 
-def read_plan(path: Path, overwrite: bool = False) -> Plan:
+def read_plan(path: Path, overwrite: bool = False) -> BatchPlan:
     """A mistake in the file stops the batch here. A missing or bad shot does not: its tasks fail."""
     base = path.absolute().parent
     job = _with_absolute_paths(read_job_file(path), base)
@@ -87,10 +87,10 @@ def read_plan(path: Path, overwrite: bool = False) -> Plan:
         _refuse_repeats((task.variant for task in tasks[0]), "variants", "Is a value listed twice?")
     except WCrafterError as error:
         raise WCrafterError(f"{path}: {error}") from None
-    return Plan(output, sorted(tasks, key=lambda shot: shot[0].is_blend), overwrite)
+    return BatchPlan(output, sorted(tasks, key=lambda shot: shot[0].is_blend), overwrite)
 
 
-def missing_shots(plan: Plan) -> list[str]:
+def missing_shots(plan: BatchPlan) -> list[str]:
     """Why each shot that cannot be found would fail. No footage is read."""
     faults = (
         item.error or ("" if is_there(Path(item.source)) else f"{item.source} is not there.")
@@ -114,11 +114,11 @@ def _with_absolute_paths(job: JobFile, base: Path) -> JobFile:
     return job.model_copy(update=changes)
 
 
-def _tasks(job: JobFile, entry: ShotEntry, item: Item, overwrite: bool) -> list[Task]:
+def _tasks(job: JobFile, entry: ShotEntry, item: Item, overwrite: bool) -> list[BatchTask]:
     if entry.frames:
         parse_frames(entry.frames)
     shared = (entry.frames, entry.format or job.format, entry.scene, entry.reading, job.engine, job.look)
-    template = Task(job.output, item, "", None, [], None, *shared, job.max_drift, job.blender, overwrite)
+    template = BatchTask(job.output, item, "", None, [], None, *shared, job.max_drift, job.blender, overwrite)
     if template.is_blend:
         template = replace(template, imposed=(*job.model_fields_set & {"engine"}, *job.look_names))
     presets: list[str | None] = [*(job.presets or ())] or [None if template.is_blend else DEFAULT_PRESET]

@@ -10,13 +10,13 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from wcrafter_addon.core.errors import WCrafterError
-from wcrafter_addon.core.files import refuse_existing
+from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.base.files import refuse_existing
 
-from ..console import progress_bar, say
+from ..base.console import progress_bar, say
 from ..service.process import Outcome
 from .cluster import ray_runners
-from .plan import WORK, Plan, Task
+from .plan import WORK, BatchPlan, BatchTask
 from .runners import Runner, local_runners
 from .summary import SHEET, SUMMARY, outcome_line, write_summary
 from .tasks import BadShot
@@ -25,7 +25,7 @@ from .tasks import BadShot
 MAX_TRIES = {"crashed": 2, "lost": 4}
 
 
-def run_batch(plan: Plan, workers: int | None = None, ray_address: str | None = None) -> bool:
+def run_batch(plan: BatchPlan, workers: int | None = None, ray_address: str | None = None) -> bool:
     """True if every take is there in the end."""
     total = plan.task_count
     pool = ray_runners(ray_address, plan, workers) if ray_address else local_runners(min(workers or 1, total))
@@ -42,7 +42,7 @@ def run_batch(plan: Plan, workers: int | None = None, ray_address: str | None = 
 
 
 @contextmanager
-def _only_batch_in(plan: Plan) -> Iterator[None]:
+def _only_batch_in(plan: BatchPlan) -> Iterator[None]:
     work = plan.output / WORK
     if not work.is_dir():
         for name in (SUMMARY, SHEET):
@@ -65,12 +65,12 @@ def _only_batch_in(plan: Plan) -> Iterator[None]:
             clear_drafts()
 
 
-def _outcomes(plan: Plan, runners: list[Runner]) -> Generator[tuple[Task, Outcome]]:
+def _outcomes(plan: BatchPlan, runners: list[Runner]) -> Generator[tuple[BatchTask, Outcome]]:
     # A shot's first task solves it. The others follow when that has ended, and find the solve.
     waiting = deque(shot[0] for shot in plan.tasks)
     followers = {shot[0].title: shot[1:] for shot in plan.tasks}
-    events: queue.SimpleQueue[tuple[Task | None, Any]] = queue.SimpleQueue()
-    offered: queue.SimpleQueue[Task | None] = queue.SimpleQueue()
+    events: queue.SimpleQueue[tuple[BatchTask | None, Any]] = queue.SimpleQueue()
+    offered: queue.SimpleQueue[BatchTask | None] = queue.SimpleQueue()
     finished = threading.Event()
     for runner in runners:
         threading.Thread(target=_attend, args=(runner, offered, events, finished), daemon=True).start()
@@ -107,8 +107,8 @@ def _outcomes(plan: Plan, runners: list[Runner]) -> Generator[tuple[Task, Outcom
 
 def _attend(
     runner: Runner,
-    offered: "queue.SimpleQueue[Task | None]",
-    events: "queue.SimpleQueue[tuple[Task | None, Any]]",
+    offered: "queue.SimpleQueue[BatchTask | None]",
+    events: "queue.SimpleQueue[tuple[BatchTask | None, Any]]",
     finished: threading.Event,
 ) -> None:
     """Tells `events` that the runner is idle, with no task, and then how the next task went."""

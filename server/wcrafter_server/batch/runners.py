@@ -5,17 +5,17 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any, Protocol
 
-from wcrafter_addon.core.progress import unreported
+from wcrafter_addon.core.base.progress import unreported
 
 from ..service.process import Outcome, Worker
-from .plan import Task
+from .plan import BatchTask
 
 
 class Runner(Protocol):
     def is_ready(self) -> bool:
         """May wait a moment for that."""
 
-    def run(self, task: Task) -> Outcome:
+    def run(self, task: BatchTask) -> Outcome:
         """Besides a worker's states there is "lost", which is no fault of the task's."""
 
 
@@ -28,7 +28,7 @@ class LocalRunner:
     def is_ready(self) -> bool:
         return True
 
-    def run(self, task: Task) -> Outcome:
+    def run(self, task: BatchTask) -> Outcome:
         return self.run_request(asdict(task))
 
     def run_request(self, request: dict[str, Any]) -> Outcome:

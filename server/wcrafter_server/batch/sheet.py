@@ -4,27 +4,27 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from wcrafter_addon.core.frames import parse_frames
+from wcrafter_addon.core.base.frames import parse_frames
 
 from ..media import Footage, open_footage
+from ..media.contact_sheet import Row, contact_sheet, spread
 from ..media.patterns import IMAGE_SUFFIXES
 from ..media.sequence import open_sequence
-from ..score.sheet import Row, contact_sheet, spread
-from .plan import Plan, Task
+from .plan import BatchPlan, BatchTask
 
 COLUMNS = 4
 MAX_SHOTS = 12
 MAX_VARIANTS = 6
 
 
-def write_sheet(plan: Plan, records: dict[str, dict[str, Any]], path: Path) -> None:
+def write_sheet(plan: BatchPlan, records: dict[str, dict[str, Any]], path: Path) -> None:
     """`records` are those of the takes that are there, by their titles."""
     shots = [done for tasks in plan.tasks if (done := [task for task in tasks if task.title in records])]
     rows = [row for tasks in _sample(shots, MAX_SHOTS) for row in _rows(tasks, records)]
     contact_sheet(path, rows, columns=COLUMNS, cell_width=400)
 
 
-def _rows(tasks: list[Task], records: dict[str, dict[str, Any]]) -> Iterator[Row]:
+def _rows(tasks: list[BatchTask], records: dict[str, dict[str, Any]]) -> Iterator[Row]:
     first, name = records[tasks[0].title], tasks[0].item.name
     footage = open_footage(Path(first["footage"]), colour_space=tasks[0].reading.colour_space)
     tasks = _sample(tasks, COLUMNS - 1 if tasks[0].item.is_still else MAX_VARIANTS)

@@ -4,12 +4,12 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from wcrafter_addon.core.files import write_document
+from wcrafter_addon.core.base.files import write_document
 
-from ..console import say
-from ..failures import EXPECTED, describe
+from ..base.console import say
+from ..base.failures import EXPECTED, describe
 from ..service.process import Outcome
-from .plan import Plan
+from .plan import BatchPlan
 from .sheet import write_sheet
 
 VERSION = 1
@@ -26,7 +26,7 @@ def outcome_line(outcome: Outcome) -> str:
     return f"done on the {outcome['result']['engine']} engine{f', {aside} set aside' if aside else ''}"
 
 
-def write_summary(plan: Plan, outcomes: dict[str, Outcome]) -> bool:
+def write_summary(plan: BatchPlan, outcomes: dict[str, Outcome]) -> bool:
     """True if no take failed."""
     takes = {task.title: _entry(outcomes[task.title]) for shot in plan.tasks for task in shot}
     states = Counter(take["state"] for take in takes.values())
@@ -57,7 +57,7 @@ def write_summary(plan: Plan, outcomes: dict[str, Outcome]) -> bool:
     return not failures
 
 
-def _write_sheet(plan: Plan, outcomes: dict[str, Outcome], path: Path) -> None:
+def _write_sheet(plan: BatchPlan, outcomes: dict[str, Outcome], path: Path) -> None:
     try:
         write_sheet(
             plan, {title: each["result"] for title, each in outcomes.items() if "result" in each}, path

@@ -10,31 +10,31 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from wcrafter_addon.core.errors import WCrafterError
-from wcrafter_addon.core.files import read_document, write_document
-from wcrafter_addon.core.frames import parse_frames
+from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.base.files import read_document, write_document
+from wcrafter_addon.core.base.frames import parse_frames
+from wcrafter_addon.core.base.progress import Progress
 from wcrafter_addon.core.passes import Passes
 from wcrafter_addon.core.presets import load_preset, parse_settings
-from wcrafter_addon.core.progress import Progress
 from wcrafter_addon.core.shot import INDEX
 
-from ..cache import key_of
-from ..manifests import relocated
+from ..base.cache import key_of
 from ..media import open_footage
+from ..media.contact_sheet import spread
 from ..media.images import WRITTEN_TYPES
 from ..media.movie_writer import MOVIE_FORMATS
 from ..media.patterns import IMAGE_SUFFIXES
-from ..score.sheet import spread
-from ..sources import Source, open_source
-from ..takes import Take, simulated, write_take
+from ..pipeline.manifests import relocated
+from ..pipeline.sources import Source, open_source
+from ..pipeline.takes import Take, simulated, write_take
 from .blend import render_blend
-from .plan import WORK, Task
+from .plan import WORK, BatchTask
 from .sheet import COLUMNS
 
 VERSION = 1
 SET_ASIDE = "set-aside"
 _NOT_OF_THE_RESULT = ("output", "item", "preset", "blender", "overwrite")
-_TASK_READER = TypeAdapter(Task)
+_TASK_READER = TypeAdapter(BatchTask)
 
 
 class BadShot(WCrafterError):
@@ -54,7 +54,7 @@ def run_request(request: dict[str, Any], progress: Progress) -> dict[str, Any]:
     return {key: value for key, value in record.items() if key != "files"}
 
 
-def run_task(task: Task, progress: Progress) -> dict[str, Any]:
+def run_task(task: BatchTask, progress: Progress) -> dict[str, Any]:
     """Returns the take's record, with "kept" true if it was there already."""
     if task.item.error:
         raise BadShot(task.item.error)
@@ -96,7 +96,7 @@ def run_task(task: Task, progress: Progress) -> dict[str, Any]:
     return {**record, "kept": False}
 
 
-def _signature(task: Task, source: Source | None) -> str:
+def _signature(task: BatchTask, source: Source | None) -> str:
     """Changes with anything that changes the take."""
     settings = {name: value for name, value in asdict(task).items() if name not in _NOT_OF_THE_RESULT}
     files = [Path(label) for labels in task.item.labels.values() for label, _ in labels]
@@ -111,7 +111,7 @@ def _signature(task: Task, source: Source | None) -> str:
     return key_of(settings, weather, stamps, source and source.footage.fingerprint)
 
 
-def _ending(task: Task, source: Source | None) -> str:
+def _ending(task: BatchTask, source: Source | None) -> str:
     if task.format:
         return f".{task.format}"
     own = source.footage.files[0].suffix.lower() if source else ""
@@ -120,7 +120,7 @@ def _ending(task: Task, source: Source | None) -> str:
     return ".png" if own in IMAGE_SUFFIXES else ".mp4"
 
 
-def _is_images(task: Task, source: Source | None) -> bool:
+def _is_images(task: BatchTask, source: Source | None) -> bool:
     return _ending(task, source) in IMAGE_SUFFIXES
 
 
@@ -131,7 +131,7 @@ def _frame_files(source: Source | None) -> dict[int, Path]:
     return dict(zip(source.footage.frames, source.footage.files, strict=True))
 
 
-def _destinations(task: Task, source: Source | None, ending: str, frames: range) -> dict[int, str]:
+def _destinations(task: BatchTask, source: Source | None, ending: str, frames: range) -> dict[int, str]:
     """Where each frame goes in the variant's folder. Frames that were files keep their names."""
     if ending not in IMAGE_SUFFIXES:
         return {frames[0]: f"{task.item.name}{ending}"}
@@ -143,7 +143,7 @@ def _destinations(task: Task, source: Source | None, ending: str, frames: range)
     return {n: f"{task.item.frames_folder}/{names.get(n, f'{stem}.{n:04d}{ending}')}" for n in frames}
 
 
-def _check_labels(task: Task, source: Source) -> None:
+def _check_labels(task: BatchTask, source: Source) -> None:
     if task.item.labels and not _is_images(task, source):
         raise WCrafterError(f"Labels need frames as image files, not a .{task.format} movie.")
     for label, _ in (pair for labels in task.item.labels.values() for pair in labels):
@@ -157,7 +157,7 @@ def _check_labels(task: Task, source: Source) -> None:
                 )
 
 
-def _render(task: Task, source: Source | None, staged: Path, progress: Progress) -> dict[str, Any]:
+def _render(task: BatchTask, source: Source | None, staged: Path, progress: Progress) -> dict[str, Any]:
     if source is None:
         return render_blend(task, staged, progress)
     preset = load_preset(task.preset or "").overridden(parse_settings(task.settings))
@@ -172,7 +172,7 @@ def _render(task: Task, source: Source | None, staged: Path, progress: Progress)
 
 
 def _gather(
-    task: Task, source: Source | None, staged: Path, manifest: dict[str, Any]
+    task: BatchTask, source: Source | None, staged: Path, manifest: dict[str, Any]
 ) -> tuple[dict[str, Path], dict[str, Any]]:
     """The staged files by their place in the output folder, and what the summary says of them."""
     root, frames = Path(task.output), parse_frames(manifest["frames"])
@@ -217,7 +217,7 @@ def _gather(
     }
 
 
-def _refuse_in_the_way(task: Task, source: Source | None, names: Iterable[str]) -> None:
+def _refuse_in_the_way(task: BatchTask, source: Source | None, names: Iterable[str]) -> None:
     labels = {Path(label).resolve() for labels in task.item.labels.values() for label, _ in labels}
     for path in filter(Path.exists, (Path(task.output, name) for name in sorted(names))):
         if path.resolve() in labels or (source and source.footage.holds(path)):

@@ -8,27 +8,27 @@ from typing import Annotated
 import typer
 
 from .. import release
-from ..console import say
-from ..failures import EXPECTED, describe
+from ..base.console import say
+from ..base.failures import EXPECTED, describe
 
 # Each is `module:function`, in the order of the work.
 COMMANDS = {
     "render": ".rendering:render",
-    "solve": "..solve.commands:solve",
-    "import": "..solve.commands:import_",
-    "export": "..solve.commands:export",
-    "adjust": "..solve.commands:adjust",
+    "solve": ".shots:solve",
+    "import": ".shots:import_",
+    "export": ".shots:export",
+    "adjust": ".shots:adjust",
     "passes": ".rendering:passes",
     "anchor": ".rendering:anchor",
     "batch": ".running:batch",
-    "score": "..score.commands:score",
+    "score": ".scoring:score",
     "serve": ".running:serve",
     "jobs": ".running:jobs",
     "cache": ".running:cache",
     "presets": ".listings:presets",
     "controls": ".listings:controls",
-    "models": "..engines.diffusion.commands:models",
-    "doctor": "..engines.diffusion.commands:doctor",
+    "models": ".models:models",
+    "doctor": ".models:doctor",
 }
 
 

@@ -11,8 +11,8 @@ def presets(
     ] = None,
 ) -> None:
     """List the weather presets, or print one in full."""
-    from wcrafter_addon.core.controls import CONTROLS
     from wcrafter_addon.core.presets import load_preset, preset_names, preset_text
+    from wcrafter_addon.core.weather.controls import CONTROLS
 
     if preset is None:
         for name in preset_names():
@@ -25,7 +25,7 @@ def presets(
 
 def controls() -> None:
     """List the controls that presets and --set take."""
-    from wcrafter_addon.core.controls import CONTROLS
+    from wcrafter_addon.core.weather.controls import CONTROLS
 
     for group in dict.fromkeys(control.group for control in CONTROLS.values()):
         print(group)

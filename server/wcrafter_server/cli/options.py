@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, get_type_hints
 
 from typer import Option
 
-from wcrafter_addon.core.protocol import MAX_SEED, FootageOptions, Look
+from wcrafter_addon.core.protocol import MAX_SEED, DiffusionOptions, FootageOptions
 
 if TYPE_CHECKING:
     from wcrafter_addon.core.presets import Preset
@@ -29,7 +29,7 @@ class WeatherOptions:
         return load_preset(self.preset).overridden(parse_settings(self.set or []))
 
     def frame_range(self) -> range | None:
-        from wcrafter_addon.core.frames import parse_frames
+        from wcrafter_addon.core.base.frames import parse_frames
 
         return None if self.frames is None else parse_frames(self.frames)
 
@@ -52,7 +52,7 @@ _FIELDS: dict[type, dict[str, tuple[Any, ...]]] = {
         "fps": ("N", "The frame rate of a sequence."),
         "colour_space": ("NAME", "The footage's colour space, where its tags do not say."),
     },
-    Look: {
+    DiffusionOptions: {
         "models": ("NAME|FILE", "Diffusion: the model set. `wcrafter models` lists them."),
         "quality": (None, "Diffusion: a draft takes far fewer steps."),
         "finish": (None, "Diffusion: how the generated video is brought to the footage's size."),

@@ -7,10 +7,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from wcrafter_addon.core.errors import WCrafterError
-from wcrafter_addon.core.protocol import EngineName, FootageOptions, Look
+from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.protocol import DiffusionOptions, EngineName, FootageOptions
 
-from ..console import progress_bar, say
+from ..base.console import progress_bar, say
 from .options import Overwrite, WeatherOptions, with_option_groups
 
 MAX_PASS_SIDE = 16384
@@ -38,15 +38,15 @@ def render(
     *,
     weather: WeatherOptions,
     reading: FootageOptions,
-    look: Look,
+    look: DiffusionOptions,
 ) -> None:
     """Put weather on footage or on a solved shot."""
     preset, frames = weather.load(), weather.frame_range()
 
-    from wcrafter_addon.core.stages import format_duration
+    from wcrafter_addon.core.base.stage_clock import format_duration
 
-    from ..sources import open_source
-    from ..takes import Take, simulated, write_take
+    from ..pipeline.sources import open_source
+    from ..pipeline.takes import Take, simulated, write_take
 
     opened = open_source(source, frames, reading)
     _warn(preset.missed_keys(opened.all_frames))
@@ -72,7 +72,7 @@ def passes(
     weather: WeatherOptions,
 ) -> None:
     """Write a shot's control, depth and particle passes."""
-    from wcrafter_addon.core.frames import format_frames, frames_within
+    from wcrafter_addon.core.base.frames import format_frames, frames_within
     from wcrafter_addon.core.pass_files import write_pass_images
     from wcrafter_addon.core.passes import simulate_passes
     from wcrafter_addon.core.shot import open_shot
@@ -96,13 +96,13 @@ def anchor(
     *,
     weather: WeatherOptions,
     reading: FootageOptions,
-    look: Look,
+    look: DiffusionOptions,
 ) -> None:
     """Make first frames to approve, for the diffusion engine."""
     preset, frames = weather.load(), weather.frame_range()
 
-    from ..sources import open_source
-    from ..takes import simulated, write_anchors
+    from ..pipeline.sources import open_source
+    from ..pipeline.takes import simulated, write_anchors
 
     opened = open_source(source, frames, reading)
     _warn(preset.missed_keys(opened.all_frames))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from wcrafter_addon.core.errors import WCrafterError
+from wcrafter_addon.core.base.errors import WCrafterError
 
 if TYPE_CHECKING:
     from wcrafter_addon.core.client import Client
@@ -79,7 +79,7 @@ def jobs(
 
 def cache(clear: Annotated[bool, Option("--clear", help="Evict all that is not in use.")] = False) -> None:
     """Show the size of the cache of solves and anchors."""
-    from ..cache import cache_folder, limit_bytes, trim
+    from ..base.cache import cache_folder, limit_bytes, trim
 
     limit = limit_bytes()
     print(f"{cache_folder()} holds {trim(-1 if clear else limit) / 1e9:.2f} of {limit / 1e9:g} GB.")

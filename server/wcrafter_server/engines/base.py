@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
-from wcrafter_addon.core.arrays import Array
+from wcrafter_addon.core.base.arrays import Array
+from wcrafter_addon.core.base.progress import Progress
 from wcrafter_addon.core.passes import Passes
-from wcrafter_addon.core.progress import Progress
-from wcrafter_addon.core.protocol import Look
+from wcrafter_addon.core.protocol import DiffusionOptions
 
 from ..media import Footage
 
@@ -17,7 +17,7 @@ from ..media import Footage
 class Rendering:
     footage: Footage
     passes: Passes  # with the shot, the timeline and the frames to render
-    look: Look
+    look: DiffusionOptions
     layers: bool  # whether to fill Rendered.layers
     cache: Path  # where stages keep results under a hash of their inputs, an entry each; any may be evicted
     extras: Path  # a folder, not made yet, for files that belong to the take, such as its anchor

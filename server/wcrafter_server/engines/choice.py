@@ -3,7 +3,7 @@
 from functools import cache
 from typing import TYPE_CHECKING
 
-from wcrafter_addon.core.protocol import EngineName, Look
+from wcrafter_addon.core.protocol import DiffusionOptions, EngineName
 from wcrafter_addon.core.shot import Shot
 
 if TYPE_CHECKING:
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from .diffusion.engine import DiffusionEngine
 
 
-def check_engine(asked: EngineName, look: Look, video: bool = True) -> None:
+def check_engine(asked: EngineName, look: DiffusionOptions, video: bool = True) -> None:
     """Missing weights are told of before the footage is solved, not after."""
     if asked == "diffusion":
         from .diffusion import check
@@ -19,7 +19,7 @@ def check_engine(asked: EngineName, look: Look, video: bool = True) -> None:
         check(look, video)
 
 
-def choose_engine(asked: EngineName, look: Look, shots: list[Shot]) -> tuple[str, str]:
+def choose_engine(asked: EngineName, look: DiffusionOptions, shots: list[Shot]) -> tuple[str, str]:
     """The engine's name and the reason. One that was asked for by name is never swapped for the other."""
     if asked != "auto":
         return asked, "it was asked for"

@@ -9,8 +9,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array
-from wcrafter_addon.core.errors import WCrafterError
+from wcrafter_addon.core.base.arrays import Array
+from wcrafter_addon.core.base.errors import WCrafterError
 
 Conversion = Callable[[Array], Array]
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import OpenEXR
 
-from wcrafter_addon.core.arrays import Array, Size
-from wcrafter_addon.core.errors import WCrafterError
-from wcrafter_addon.core.files import whole
+from wcrafter_addon.core.base.arrays import Array, Size
+from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.base.files import whole
 
 from .footage import refuse_too_large
 

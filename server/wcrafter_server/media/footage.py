@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import cv2
 
-from wcrafter_addon.core.arrays import Array, Size
-from wcrafter_addon.core.errors import WCrafterError
-from wcrafter_addon.core.frames import frames_within
+from wcrafter_addon.core.base.arrays import Array, Size
+from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.base.frames import frames_within
 
 from .colour import Colour
 from .pixels import as_float, as_integers, split_alpha

@@ -8,9 +8,9 @@ import av
 import cv2
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array
-from wcrafter_addon.core.errors import WCrafterError
-from wcrafter_addon.core.files import whole
+from wcrafter_addon.core.base.arrays import Array
+from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.base.files import whole
 
 from .colour import LINEAR, Colour, named_colour, video_colour
 from .exr import exr_colour_space, read_exr, write_exr

@@ -11,8 +11,8 @@ from typing import Any
 import av
 from av.container import InputContainer
 
-from wcrafter_addon.core.arrays import Array
-from wcrafter_addon.core.errors import WCrafterError
+from wcrafter_addon.core.base.arrays import Array
+from wcrafter_addon.core.base.errors import WCrafterError
 
 from .colour import Colour, video_colour
 from .footage import Footage, refuse_too_large

@@ -11,7 +11,7 @@ import av
 import numpy as np
 from av.container import InputContainer
 
-from wcrafter_addon.core.errors import WCrafterError
+from wcrafter_addon.core.base.errors import WCrafterError
 
 from .footage import refuse_too_long
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import av
 
-from wcrafter_addon.core.arrays import Array
+from wcrafter_addon.core.base.arrays import Array
 
 from .audio import Soundtrack
 from .colour import SRGB

@@ -3,7 +3,7 @@
 from fractions import Fraction
 from pathlib import Path
 
-from wcrafter_addon.core.errors import WCrafterError
+from wcrafter_addon.core.base.errors import WCrafterError
 
 from .colour import named_colour
 from .footage import Footage

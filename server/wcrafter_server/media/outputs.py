@@ -10,10 +10,10 @@ from pathlib import Path
 import av
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array
-from wcrafter_addon.core.errors import WCrafterError
-from wcrafter_addon.core.files import refuse_existing, whole
-from wcrafter_addon.core.frames import frames_within
+from wcrafter_addon.core.base.arrays import Array
+from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.base.files import refuse_existing, whole
+from wcrafter_addon.core.base.frames import frames_within
 
 from .colour import HDR_SPACES
 from .exr import write_exr
@@ -152,7 +152,7 @@ def _write_frame(
 
 
 @dataclass
-class Layers:
+class LayerFiles:
     footage: Footage
     files: dict[int, Path]
 
@@ -165,6 +165,6 @@ class Layers:
 @contextmanager
 def open_layers(
     pattern: Path, footage: Footage, frames: range, *, overwrite: bool = False
-) -> Iterator[Layers]:
+) -> Iterator[LayerFiles]:
     files = check_output(pattern, footage, frames, overwrite=overwrite, layers=True)
-    yield Layers(footage, dict(zip(frames, files, strict=True)))
+    yield LayerFiles(footage, dict(zip(frames, files, strict=True)))

@@ -9,7 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import median_low
 
-from wcrafter_addon.core.errors import WCrafterError
+from wcrafter_addon.core.base.errors import WCrafterError
 
 IMAGE_SUFFIXES = (".png", ".exr", ".jpg", ".jpeg", ".tif", ".tiff", ".dpx", ".webp", ".bmp")
 

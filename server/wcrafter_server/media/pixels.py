@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array
+from wcrafter_addon.core.base.arrays import Array
 
 
 def as_float(samples: Array) -> Array:

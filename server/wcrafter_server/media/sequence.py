@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array
-from wcrafter_addon.core.errors import WCrafterError
+from wcrafter_addon.core.base.arrays import Array
+from wcrafter_addon.core.base.errors import WCrafterError
 
 from .colour import Colour
 from .footage import Footage, refuse_too_long

@@ -6,7 +6,7 @@ import av
 import cv2
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array
+from wcrafter_addon.core.base.arrays import Array
 
 FULL_RANGE = 2
 # Luma's red and blue weights, by matrix code (ITU-T H.273). FFmpeg and Blender read the rest as Rec.601.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array
+from wcrafter_addon.core.base.arrays import Array
 
 FLICKER_SIDE_PX = 320  # the longest side that frames are measured at
 _UNEXPLAINED_LEVELS = (

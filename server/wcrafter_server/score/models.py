@@ -5,8 +5,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TypeVar
 
-from wcrafter_addon.core.errors import WCrafterError
-from wcrafter_addon.core.progress import Progress
+from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.base.progress import Progress
 
 from ..engines.diffusion import weights
 from ..engines.diffusion.model_sets import Describer

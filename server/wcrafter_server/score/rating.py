@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from wcrafter_addon.core.arrays import Array
+from wcrafter_addon.core.base.arrays import Array
 
 from ..engines.diffusion.vlm import Vlm
 

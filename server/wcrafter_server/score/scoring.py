@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array, fit_within
-from wcrafter_addon.core.errors import WCrafterError
-from wcrafter_addon.core.files import read_document
-from wcrafter_addon.core.frames import format_frames, frames_within, parse_frames
-from wcrafter_addon.core.progress import Progress, unreported
+from wcrafter_addon.core.base.arrays import Array, fit_within
+from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.base.files import read_document
+from wcrafter_addon.core.base.frames import format_frames, frames_within, parse_frames
+from wcrafter_addon.core.base.progress import Progress, unreported
 
 from ..engines.diffusion.vlm import Vlm
-from ..manifests import VERSION, manifest_path
 from ..media import Footage, open_footage
+from ..media.contact_sheet import spread
 from ..media.movie import Movie
+from ..pipeline.manifests import VERSION, manifest_path
 from .flicker import FLICKER_SIDE_PX, Flicker, flicker
 from .rating import rating
-from .sheet import spread
 from .similarity import Embedder, Similarity, compare
 
 CLEAR_TEXT = "a photo taken on a clear day"

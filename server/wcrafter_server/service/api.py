@@ -16,12 +16,18 @@ from pydantic import TypeAdapter, ValidationError
 from starlette.exceptions import HTTPException
 
 from wcrafter_addon.core.baked import open_passes
-from wcrafter_addon.core.errors import WCrafterError
-from wcrafter_addon.core.protocol import JOB_KINDS, PROTOCOL_VERSION, JobRequest, Look, RenderRequest
+from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.protocol import (
+    JOB_KINDS,
+    PROTOCOL_VERSION,
+    DiffusionOptions,
+    JobRequest,
+    RenderRequest,
+)
 
 from .. import release
-from ..failures import describe
-from ..validation import first_complaint
+from ..base.failures import describe
+from ..base.validation import first_complaint
 from .holders import Holders
 from .jobs import JobQueue, Lane, NoSuchJob, QueueFull
 from .lanes import LaneRunner
@@ -105,9 +111,9 @@ def _read_request(kind: str, body: bytes) -> JobRequest:
     try:
         request: JobRequest = _READERS[kind].validate_json(body, strict=True, extra="forbid")
     except ValidationError as error:
-        names = [field.name for shape in (JOB_KINDS[kind], Look) for field in fields(shape)]
+        names = [field.name for shape in (JOB_KINDS[kind], DiffusionOptions) for field in fields(shape)]
         raise WCrafterError(first_complaint(error.errors(), names)) from None
-    values = vars(request) | vars(getattr(request, "look", Look()))
+    values = vars(request) | vars(getattr(request, "look", DiffusionOptions()))
     for name in _PATH_FIELDS:
         path = values.get(name)
         if path is not None and (path or name != "anchor") and ("\0" in path or not Path(path).is_absolute()):

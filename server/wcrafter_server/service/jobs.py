@@ -9,8 +9,8 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from wcrafter_addon.core.errors import WCrafterError
-from wcrafter_addon.core.files import read_document, write_document
+from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.base.files import read_document, write_document
 from wcrafter_addon.core.protocol import JobState, JobStatus
 from wcrafter_addon.core.shot import Shot, open_shot
 
@@ -34,7 +34,7 @@ class QueueFull(WCrafterError):
 
 
 @dataclass
-class Job:
+class QueuedJob:
     number: int  # the order of arrival
     kind: str
     request: dict[str, Any]
@@ -54,7 +54,7 @@ class JobQueue:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._changed = threading.Condition()
-        self._jobs: dict[str, Job] = {}
+        self._jobs: dict[str, QueuedJob] = {}
         self._unsaved_results: dict[str, dict[str, Any]] = {}
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         for job in sorted(self._stored_jobs(), key=lambda job: job.number):
@@ -68,14 +68,14 @@ class JobQueue:
             if len(self._waiting(lane)) >= MAX_WAITING:
                 raise QueueFull(f"{MAX_WAITING} jobs are waiting already. Submit again when some are done.")
             number = max((job.number for job in self._jobs.values()), default=0) + 1
-            job = Job(number, kind, request, lane, client_pid, _queued(secrets.token_hex(8)))
+            job = QueuedJob(number, kind, request, lane, client_pid, _queued(secrets.token_hex(8)))
             self._save(job)
             self._cancel_orphans_of(job)
             self._jobs[job.status.id] = job
             self._changed.notify_all()
             return job.status
 
-    def job(self, job_id: str) -> Job:
+    def job(self, job_id: str) -> QueuedJob:
         with self._changed:
             if job_id not in self._jobs:
                 raise NoSuchJob(f"The server knows no job {job_id}.")
@@ -103,7 +103,7 @@ class JobQueue:
                 self._save_if_possible(job)
             return self.status(job_id)
 
-    def start_next(self, lane: Lane, wait_s: float) -> Job | None:
+    def start_next(self, lane: Lane, wait_s: float) -> QueuedJob | None:
         with self._changed:
             waiting = self._changed.wait_for(lambda: self._waiting(lane), wait_s)
             if not waiting:
@@ -114,13 +114,15 @@ class JobQueue:
             self._save_if_possible(job)
             return job
 
-    def put_back(self, job: Job) -> None:
+    def put_back(self, job: QueuedJob) -> None:
         """For a server that is stopping, which is not the job's fault."""
         with self._changed:
             job.starts -= 1
             self._take_up(job)
 
-    def end(self, job: Job, state: JobState, error: str = "", result: dict[str, Any] | None = None) -> None:
+    def end(
+        self, job: QueuedJob, state: JobState, error: str = "", result: dict[str, Any] | None = None
+    ) -> None:
         with self._changed:
             done = 1.0 if state == "done" else job.status.done
             job.status = JobStatus(job.status.id, state, job.status.stage, done, error=error)
@@ -135,10 +137,10 @@ class JobQueue:
                 self._unsaved_results.pop(job_id, None)
                 self._file(job_id).unlink(missing_ok=True)
 
-    def _waiting(self, lane: Lane) -> list[Job]:
+    def _waiting(self, lane: Lane) -> list[QueuedJob]:
         return [job for job in self._jobs.values() if job.lane == lane and job.status.state == "queued"]
 
-    def _take_up(self, job: Job) -> None:
+    def _take_up(self, job: QueuedJob) -> None:
         if job.cancelling:
             self.end(job, "cancelled")
         elif shot := _solved_by(job):
@@ -149,19 +151,21 @@ class JobQueue:
             job.status = _queued(job.status.id)
             self._save_if_possible(job)
 
-    def _cancel_orphans_of(self, successor: Job) -> None:
+    def _cancel_orphans_of(self, successor: QueuedJob) -> None:
         """A client that was killed and run again would otherwise find its output taken by its old job."""
         for job_id, job in list(self._jobs.items()):
             rival = not job.status.ended and job.target == successor.target
             if rival and job.client_pid and not is_alive(job.client_pid):
                 self.cancel(job_id)
 
-    def _stored_jobs(self) -> list[Job]:
+    def _stored_jobs(self) -> list[QueuedJob]:
         jobs = []
         for file in self._folder.glob("[0-9a-f]*.json"):
             try:
                 stored = self._read(file)
-                jobs.append(Job(**{**stored, "status": JobStatus(**{**stored["status"], "result": {}})}))
+                jobs.append(
+                    QueuedJob(**{**stored, "status": JobStatus(**{**stored["status"], "result": {}})})
+                )
             except (WCrafterError, KeyError, TypeError) as error:
                 log.warning("Skipped the job file %s: %s", file, error)
         return jobs
@@ -172,12 +176,12 @@ class JobQueue:
     def _read(self, file: Path) -> dict[str, Any]:
         return read_document(file, VERSION, "job")
 
-    def _save(self, job: Job, result: dict[str, Any] | None = None) -> None:
+    def _save(self, job: QueuedJob, result: dict[str, Any] | None = None) -> None:
         content = asdict(job)
         content["status"]["result"] = result or {}
         write_document(self._file(job.status.id), VERSION, content)
 
-    def _save_if_possible(self, job: Job, result: dict[str, Any] | None = None) -> bool:
+    def _save_if_possible(self, job: QueuedJob, result: dict[str, Any] | None = None) -> bool:
         """A full disk must not stop the queue, whose client is waiting to hear of just that."""
         try:
             self._save(job, result)
@@ -191,7 +195,7 @@ def solve_result(shot: Shot) -> dict[str, Any]:
     return {"shot": str(shot.folder), "report": asdict(shot.report)}
 
 
-def _solved_by(job: Job) -> Shot | None:
+def _solved_by(job: QueuedJob) -> Shot | None:
     """The shot of a solve that ended just as its server died."""
     with suppress(OSError, WCrafterError):
         if job.kind == "solve" and Path(job.target, "cameras.npz").stat().st_mtime > job.started_at:

@@ -9,11 +9,11 @@ from typing import Any
 
 import psutil
 
-from wcrafter_addon.core.errors import Cancelled
-from wcrafter_addon.core.stages import StageClock
+from wcrafter_addon.core.base.errors import Cancelled
+from wcrafter_addon.core.base.stage_clock import StageClock
 
-from ..failures import describe
-from .jobs import Job, JobQueue, Lane
+from ..base.failures import describe
+from .jobs import JobQueue, Lane, QueuedJob
 from .process import TICK_S, Worker
 
 log = logging.getLogger(__name__)
@@ -53,7 +53,7 @@ class LaneRunner(threading.Thread):
                 self._stop_worker()
         self._stop_worker()
 
-    def _run(self, job: Job) -> None:
+    def _run(self, job: QueuedJob) -> None:
         clock = StageClock()
 
         def progress(stage: str, done: float) -> None:

@@ -9,8 +9,8 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from wcrafter_addon.core.errors import Cancelled
-from wcrafter_addon.core.progress import Progress
+from wcrafter_addon.core.base.errors import Cancelled
+from wcrafter_addon.core.base.progress import Progress
 
 GRACE_S = 4  # for a worker to stop by itself, tidy up and keep its models, before it is killed
 TICK_S = 0.1

@@ -13,9 +13,9 @@ from contextlib import ExitStack
 import uvicorn
 from filelock import FileLock, Timeout
 
-from wcrafter_addon.core.errors import WCrafterError
-from wcrafter_addon.core.files import whole
-from wcrafter_addon.core.home import home, server_file
+from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.base.files import whole
+from wcrafter_addon.core.base.home import home, server_file
 from wcrafter_addon.core.protocol import PROTOCOL_VERSION
 
 from .api import create_app

@@ -11,15 +11,15 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-from wcrafter_addon.core.errors import Cancelled
-from wcrafter_addon.core.progress import Progress
-from wcrafter_addon.core.protocol import AnchorRequest, Look, RenderRequest, SolveRequest
+from wcrafter_addon.core.base.errors import Cancelled
+from wcrafter_addon.core.base.progress import Progress
+from wcrafter_addon.core.protocol import AnchorRequest, DiffusionOptions, RenderRequest, SolveRequest
 
-from ..cache import refuse_inside_cache
+from ..base.cache import refuse_inside_cache
+from ..base.failures import EXPECTED, describe
 from ..engines.choice import engine_named
-from ..failures import EXPECTED, describe
+from ..pipeline.takes import anchor_take, render_take
 from ..solve import solve_shot
-from ..takes import anchor_take, render_take
 from .jobs import solve_result
 
 _ORPHAN_GRACE_S = 3
@@ -33,7 +33,7 @@ def run_job(job_id: str, kind: str, request: dict[str, Any], progress: Progress)
         from ..batch.tasks import run_request
 
         return run_request(request, progress)
-    request = {**request, "look": Look(**request["look"])}
+    request = {**request, "look": DiffusionOptions(**request["look"])}
     if kind == "anchor":
         return anchor_take(AnchorRequest(**request), progress)
     return render_take(RenderRequest(**request), progress, job_id)

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from wcrafter_addon.core.errors import WCrafterError
-from wcrafter_addon.core.frames import format_frames
-from wcrafter_addon.core.progress import Progress, unreported
+from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.base.frames import format_frames
+from wcrafter_addon.core.base.progress import Progress, unreported
 
 if TYPE_CHECKING:
     from wcrafter_addon.core.protocol import SolveRequest

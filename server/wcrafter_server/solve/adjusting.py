@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 
-from wcrafter_addon.core import gravity
-from wcrafter_addon.core.assembly import remeasured
-from wcrafter_addon.core.errors import WCrafterError
-from wcrafter_addon.core.levelling import CORRECT_IT
-from wcrafter_addon.core.revision import refocus, reground
-from wcrafter_addon.core.shot import Shot
+from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.shot import Shot, gravity
+from wcrafter_addon.core.shot.assembly import remeasured
+from wcrafter_addon.core.shot.corrections import refocus, reground
+from wcrafter_addon.core.shot.levelling import CORRECT_IT
 
 
 def adjust_shot(

@@ -12,8 +12,8 @@ from typing import IO
 import cv2
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array, Size
-from wcrafter_addon.core.progress import Progress
+from wcrafter_addon.core.base.arrays import Array, Size
+from wcrafter_addon.core.base.progress import Progress
 
 from ..media import Footage
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import pycolmap
 
-from wcrafter_addon.core.arrays import Array
-from wcrafter_addon.core.camera import Camera
-from wcrafter_addon.core.errors import WCrafterError
+from wcrafter_addon.core.base.arrays import Array
+from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.shot.camera import Camera
 
 from .lens import rigid
 
@@ -19,7 +19,7 @@ _RADIAL_TANGENTIAL = ("SIMPLE_PINHOLE", "PINHOLE", "SIMPLE_RADIAL", "RADIAL", "O
 
 
 @dataclass(frozen=True)
-class Model:
+class ColmapModel:
     names: list[str]  # of the registered images, in natural order
     cameras: list[Camera]
     points: Array
@@ -52,7 +52,7 @@ def camera_of(image: pycolmap.Image) -> Camera:
     )
 
 
-def read_model(path: Path) -> Model:
+def read_model(path: Path) -> ColmapModel:
     """Text or binary; `path` is the model's folder, one of its files, or a project with it in sparse/0."""
     start = path.parent if path.stem in ("cameras", "images", "points3D") and path.is_file() else path
     folders = [start / name for name in (".", "0", "sparse", "sparse/0")]
@@ -78,7 +78,7 @@ def read_model(path: Path) -> Model:
     views = [
         sorted(row_of.get(element.image_id, 0) for element in point.track.elements) or [0] for point in points
     ]
-    return Model(
+    return ColmapModel(
         [image.name for image in images],
         [camera_of(image) for image in images],
         np.array([point.xyz for point in points]).reshape(-1, 3),

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 import cv2
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array
-from wcrafter_addon.core.camera import Camera
-from wcrafter_addon.core.levelling import Lines, unit
+from wcrafter_addon.core.base.arrays import Array
+from wcrafter_addon.core.shot.camera import Camera
+from wcrafter_addon.core.shot.levelling import Lines, unit
 
 from .clip import Clip
 from .sky import likely_sky

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from scipy.linalg.lapack import sptsv
 
-from wcrafter_addon.core.arrays import Array
+from wcrafter_addon.core.base.arrays import Array
 
 EDGE_LEVELS = 6.0  # of 255: a step this large cuts a link to a third
 _SHADOWS_LIFTED = (255 * np.linspace(0, 1, 256) ** 0.7).astype(np.float32)

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from wcrafter_addon.core.arrays import Array, Size
-from wcrafter_addon.core.assembly import SENSOR_WIDTH_MM
-from wcrafter_addon.core.camera import Camera
-from wcrafter_addon.core.errors import WCrafterError
+from wcrafter_addon.core.base.arrays import Array, Size
+from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.shot.assembly import SENSOR_WIDTH_MM
+from wcrafter_addon.core.shot.camera import Camera
 
 USUAL_FOCAL_MM = 30.0  # over the picture's longer side
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array, resize_nearest
-from wcrafter_addon.core.depth_maps import DepthMap, DepthMaps
+from wcrafter_addon.core.base.arrays import Array, resize_nearest
+from wcrafter_addon.core.shot.depth_maps import DepthMap, DepthMaps
 
 from .clip import Clip
 from .imaging import colour_distance, disc

@@ -4,21 +4,21 @@ from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from wcrafter_addon.core.assembly import SENSOR_WIDTH_MM, Source, assemble
-from wcrafter_addon.core.errors import WCrafterError
-from wcrafter_addon.core.frames import frames_within, parse_frames
-from wcrafter_addon.core.gravity import checked_height
-from wcrafter_addon.core.progress import Progress
+from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.base.frames import frames_within, parse_frames
+from wcrafter_addon.core.base.progress import Progress
 from wcrafter_addon.core.protocol import SolveRequest
-from wcrafter_addon.core.revision import checked_focal_mm
 from wcrafter_addon.core.shot import Shot, new_shot, open_shot
+from wcrafter_addon.core.shot.assembly import SENSOR_WIDTH_MM, FootageFacts, assemble
+from wcrafter_addon.core.shot.corrections import checked_focal_mm
+from wcrafter_addon.core.shot.gravity import checked_height
 
 from ..media import open_footage
 from . import HasCuts
-from .classical import classical_scene
+from .classical.solver import classical_scene
+from .classical.tracks import track
 from .clip import spooled
 from .da3.checkpoints import unavailable
-from .tracks import track
 
 
 def solve(request: SolveRequest, progress: Progress) -> Shot:
@@ -53,6 +53,6 @@ def solve(request: SolveRequest, progress: Progress) -> Shot:
                 scene.report.warnings.append(
                     "Depth Anything 3 finds its own focal length; change it with `wcrafter adjust`."
                 )
-        source = Source(footage.size, frames[0], footage.fps, footage.path)
+        source = FootageFacts(footage.size, frames[0], footage.fps, footage.path)
         assemble(writer, scene, source, request.camera_height, progress)
     return open_shot(Path(request.shot))

@@ -6,7 +6,7 @@ from typing import Any
 import bpy
 from bpy.types import Context, Event
 
-from ...core.errors import WCrafterError
+from ...core.base.errors import WCrafterError
 from ..session import SESSION
 
 Outcome = set[str]
@@ -49,7 +49,7 @@ class Action:
         return {"FINISHED"}
 
 
-class Job(Action):
+class JobOperator(Action):
     """Long work, which has nothing to redo or undo until it ends."""
 
     bl_options = set()  # noqa: RUF012

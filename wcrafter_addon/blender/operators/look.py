@@ -6,13 +6,13 @@ from typing import Any
 from bpy.props import IntProperty
 from bpy.types import Context, Operator
 
-from ...core.errors import WCrafterError
+from ...core.base.errors import WCrafterError
 from .. import paths
 from ..preferences import preferences, require_online
-from .base import SAME_PANEL, Action, Job, NeedsShot
+from .base import SAME_PANEL, Action, JobOperator, NeedsShot
 
 
-class WCRAFTER_OT_make_anchors(NeedsShot, Job, Operator):
+class WCRAFTER_OT_make_anchors(NeedsShot, JobOperator, Operator):
     """Have the image model put this weather on the first frame, a few times over, to choose from"""
 
     bl_idname, bl_label = "wcrafter.make_anchors", "Make Anchors"
@@ -50,7 +50,7 @@ class WCRAFTER_OT_edit_prompts(NeedsShot, Action, Operator):
         settings.look.video_prompt = settings.written_video_prompt
 
 
-class WCRAFTER_OT_allow_downloads(Job, Operator):
+class WCRAFTER_OT_allow_downloads(JobOperator, Operator):
     """Accept the sizes and licences above. The next render then downloads the models"""
 
     bl_idname, bl_label = "wcrafter.allow_downloads", "Allow Model Downloads"

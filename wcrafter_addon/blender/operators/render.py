@@ -8,10 +8,10 @@ from bpy.types import Context, Event, Operator
 
 from .. import paths
 from ..session import SESSION
-from .base import SAME_PANEL, Action, Job, NeedsShot, Outcome, hidden
+from .base import SAME_PANEL, Action, JobOperator, NeedsShot, Outcome, hidden
 
 
-class WCRAFTER_OT_render_take(NeedsShot, Job, Operator):
+class WCRAFTER_OT_render_take(NeedsShot, JobOperator, Operator):
     bl_idname, bl_label = "wcrafter.render_take", "Render Take"
     panel = "Render"
 
@@ -29,7 +29,7 @@ class WCRAFTER_OT_render_take(NeedsShot, Job, Operator):
         return take_plan(context.scene, options, self.beside)
 
 
-class WCRAFTER_OT_render_passes(NeedsShot, Job, Operator):
+class WCRAFTER_OT_render_passes(NeedsShot, JobOperator, Operator):
     """Write the frame range's control, depth and particle passes as images. Needs no server"""
 
     bl_idname, bl_label = "wcrafter.render_passes", "Render Passes"
@@ -90,7 +90,7 @@ class WCRAFTER_OT_refresh_takes(NeedsShot, Action, Operator):
         list_takes(context.scene)
 
 
-class WCRAFTER_OT_cancel_job(Job, Operator):
+class WCRAFTER_OT_cancel_job(JobOperator, Operator):
     """Stop this job"""
 
     bl_idname, bl_label = "wcrafter.cancel_job", "Cancel"
@@ -104,7 +104,7 @@ class WCRAFTER_OT_cancel_job(Job, Operator):
                 job.task.cancelled = True
 
 
-class WCRAFTER_OT_dismiss(Job, Operator):
+class WCRAFTER_OT_dismiss(JobOperator, Operator):
     """Hide this message"""
 
     bl_idname, bl_label = "wcrafter.dismiss", "Dismiss"

@@ -8,19 +8,19 @@ import bpy
 from bpy.props import EnumProperty
 from bpy.types import Context, Operator
 
-from ...core.errors import WCrafterError
-from ...core.home import home
-from ...core.progress import Progress
+from ...core.base.errors import WCrafterError
+from ...core.base.home import home
+from ...core.base.progress import Progress
 from ..preferences import require_online
 from ..session import SESSION
-from .base import Job
+from .base import JobOperator
 
 _LOGS = ("setup.log", "blender.log", "server.log")
 _LOG_LINES = 200
 
 
 def _server_plan(title: str, work: Callable[[Any, Progress], object]) -> Any:
-    from ...core.managed_server import SERVER
+    from ...core.client.managed_server import SERVER
     from ..jobs import Plan, running
 
     def then_ask(progress: Progress) -> str:
@@ -32,7 +32,7 @@ def _server_plan(title: str, work: Callable[[Any, Progress], object]) -> Any:
     return Plan(title, then_ask, lambda scene, state: setattr(SESSION, "server_state", state))
 
 
-class WCRAFTER_OT_set_up_server(Job, Operator):
+class WCRAFTER_OT_set_up_server(JobOperator, Operator):
     """Install the server in an environment of its own, and start it. Blender's Python is not changed"""
 
     bl_idname, bl_label = "wcrafter.set_up_server", "Set Up Server"
@@ -48,7 +48,7 @@ class WCRAFTER_OT_set_up_server(Job, Operator):
     )
 
     def run(self, context: Context) -> Any:
-        from ...core.server_setup import has_gpu, install_server
+        from ...core.client.server_setup import has_gpu, install_server
 
         require_online("Setting up the server")
         gpu = has_gpu() if self.engines == "AUTO" else self.engines == "ALL"
@@ -61,7 +61,7 @@ class WCRAFTER_OT_set_up_server(Job, Operator):
         return _server_plan("Setting up the server", work)
 
 
-class WCRAFTER_OT_start_server(Job, Operator):
+class WCRAFTER_OT_start_server(JobOperator, Operator):
     """Start the server now. It also starts by itself when a job needs it, and ends with Blender"""
 
     bl_idname, bl_label = "wcrafter.start_server", "Start"
@@ -70,7 +70,7 @@ class WCRAFTER_OT_start_server(Job, Operator):
         return _server_plan("Starting the server", lambda server, progress: server.connect(progress))
 
 
-class WCRAFTER_OT_stop_server(Job, Operator):
+class WCRAFTER_OT_stop_server(JobOperator, Operator):
     """Cancel this Blender's jobs and stop the server, which gives back all its memory"""
 
     bl_idname, bl_label = "wcrafter.stop_server", "Stop"
@@ -88,7 +88,7 @@ class WCRAFTER_OT_stop_server(Job, Operator):
         return _server_plan("Stopping the server", work)
 
 
-class WCRAFTER_OT_restart_server(Job, Operator):
+class WCRAFTER_OT_restart_server(JobOperator, Operator):
     """Stop the server and start it again. Unfinished jobs carry on"""
 
     bl_idname, bl_label = "wcrafter.restart_server", "Restart"
@@ -99,7 +99,7 @@ class WCRAFTER_OT_restart_server(Job, Operator):
         )
 
 
-class WCRAFTER_OT_free_gpu(Job, Operator):
+class WCRAFTER_OT_free_gpu(JobOperator, Operator):
     """Unload the models, to give the GPU's memory to Cycles. They load again when they are next needed"""
 
     bl_idname, bl_label = "wcrafter.free_gpu", "Free GPU"
@@ -108,7 +108,7 @@ class WCRAFTER_OT_free_gpu(Job, Operator):
         return _server_plan("Freeing the GPU", lambda server, progress: server.free_gpu())
 
 
-class WCRAFTER_OT_show_log(Job, Operator):
+class WCRAFTER_OT_show_log(JobOperator, Operator):
     """Show the end of the server's logs in a text editor"""
 
     bl_idname, bl_label = "wcrafter.show_log", "Show Log"

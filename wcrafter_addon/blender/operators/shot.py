@@ -6,9 +6,9 @@ from typing import Any
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, FloatVectorProperty, StringProperty
 from bpy.types import Context, Event, FileHandler, Operator
 
-from ...core.frame_files import IMAGE_SUFFIXES, MOVIE_SUFFIXES
+from ...core.base.sequences import IMAGE_SUFFIXES, MOVIE_SUFFIXES
 from ..paths import resolved
-from .base import Action, ChoosesFile, Job, NeedsShot, Outcome, hidden
+from .base import Action, ChoosesFile, JobOperator, NeedsShot, Outcome, hidden
 
 _CAMERA_HEIGHT = FloatProperty(
     name="Camera Height",
@@ -18,7 +18,7 @@ _CAMERA_HEIGHT = FloatProperty(
 )
 
 
-class WCRAFTER_OT_import_footage(ChoosesFile, Job, Operator):
+class WCRAFTER_OT_import_footage(ChoosesFile, JobOperator, Operator):
     """Solve a movie, an image sequence or a still, and open it as a shot"""
 
     bl_idname, bl_label = "wcrafter.import_footage", "Import Footage"
@@ -71,7 +71,7 @@ class WCRAFTER_OT_open_shot(ChoosesFile, Action, Operator):
         api.open_shot(self.filepath, context.scene)
 
 
-class WCRAFTER_OT_import_npz(ChoosesFile, Job, Operator):
+class WCRAFTER_OT_import_npz(ChoosesFile, JobOperator, Operator):
     """Open the cameras and depth that Depth Anything 3 exported as a shot. Needs no server"""
 
     bl_idname, bl_label = "wcrafter.import_npz", "Import Depth Anything 3"
@@ -101,7 +101,7 @@ class WCRAFTER_OT_import_npz(ChoosesFile, Job, Operator):
         )
 
 
-class WCRAFTER_OT_shot_from_scene(Job, Operator):
+class WCRAFTER_OT_shot_from_scene(JobOperator, Operator):
     """Make a shot of this scene's camera and the depth of its geometry. Do it again after changing either"""
 
     bl_idname, bl_label = "wcrafter.shot_from_scene", "Shot from This Scene"
@@ -161,7 +161,7 @@ class Correction(NeedsShot, Action):
     """Asks for one measure of the shot, starting from what it is now."""
 
     def invoke(self, context: Context, event: Event) -> Outcome:
-        from ...core.errors import WCrafterError
+        from ...core.base.errors import WCrafterError
         from ..corrections import measures
 
         try:
@@ -223,7 +223,7 @@ class WCRAFTER_OT_set_focal_length(Correction, Operator):
     """Give the shot another lens. It is written as a new shot, so this can be undone"""
 
     bl_idname, bl_label = "wcrafter.set_focal_length", "Set Focal Length"
-    bl_options = Job.bl_options
+    bl_options = JobOperator.bl_options
 
     focal_mm: FloatProperty(
         name="Focal Length", description="On a 36 mm wide sensor", default=35, min=1, unit="CAMERA"

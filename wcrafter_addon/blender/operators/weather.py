@@ -8,8 +8,8 @@ import bpy
 from bpy.props import BoolProperty, EnumProperty, StringProperty
 from bpy.types import Context, Event, Operator
 
-from ...core.errors import WCrafterError
-from ...core.home import home
+from ...core.base.errors import WCrafterError
+from ...core.base.home import home
 from .base import Action, ChoosesFile, NeedsShot, Outcome, hidden
 
 

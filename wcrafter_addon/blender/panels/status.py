@@ -3,7 +3,7 @@
 import bpy
 from bpy.types import Context, Panel, UILayout
 
-from ...core.stages import format_duration
+from ...core.base.stage_clock import format_duration
 from ..session import SESSION, Problem
 from .base import Sidebar, paragraph
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from bpy.types import Context, Menu, Panel, UILayout, UIList
 
-from ...core.controls import CONTROLS
+from ...core.weather.controls import CONTROLS
 from ..operators.weather import particle_operators, saved_presets
 from .base import AfterShot, Rows, folded, form
 

@@ -8,8 +8,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..arrays import Array
-from ..hashing import uniform
+from ..base.arrays import Array
+from ..base.keyed_random import uniform
 
 PERIOD = 4  # Perlin cells along each axis before the noise repeats
 CURL_RMS = 1.15  # the typical length of the curl of Perlin noise with unit gradients

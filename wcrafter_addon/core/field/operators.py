@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from ..arrays import Array
-from ..precipitation import GRAVITY_M_S2
-from ..surfaces import shelter_map
+from ..base.arrays import Array
+from ..weather.precipitation import GRAVITY_M_S2
 from .noise import curl_noise
 from .particles import Particles
 from .population import newborn
 from .stack import display_operator, operator
 from .stage import Step
+from .surfaces import shelter_map
 
 EDDY_TURN_RATE = 1.2  # radians a second
 FLUTTER_HZ = (0.5, 1.5)

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from ..arrays import Array
+from ..base.arrays import Array
 
 
 class Particles(SimpleNamespace):

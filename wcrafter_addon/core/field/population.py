@@ -6,10 +6,10 @@ choose which of them are drawn, so changing one adds or removes particles and mo
 
 import numpy as np
 
-from ..arrays import Array, smoothstep
-from ..errors import WCrafterError
-from ..hashing import uniform
-from ..precipitation import (
+from ..base.arrays import Array, smoothstep
+from ..base.errors import WCrafterError
+from ..base.keyed_random import uniform
+from ..weather.precipitation import (
     GRAVITY_M_S2,
     GUNN_MARSHALL,
     MARSHALL_PALMER,

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from ..errors import WCrafterError
+from ..base.errors import WCrafterError
 from .particles import Particles
 from .stage import Step
 

@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array
-from ..camera import Camera
-from ..controls import Weather
+from ..base.arrays import Array
 from ..shot import Shot
-from ..survey import Survey, survey
-from ..timeline import Timeline
-from ..wind import wind_travel, wind_velocity
+from ..shot.camera import Camera
+from ..weather.controls import Weather
+from ..weather.timeline import Timeline
+from ..weather.wind import wind_travel, wind_velocity
+from .survey import Survey, survey
 from .volume import Volume
 
 _LIFE_S = 2.5

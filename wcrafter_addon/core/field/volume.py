@@ -9,8 +9,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..arrays import Array, transformed
-from ..camera import Camera
+from ..base.arrays import Array, transformed
+from ..shot.camera import Camera
 
 VIEW_MARGIN = 0.06  # of the picture: stamps centred this far outside still reach into it
 REACH_OCTAVES = 4

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
-from wcrafter_addon.core.arrays import Array, Size, fit_within, smoothstep
+from wcrafter_addon.core.base.arrays import Array, Size, fit_within, smoothstep
 
 from .pictures import blur, resized, size_of, to_bytes
 

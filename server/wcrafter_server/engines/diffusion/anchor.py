@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from wcrafter_addon.core.arrays import Array, Size
-from wcrafter_addon.core.errors import WCrafterError
+from wcrafter_addon.core.base.arrays import Array, Size
+from wcrafter_addon.core.base.errors import WCrafterError
 
 from ...media import read_image
 from ...media.colour import SRGB
 from ..physical.particles import draw_particles
 from .editor import edit_frame
-from .job import Job
+from .job import DiffusionJob
 from .pictures import model_size, resized, to_bytes, to_floats
 from .prompts import PromptWriter
 from .ramps import strongest
@@ -19,7 +19,7 @@ _ASPECT_TOLERANCE = 0.05
 
 
 class Anchoring:
-    def __init__(self, job: Job, number: int) -> None:
+    def __init__(self, job: DiffusionJob, number: int) -> None:
         rendering, footage = job.rendering, job.rendering.footage
         self._job, self.number = job, number
         self._aspect = footage.size[0] * footage.pixel_aspect / footage.size[1]

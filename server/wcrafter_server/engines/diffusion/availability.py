@@ -4,9 +4,9 @@ import shlex
 from importlib import metadata, util
 from pathlib import Path
 
-from wcrafter_addon.core.errors import WCrafterError
-from wcrafter_addon.core.progress import Progress
-from wcrafter_addon.core.protocol import Look
+from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.base.progress import Progress
+from wcrafter_addon.core.protocol import DiffusionOptions
 from wcrafter_addon.core.shot import Shot
 
 from ...media import read_image
@@ -37,7 +37,7 @@ def poor_depth(shot: Shot) -> str | None:
     )
 
 
-def unavailable(look: Look, shot: Shot) -> str | None:
+def unavailable(look: DiffusionOptions, shot: Shot) -> str | None:
     """Why the engine `auto` should not take diffusion. It imports torch only if all else is in place."""
     candidates = _candidates(look)
     if candidates[0].model_set.random_weights:
@@ -64,7 +64,7 @@ def unavailable(look: Look, shot: Shot) -> str | None:
     )
 
 
-def choose(look: Look, hardware: memory.Hardware, video: bool = True) -> Needed:
+def choose(look: DiffusionOptions, hardware: memory.Hardware, video: bool = True) -> Needed:
     """Of the sets that suit the machine, the first that is downloaded, or else the first."""
     candidates = _candidates(look, video)
     suited = [each for each in candidates if hardware.suits(each.model_set.gpu_gb, each.model_set.ram_gb)]
@@ -72,7 +72,7 @@ def choose(look: Look, hardware: memory.Hardware, video: bool = True) -> Needed:
     return next((each for each in suited if not weights.missing(each)), suited[0])
 
 
-def check(look: Look, video: bool = True) -> Needed:
+def check(look: DiffusionOptions, video: bool = True) -> Needed:
     """Raises what a job would, before any work is spent on it. Downloads nothing."""
     require_extra()
     if look.prompt_endpoint:
@@ -99,13 +99,13 @@ def check(look: Look, video: bool = True) -> Needed:
     return needed
 
 
-def ready_models(look: Look, progress: Progress, video: bool = True) -> Needed:
+def ready_models(look: DiffusionOptions, progress: Progress, video: bool = True) -> Needed:
     needed = check(look, video)
     if absent := weights.missing(needed):
         weights.download(absent, progress)
     return needed
 
 
-def _candidates(look: Look, video: bool = True) -> list[Needed]:
+def _candidates(look: DiffusionOptions, video: bool = True) -> list[Needed]:
     names = PREFERENCE if look.models == "auto" else (look.models,)
     return [needed_for(load_model_set(name), look, video) for name in names]

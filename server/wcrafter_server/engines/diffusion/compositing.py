@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array, fit_within
+from wcrafter_addon.core.base.arrays import Array, fit_within
 
 from ...media import Frame
 from ..base import Rendered, Rendering

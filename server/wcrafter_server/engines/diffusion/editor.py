@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from wcrafter_addon.core.arrays import Array
+from wcrafter_addon.core.base.arrays import Array
 
 from . import hosted
 from .host import Part
-from .job import Arrays, Job
+from .job import Arrays, DiffusionJob
 from .memory import Demand
 from .pictures import checked, resized, size_of, to_bytes
 from .pipelines import load_denoiser, pipeline_class, sampling_arguments, text_embeddings
@@ -15,7 +15,7 @@ from .steps import following_steps
 _STAGE = "Making the anchor"
 
 
-def edit_frame(job: Job, frame: Array, prompt: str, seed: int) -> Array:
+def edit_frame(job: DiffusionJob, frame: Array, prompt: str, seed: int) -> Array:
     """uint8 in and out, at the same size, whose sides are multiples of 16."""
     editor = job.models.editor
     if job.rendering.look.hosted_kontext:
@@ -26,13 +26,13 @@ def edit_frame(job: Job, frame: Array, prompt: str, seed: int) -> Array:
     return job.stage("anchor", [who, frame, prompt, seed], lambda: edit(job, frame, prompt, seed))["picture"]
 
 
-def _edit_hosted(job: Job, frame: Array, prompt: str, seed: int) -> Arrays:
+def _edit_hosted(job: DiffusionJob, frame: Array, prompt: str, seed: int) -> Arrays:
     job.rendering.progress(_STAGE, 0)
     picture = hosted.edit_with_kontext_pro(frame, prompt, seed, lambda: job.rendering.progress(_STAGE, 0))
     return {"picture": resized(picture, size_of(frame))}
 
 
-def _edit_locally(job: Job, frame: Array, prompt: str, seed: int) -> Arrays:
+def _edit_locally(job: DiffusionJob, frame: Array, prompt: str, seed: int) -> Arrays:
     from PIL import Image
 
     editor, (width, height) = job.models.editor, size_of(frame)

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array, Size
-from wcrafter_addon.core.errors import WCrafterError
-from wcrafter_addon.core.frames import format_frames
+from wcrafter_addon.core.base.arrays import Array, Size
+from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.base.frames import format_frames
 
 from ...media import write_image
 from ..base import Rendered, Rendering
@@ -19,7 +19,7 @@ from .anchor import Anchoring
 from .availability import ready_models
 from .compositing import Compositor
 from .host import ModelHost
-from .job import Job
+from .job import DiffusionJob
 from .provenance import record_models, record_recipe
 from .ramps import weathered_spans
 from .reel import Reel
@@ -72,13 +72,13 @@ class DiffusionEngine:
     def free_gpu(self) -> None:
         self._host.free_gpu()
 
-    def _job(self, rendering: Rendering, video: bool) -> Job:
-        job = Job(rendering, ready_models(rendering.look, rendering.progress, video), self._host)
+    def _job(self, rendering: Rendering, video: bool) -> DiffusionJob:
+        job = DiffusionJob(rendering, ready_models(rendering.look, rendering.progress, video), self._host)
         record_models(job)
         return job
 
 
-def _generate(job: Job, spans: list[range], file: Any) -> Reel:
+def _generate(job: DiffusionJob, spans: list[range], file: Any) -> Reel:
     rendering, record, settings = job.rendering, job.rendering.record, job.models.video
     anchoring = Anchoring(job, spans[0][0])
     model, size = _anchored_model(job, anchoring), anchoring.video_size
@@ -120,7 +120,7 @@ def _control(rendering: Rendering, number: int, size: Size) -> Array:
     return passes.control(min(number, passes.frames[-1]), size, particles=rendering.look.finish != "look")
 
 
-def _anchored_model(job: Job, anchoring: Anchoring) -> VideoModel:
+def _anchored_model(job: DiffusionJob, anchoring: Anchoring) -> VideoModel:
     rendering, record, look = job.rendering, job.rendering.record, job.rendering.look
     particles = look.finish != "look"
     supplied = anchoring.supplied(Path(look.anchor)) if look.anchor else None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array, smoothstep
+from wcrafter_addon.core.base.arrays import Array, smoothstep
 
 from .alignment import Alignment, align, correlation
 from .pictures import blur, resized, size_of

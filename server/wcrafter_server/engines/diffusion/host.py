@@ -7,10 +7,10 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from wcrafter_addon.core.errors import WCrafterError
+from wcrafter_addon.core.base.errors import WCrafterError
 
 from . import memory
-from .memory import Demand, Plan
+from .memory import Demand, MemoryPlan
 
 Result = TypeVar("Result")
 _SPARE_RAM_GB = 6  # for the frames, and for Blender
@@ -23,14 +23,14 @@ class Part:
     name: str  # a loaded part of the same name and another identity is dropped
     identity: tuple
     demand: Demand
-    load: Callable[[Plan], Any]  # onto the CPU: a Vlm or a diffusers pipeline
+    load: Callable[[MemoryPlan], Any]  # onto the CPU: a Vlm or a diffusers pipeline
 
 
 @dataclass(frozen=True)
 class _Loaded:
     part: Part
     model: Any
-    plan: Plan
+    plan: MemoryPlan
 
     def move(self, device: str) -> None:
         modules = self.model.components if hasattr(self.model, "components") else vars(self.model)
@@ -44,7 +44,9 @@ class ModelHost:
         self._loaded: dict[str, _Loaded] = {}  # the least recently used first
         self._on_gpu: str | None = None
 
-    def run(self, part: Part, work: Callable[[Any], Result], warnings: list[str]) -> tuple[Result, Plan]:
+    def run(
+        self, part: Part, work: Callable[[Any], Result], warnings: list[str]
+    ) -> tuple[Result, MemoryPlan]:
         import torch
 
         for plan in self._plans(part):
@@ -75,7 +77,7 @@ class ModelHost:
             self._on_gpu = None
         _release()
 
-    def _plans(self, part: Part) -> Iterator[Plan]:
+    def _plans(self, part: Part) -> Iterator[MemoryPlan]:
         """The plan that the part is on the GPU with, which the free memory no longer tells, then the rest."""
         if part.name in self._loaded and self._loaded[part.name].part.identity != part.identity:
             self._drop(part.name)
@@ -93,7 +95,7 @@ class ModelHost:
             plan for plan in plans if not tried or part.demand.on_gpu(plan) < part.demand.on_gpu(tried)
         )
 
-    def _ready(self, part: Part, plan: Plan) -> Any:
+    def _ready(self, part: Part, plan: MemoryPlan) -> Any:
         if part.name in self._loaded and self._loaded[part.name].plan != plan:
             self._drop(part.name)
         if part.name not in self._loaded:
@@ -123,7 +125,7 @@ def silence_libraries() -> None:
         library.utils.logging.disable_progress_bar()
 
 
-def _load(part: Part, plan: Plan) -> Any:
+def _load(part: Part, plan: MemoryPlan) -> Any:
     import torch
 
     silence_libraries()

@@ -11,8 +11,8 @@ from urllib.parse import urlsplit
 import numpy as np
 import requests
 
-from wcrafter_addon.core.arrays import Array
-from wcrafter_addon.core.errors import WCrafterError
+from wcrafter_addon.core.base.arrays import Array
+from wcrafter_addon.core.base.errors import WCrafterError
 
 PROMPT_KEY = "WCRAFTER_PROMPT_KEY"
 KONTEXT_KEY = "BFL_API_KEY"

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array
-from wcrafter_addon.core.errors import WCrafterError
-from wcrafter_addon.core.files import read_arrays, whole, write_arrays
+from wcrafter_addon.core.base.arrays import Array
+from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.base.files import read_arrays, whole, write_arrays
 
-from ...cache import key_of
+from ...base.cache import key_of
 from ..base import Rendering
 from . import weights
 from .host import ModelHost, Part, Result
@@ -26,7 +26,7 @@ Arrays = dict[str, Array]
 
 
 @dataclass
-class Job:
+class DiffusionJob:
     rendering: Rendering
     needed: Needed
     host: ModelHost

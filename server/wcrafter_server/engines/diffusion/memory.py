@@ -38,7 +38,7 @@ def find_hardware() -> Hardware:
 
 
 @dataclass(frozen=True)
-class Plan:
+class MemoryPlan:
     device: str = "cuda"
     dtype: str = "bfloat16"
     offload: bool = False  # the transformer's blocks wait in RAM; the result is the same
@@ -59,10 +59,10 @@ class Demand:
     vae_work: float | None = None
     tiled_vae_work: float = 0
 
-    def in_ram(self, plan: Plan) -> float:
+    def in_ram(self, plan: MemoryPlan) -> float:
         return self.weights * (_FP8_SHARE if plan.fp8 else 1)
 
-    def on_gpu(self, plan: Plan) -> float:
+    def on_gpu(self, plan: MemoryPlan) -> float:
         if plan.device == "cpu":
             return 0
         vae_work = self.tiled_vae_work if plan.tiled_vae else self.vae_work or 0
@@ -71,18 +71,18 @@ class Demand:
         )
 
 
-def plans_for(demand: Demand, hardware: Hardware) -> list[Plan]:
+def plans_for(demand: Demand, hardware: Hardware) -> list[MemoryPlan]:
     """The truest plan that should fit, then ever leaner ones for when it runs out of memory all the same."""
     if hardware.gpu is None:
-        return [Plan("cpu", "float32")]
+        return [MemoryPlan("cpu", "float32")]
     if demand.vae_work is None:
-        truest_first = [Plan(), Plan("cpu")]
+        truest_first = [MemoryPlan(), MemoryPlan("cpu")]
     else:
         truest_first = [
-            Plan(fp8=fp8, tiled_vae=tiled, offload=offload)
+            MemoryPlan(fp8=fp8, tiled_vae=tiled, offload=offload)
             for fp8, tiled, offload in product((False, True), repeat=3)
         ]
-    plans: list[Plan] = []
+    plans: list[MemoryPlan] = []
     room = hardware.gpu_free_gb
     for plan in truest_first:
         swaps = plan.offload and demand.in_ram(plan) > hardware.ram_free_gb

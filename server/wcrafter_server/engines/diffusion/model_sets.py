@@ -7,9 +7,9 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError, model_validator
 
-from wcrafter_addon.core.errors import WCrafterError
-from wcrafter_addon.core.files import PRESETS, read_document
-from wcrafter_addon.core.protocol import Look
+from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.base.files import PRESETS, read_document
+from wcrafter_addon.core.protocol import DiffusionOptions
 
 VERSION = 1
 PREFERENCE = ("paper", "small", "open")  # the order in which `auto` tries the sets
@@ -21,7 +21,7 @@ class _Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
-class Model(_Table):
+class ModelEntry(_Table):
     source: str  # a name on the Hugging Face Hub, or an absolute folder
     revision: str = "main"
     licence: str = "not stated"
@@ -35,18 +35,18 @@ class Model(_Table):
         return Path(self.source).is_absolute()
 
 
-class Describer(Model):
+class Describer(ModelEntry):
     files: tuple[str, ...] = ("*.json", "*.safetensors", "*.txt", "*.model", "*.jinja")
     max_tokens: PositiveInt = 400
 
 
-class Editor(Model):
+class Editor(ModelEntry):
     size: tuple[Side, Side] = (1024, 1024)  # of which the area counts; the shape is the footage's
     steps: PositiveInt = 28
     guidance: float = 2.5
 
 
-class Video(Model):
+class Video(ModelEntry):
     size: tuple[Side, Side] = (832, 480)
     steps: PositiveInt = 50
     guidance: float = 5.0
@@ -61,7 +61,7 @@ class Video(Model):
         return self
 
 
-class Draft(Model):
+class Draft(ModelEntry):
     """A LoRA that distils the video model's steps and its guidance."""
 
     files: tuple[str] = Field()
@@ -89,11 +89,11 @@ class Needed:
     hosted: tuple[str, ...]  # that a service stands in for
 
     @property
-    def models(self) -> dict[str, Model]:
+    def models(self) -> dict[str, ModelEntry]:
         return {role: getattr(self.model_set, role) for role in self.roles}
 
 
-def needed_for(model_set: ModelSet, look: Look, video: bool = True) -> Needed:
+def needed_for(model_set: ModelSet, look: DiffusionOptions, video: bool = True) -> Needed:
     edits = not (video and look.anchor)
     writes = not look.video_prompt.strip() or (edits and not look.edit_prompt.strip())
     wanted = {

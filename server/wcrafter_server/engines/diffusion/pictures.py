@@ -5,8 +5,8 @@ import math
 import cv2
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array, Size
-from wcrafter_addon.core.errors import WCrafterError
+from wcrafter_addon.core.base.arrays import Array, Size
+from wcrafter_addon.core.base.errors import WCrafterError
 
 _MULTIPLE = 16
 

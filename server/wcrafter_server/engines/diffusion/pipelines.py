@@ -3,17 +3,17 @@
 from collections.abc import Callable
 from typing import Any
 
-from wcrafter_addon.core.errors import WCrafterError
+from wcrafter_addon.core.base.errors import WCrafterError
 
 from .host import Part, before_each
-from .job import Arrays, Job
-from .memory import Demand, Plan
+from .job import Arrays, DiffusionJob
+from .memory import Demand, MemoryPlan
 from .weights import Weights
 
 _CLASSES = {"editor": ("FluxKontextPipeline", "Flux2KleinPipeline"), "video": ("WanVACEPipeline",)}
 
 
-def pipeline_class(job: Job, role: str) -> str:
+def pipeline_class(job: DiffusionJob, role: str) -> str:
     name = job.weights[role].config("model_index.json").get("_class_name")
     if name not in _CLASSES[role]:
         raise WCrafterError(
@@ -23,12 +23,14 @@ def pipeline_class(job: Job, role: str) -> str:
     return str(name)
 
 
-def load_denoiser(job: Job, role: str, plan: Plan) -> Any:
+def load_denoiser(job: DiffusionJob, role: str, plan: MemoryPlan) -> Any:
     job.rendering.progress(f"Loading the {role} model", 0)
     return _load(job, role, plan, without=_text_parts(job.weights[role]))
 
 
-def text_embeddings(job: Job, role: str, prompt: str, encode: Callable[[Any], dict[str, Any]]) -> Arrays:
+def text_embeddings(
+    job: DiffusionJob, role: str, prompt: str, encode: Callable[[Any], dict[str, Any]]
+) -> Arrays:
     """`encode` takes the pipeline's text half and returns tensors, named as the pipeline's arguments."""
     part = Part(
         f"{role} text encoder",
@@ -73,7 +75,7 @@ def _text_parts(found: Weights) -> list[str]:
     ]
 
 
-def _load(job: Job, role: str, plan: Plan, without: list[str]) -> Any:
+def _load(job: DiffusionJob, role: str, plan: MemoryPlan, without: list[str]) -> Any:
     import diffusers
     import torch
 

@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array
+from wcrafter_addon.core.base.arrays import Array
 
 from . import hosted, wording
 from .host import Part, before_each
-from .job import Job
+from .job import DiffusionJob
 from .memory import Demand
 from .vlm import Vlm, load_vlm
 from .wording import Intent, Scene
@@ -18,7 +18,7 @@ from .wording import Intent, Scene
 class PromptWriter:
     """Asks only for what is wanted: a prompt that the artist wrote needs no model."""
 
-    def __init__(self, job: Job, frame: Array, intent: Intent) -> None:
+    def __init__(self, job: DiffusionJob, frame: Array, intent: Intent) -> None:
         self._job, self._frame, self._intent = job, frame, intent
         self._look = job.rendering.look
 
@@ -71,7 +71,7 @@ class PromptWriter:
         return str(job.stage(stage, [who, limit, question, *images], compute)["reply"])
 
 
-def _describer(job: Job) -> Part:
+def _describer(job: DiffusionJob) -> Part:
     found = job.weights["describer"]
     demand = Demand(found.gigabytes("."), work=1)
     return Part(

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from wcrafter_addon.core.frames import format_frames
+from wcrafter_addon.core.base.frames import format_frames
 
 from . import hosted
 from .availability import poor_depth
-from .job import Job
+from .job import DiffusionJob
 from .video import Sampling
 
 
-def record_models(job: Job) -> None:
+def record_models(job: DiffusionJob) -> None:
     look, record = job.rendering.look, job.rendering.record
     models = [
         {"role": role, "name": model.source, "revision": job.weights[role].revision, "licence": model.licence}
@@ -30,7 +30,7 @@ def record_models(job: Job) -> None:
         job.warn("These models have random weights: the picture is noise, and proves only the wiring.")
 
 
-def record_recipe(job: Job, sampling: Sampling, windows: int) -> None:
+def record_recipe(job: DiffusionJob, sampling: Sampling, windows: int) -> None:
     look, passes = job.rendering.look, job.rendering.passes
     shot, values = passes.shot, passes.timeline.values
     beyond = {

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array, Size, resize_linear, smoothstep
-from wcrafter_addon.core.controls import Weather
+from wcrafter_addon.core.base.arrays import Array, Size, resize_linear, smoothstep
 from wcrafter_addon.core.passes import PassFrame
-from wcrafter_addon.core.timeline import Timeline
+from wcrafter_addon.core.weather.controls import Weather
+from wcrafter_addon.core.weather.timeline import Timeline
 
 
 def strongest(timeline: Timeline) -> Weather:

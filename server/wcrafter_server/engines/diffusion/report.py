@@ -6,8 +6,8 @@ from importlib import metadata, util
 
 import psutil
 
-from wcrafter_addon.core.home import home
-from wcrafter_addon.core.protocol import Look
+from wcrafter_addon.core.base.home import home
+from wcrafter_addon.core.protocol import DiffusionOptions
 
 from . import availability, memory, weights
 from .model_sets import PREFERENCE, load_model_set, needed_for
@@ -36,7 +36,7 @@ def model_sets() -> Iterator[str]:
     for name in PREFERENCE:
         chosen = load_model_set(name)
         yield f"{name}: {chosen.description} ({chosen.gpu_gb:g} GB GPU, {chosen.ram_gb:g} GB of RAM)"
-        for role, model in needed_for(chosen, Look(quality="draft")).models.items():
+        for role, model in needed_for(chosen, DiffusionOptions(quality="draft")).models.items():
             state = "downloaded" if availability.has_extra() and weights.find(model) else "missing"
             yield f"  {role:<10} {state:<11} {weights.offer(model)}"
 

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array
-from wcrafter_addon.core.camera import Camera
-from wcrafter_addon.core.home import home
+from wcrafter_addon.core.base.arrays import Array
+from wcrafter_addon.core.base.home import home
+from wcrafter_addon.core.base.progress import Progress
 from wcrafter_addon.core.passes import simulate_passes
 from wcrafter_addon.core.presets import load_preset
-from wcrafter_addon.core.progress import Progress
-from wcrafter_addon.core.protocol import Look
+from wcrafter_addon.core.protocol import DiffusionOptions
 from wcrafter_addon.core.shot import Cloud, Geometry, Report, Shot, new_shot, open_shot
+from wcrafter_addon.core.shot.camera import Camera
 
 from ...media import open_footage, open_output, write_image
 from ..base import Rendering
@@ -23,7 +23,7 @@ _SIZE, _FRAMES, _FPS = (832, 480), 9, 16
 _EYE_M, _KERB_M, _EAVES_M = 1.6, 6, 7
 
 
-def run(look: Look, progress: Progress) -> list[str]:
+def run(look: DiffusionOptions, progress: Progress) -> list[str]:
     """With a cache of its own, so that every model does run."""
     folder = home() / "doctor"
     with tempfile.TemporaryDirectory() as scratch:

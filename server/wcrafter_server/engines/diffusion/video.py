@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array
+from wcrafter_addon.core.base.arrays import Array
 
 from .host import Part
-from .job import Arrays, Job
-from .memory import Plan, video_demand
+from .job import Arrays, DiffusionJob
+from .memory import MemoryPlan, video_demand
 from .pictures import checked, size_of, to_bytes, to_floats
 from .pipelines import load_denoiser, sampling_arguments, text_embeddings
 from .step_cache import empty_step_cache, enable_step_cache
@@ -33,7 +33,7 @@ class Sampling:
     step_cache: bool
 
     @classmethod
-    def of(cls, job: Job) -> "Sampling":
+    def of(cls, job: DiffusionJob) -> "Sampling":
         look, video, draft = job.rendering.look, job.models.video, job.models.draft
         if draft and look.quality == "draft":
             return cls(draft.steps, 1.0, video.shift, draft=True, step_cache=False)
@@ -41,7 +41,7 @@ class Sampling:
 
 
 class VideoModel:
-    def __init__(self, job: Job, reference: Array, prompt: str, negative_prompt: str) -> None:
+    def __init__(self, job: DiffusionJob, reference: Array, prompt: str, negative_prompt: str) -> None:
         """`reference` is uint8, at the size that is generated."""
         self.sampling = Sampling.of(job)
         self._job, self._reference = job, reference
@@ -134,7 +134,7 @@ class VideoModel:
         )
         return Part("video model", (*self._identity, self.sampling.step_cache), demand, self._load)
 
-    def _load(self, plan: Plan) -> Any:
+    def _load(self, plan: MemoryPlan) -> Any:
         pipeline = load_denoiser(self._job, "video", plan)
         if self.sampling.draft and self._job.models.draft:
             # Not fused into the weights, where fp8 would round it away.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from wcrafter_addon.core.arrays import Array
+from wcrafter_addon.core.base.arrays import Array
 
 
 @dataclass(frozen=True)

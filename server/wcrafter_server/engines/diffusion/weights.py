@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from wcrafter_addon.core.errors import WCrafterError
-from wcrafter_addon.core.files import read_document
-from wcrafter_addon.core.progress import Progress
+from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.base.files import read_document
+from wcrafter_addon.core.base.progress import Progress
 
-from ...cache import key_of
-from .model_sets import Model, Needed
+from ...base.cache import key_of
+from .model_sets import ModelEntry, Needed
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Weights:
         return read_document(self.folder / file, 1, "diffusers configuration")
 
 
-def find(model: Model) -> Weights | None:
+def find(model: ModelEntry) -> Weights | None:
     """None unless every file is there. Never uses the network."""
     if model.is_local:
         folder = Path(model.source)
@@ -57,22 +57,22 @@ def find(model: Model) -> Weights | None:
     return Weights(folder, folder.name) if any(folder.rglob("*.safetensors")) else None
 
 
-def missing(needed: Needed) -> list[Model]:
+def missing(needed: Needed) -> list[ModelEntry]:
     return [model for model in needed.models.values() if find(model) is None]
 
 
-def offer(model: Model) -> str:
+def offer(model: ModelEntry) -> str:
     size = f"about {model.download_gb:g} GB" if model.download_gb else "size not stated"
     return f"{model.source} ({size}, {model.licence}{', gated' if model.gated else ''})"
 
 
-def refuse_absent_folders(models: list[Model]) -> None:
+def refuse_absent_folders(models: list[ModelEntry]) -> None:
     for model in models:
         if model.is_local:
             raise WCrafterError(f"The model set names {model.source}, which holds no .safetensors weights.")
 
 
-def download(models: list[Model], progress: Progress) -> None:
+def download(models: list[ModelEntry], progress: Progress) -> None:
     """Checks that all of them can be had before it spends an hour on the first."""
     from huggingface_hub import errors, hf_hub_download, snapshot_download
     from tqdm import tqdm
@@ -125,11 +125,11 @@ def free_bytes(folder: Path) -> int:
     return shutil.disk_usage(next(each for each in (folder, *folder.parents) if each.exists())).free
 
 
-def _selection(model: Model) -> dict:
+def _selection(model: ModelEntry) -> dict:
     return {"revision": model.revision, "allow_patterns": list(model.files)}
 
 
-def _why_refused(model: Model, error: BaseException) -> str:
+def _why_refused(model: ModelEntry, error: BaseException) -> str:
     from huggingface_hub import errors
 
     cause = error.__cause__ or error

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array, fit_within, smoothstep
+from wcrafter_addon.core.base.arrays import Array, fit_within, smoothstep
 
 from .pictures import resized, size_of, to_floats
 

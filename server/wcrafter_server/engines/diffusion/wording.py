@@ -4,7 +4,7 @@ import json
 import re
 from dataclasses import dataclass
 
-from wcrafter_addon.core.controls import Weather
+from wcrafter_addon.core.weather.controls import Weather
 
 Scene = dict[str, str]
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array, resize_nearest
+from wcrafter_addon.core.base.arrays import Array, resize_nearest
 
 from ...media import Frame
 from ..base import Rendered, Rendering
@@ -14,7 +14,7 @@ from .images import resize, to_pixels, to_planes
 from .layers import Veil
 from .particles import ALL_AT_ONCE, BANDS, particle_veils
 from .regions import Regions
-from .relight import evening, under_cloud
+from .relight import sun_and_shade_gain, under_cloud
 from .scene import Scene
 from .sky import Sky, cut_out_sky
 from .snow import lay_snow, snow_depth
@@ -54,7 +54,7 @@ def _composite(scene: Scene, with_layers: bool) -> tuple[Array, dict[str, Array]
         keying = beside.submit(cut_out_sky, scene)
         bands = BANDS if with_layers else ALL_AT_ONCE
         particles = beside.submit(particle_veils, scene.picture, scene.frame, scene.light, bands)
-        log_gain = evening(scene, regions)
+        log_gain = sun_and_shade_gain(scene, regions)
         sky, picture = keying.result()
         haze = beside.submit(haze_veil, scene, regions, sky)
         mattes = _change_surfaces(scene, regions, log_gain, sky, picture)

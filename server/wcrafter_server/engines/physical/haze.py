@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array, fit_within
-from wcrafter_addon.core.precipitation import rain_rate, snow_rate
+from wcrafter_addon.core.base.arrays import Array, fit_within
+from wcrafter_addon.core.weather.precipitation import rain_rate, snow_rate
 
 from .images import blur, dot, mix, ramp, resize
 from .layers import Veil

@@ -10,7 +10,7 @@ from functools import partial
 import cv2
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array, Size, fit_within
+from wcrafter_addon.core.base.arrays import Array, Size, fit_within
 
 REC709 = np.array([0.2126, 0.7152, 0.0722], np.float32)
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array
+from wcrafter_addon.core.base.arrays import Array
 
 from .images import resize, size_of, to_pixels
 

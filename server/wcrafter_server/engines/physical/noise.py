@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array
+from wcrafter_addon.core.base.arrays import Array
 
 from .images import sample
 

@@ -5,12 +5,12 @@ from functools import partial
 
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array, Size, fit_within
-from wcrafter_addon.core.controls import Weather
+from wcrafter_addon.core.base.arrays import Array, Size, fit_within
 from wcrafter_addon.core.passes import PassFrame
-from wcrafter_addon.core.picture_profile import picture_profile
-from wcrafter_addon.core.projection import ProjectedParticles
-from wcrafter_addon.core.stamps import Stamps
+from wcrafter_addon.core.passes.picture_profile import picture_profile
+from wcrafter_addon.core.passes.projection import ProjectedParticles
+from wcrafter_addon.core.passes.stamps import Stamps
+from wcrafter_addon.core.weather.controls import Weather
 
 from .images import blur, luminance, mix, resize, size_of, to_pixels, to_planes
 from .layers import Veil

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array
+from wcrafter_addon.core.base.arrays import Array
 
 from .images import blur, cross, dot, fill, grow, luminance, mix, ramp, resize, shrink, slopes
 from .palette import Palette

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array
+from wcrafter_addon.core.base.arrays import Array
 
 from .images import blur, colour, luminance, median, mix, ramp, resize
 from .regions import Regions
@@ -10,7 +10,7 @@ from .scene import Scene
 from .survey import DAYLIGHT_UNDER_CLOUD
 
 
-def evening(scene: Scene, regions: Regions) -> Array:
+def sun_and_shade_gain(scene: Scene, regions: Regions) -> Array:
     """At the coarse size: the log gain that brings patches of sun and shade to the level around them."""
     # A median keeps a shadow's hard edge and drops thin detail, such as road paint, which must stay.
     tones = median(scene.coarse_tones, 0.004)

@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array, Size, fit_within
-from wcrafter_addon.core.camera import Camera
-from wcrafter_addon.core.controls import Weather
+from wcrafter_addon.core.base.arrays import Array, Size, fit_within
 from wcrafter_addon.core.passes import PassFrame
-from wcrafter_addon.core.wind import wind_travel
+from wcrafter_addon.core.shot.camera import Camera
+from wcrafter_addon.core.weather.controls import Weather
+from wcrafter_addon.core.weather.wind import wind_travel
 
 from .images import (
     EdgeGuide,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array, fit_within
+from wcrafter_addon.core.base.arrays import Array, fit_within
 
 from .images import blur, dot, ease, fill, grow, luminance, median, mix, ramp, resize, shrink, slopes
 from .noise import noise

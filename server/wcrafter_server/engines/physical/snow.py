@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array
+from wcrafter_addon.core.base.arrays import Array
 
 from .images import blur, colour, ease, luminance, mix, pixel_grid, ramp, resize, sample, slopes
 from .regions import Regions

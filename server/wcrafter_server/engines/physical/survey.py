@@ -9,9 +9,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array, fit_within, resize_nearest
-from wcrafter_addon.core.controls import Weather
+from wcrafter_addon.core.base.arrays import Array, fit_within, resize_nearest
 from wcrafter_addon.core.shot import Shot
+from wcrafter_addon.core.weather.controls import Weather
 
 from ...media import Footage
 from .images import REC709, colour, ease, luminance, mix, to_planes

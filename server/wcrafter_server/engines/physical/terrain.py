@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array
+from wcrafter_addon.core.base.arrays import Array
 
 from .images import dot, ramp, resize, slopes
 from .noise import noise

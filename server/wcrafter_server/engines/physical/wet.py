@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array, fit_within
+from wcrafter_addon.core.base.arrays import Array, fit_within
 
 from .images import blur, ease, luminance, mix, pixel_grid, ramp, resize, sample
 from .regions import Regions

@@ -6,9 +6,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from wcrafter_addon.core.arrays import Array
-from wcrafter_addon.core.camera import Camera
-from wcrafter_addon.core.levelling import best_rotation
+from wcrafter_addon.core.base.arrays import Array
+from wcrafter_addon.core.shot.camera import Camera
+from wcrafter_addon.core.shot.levelling import best_rotation
 
 from ..lens import blended, posed
 

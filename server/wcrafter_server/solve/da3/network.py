@@ -11,9 +11,9 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_model
 
-from wcrafter_addon.core.arrays import Array
-from wcrafter_addon.core.camera import Camera
-from wcrafter_addon.core.errors import WCrafterError
+from wcrafter_addon.core.base.arrays import Array
+from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.shot.camera import Camera
 
 from ..lens import rigid
 from .checkpoints import FILES

@@ -9,13 +9,13 @@ import cv2
 import numpy as np
 import torch
 
-from wcrafter_addon.core.arrays import Size
-from wcrafter_addon.core.assembly import Scene
-from wcrafter_addon.core.depth_maps import DepthMap, geometries, surface_sample
-from wcrafter_addon.core.errors import WCrafterError
-from wcrafter_addon.core.levelling import find_level
-from wcrafter_addon.core.progress import Progress
+from wcrafter_addon.core.base.arrays import Size
+from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.base.progress import Progress
 from wcrafter_addon.core.shot import Report
+from wcrafter_addon.core.shot.assembly import Reconstruction
+from wcrafter_addon.core.shot.depth_maps import DepthMap, geometries, surface_sample
+from wcrafter_addon.core.shot.levelling import find_level
 
 from ..clip import Clip
 from ..cues import gravity_cues
@@ -33,7 +33,7 @@ BYTES_PER_TOKEN_CHANNEL = 400
 CHUNK_LIMITS = (4, 64)
 
 
-def da3_scene(clip: Clip, spool: IO[bytes], progress: Progress) -> Scene:
+def da3_scene(clip: Clip, spool: IO[bytes], progress: Progress) -> Reconstruction:
     """The maps wait in `spool` until the scene is written."""
     progress("Loading Depth Anything 3", 0)
     checkpoint, metric = find_checkpoint(), find_checkpoint(METRIC_VARIABLE, METRIC_DEFAULTS)
@@ -82,7 +82,7 @@ def da3_scene(clip: Clip, spool: IO[bytes], progress: Progress) -> Scene:
         "chunks": len(chunks),
     }
     level = find_level(points, cameras, *gravity_cues(clip, cameras))
-    return Scene(
+    return Reconstruction(
         cameras,
         level,
         points,

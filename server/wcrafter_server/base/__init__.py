@@ -1,0 +1,1 @@
+"""The cache, staged files, child processes and the console."""

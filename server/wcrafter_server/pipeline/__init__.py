@@ -1,0 +1,1 @@
+"""A take: its description, its run and its manifest."""

@@ -1,0 +1,1 @@
+"""Shots from other tools' reconstructions."""

@@ -1,0 +1,95 @@
+"""Shots from other tools' reconstructions."""
+
+from fractions import Fraction
+from pathlib import Path
+
+from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.base.frames import format_frames
+from wcrafter_addon.core.base.progress import Progress, unreported
+from wcrafter_addon.core.shot import Shot, ShotWriter, new_shot, open_shot
+from wcrafter_addon.core.shot.assembly import FootageFacts, assemble
+from wcrafter_addon.core.shot.da3_npz import open_npz
+from wcrafter_addon.core.shot.gravity import checked_height
+
+from ...media import Footage, open_footage
+from ...media.opening import exact_rate
+
+
+def import_shot(
+    source: Path,
+    folder: Path,
+    footage: Path | None = None,
+    depth: Path | None = None,
+    camera_height: float | None = None,
+    metric: bool = False,
+    fps: float | None = None,
+    overwrite: bool = False,
+    progress: Progress = unreported,
+) -> Shot:
+    if metric and camera_height is not None:
+        raise WCrafterError("Give --camera-height or --metric, not both: each sets the scale.")
+    if camera_height is not None:
+        checked_height(camera_height)
+    if not source.exists():
+        raise WCrafterError(f"There is nothing to import at {source}.")
+    npz = _npz_of(source)
+    if npz and depth:
+        raise WCrafterError("--depth goes with a COLMAP model; an .npz has its own depth.")
+    opened = open_footage(footage, fps=fps) if footage else None
+    rate = opened.fps if opened else None if fps is None else exact_rate(fps)
+    with new_shot(folder, overwrite) as writer:
+        if npz:
+            _import_npz(writer, npz, opened, rate, camera_height, metric, progress)
+        else:
+            from .colmap_import import import_colmap  # it brings the whole solver with it
+
+            import_colmap(writer, source, opened, depth, rate, camera_height, metric, progress)
+    return open_shot(folder)
+
+
+def _npz_of(source: Path) -> Path | None:
+    """The file itself, or the one in Depth Anything 3's output folder."""
+    if source.suffix.lower() == ".npz":
+        return source
+    inside = ("exports/npz/results.npz", "exports/mini_npz/results.npz", "results.npz")
+    return next((source / name for name in inside if (source / name).is_file()), None)
+
+
+def _import_npz(
+    writer: ShotWriter,
+    path: Path,
+    footage: Footage | None,
+    fps: Fraction | None,
+    camera_height: float | None,
+    metric: bool,
+    progress: Progress,
+) -> None:
+    npz = open_npz(path)
+    if not footage:
+        source = npz.source(None, None, None, fps)
+        assemble(writer, npz.scene(source.fps, metric), source, camera_height, progress)
+        return
+    from ..clip import spooled
+    from ..cues import gravity_cues
+    from ..lens import refuse_other_shape
+    from ..sky import with_pictures
+
+    frames, count = footage.frames, len(npz.cameras)
+    if npz.own and len(frames) != count and npz.own.first_frame in frames:
+        frames = frames[frames.index(npz.own.first_frame) :][:count]
+    if len(frames) != count:
+        raise WCrafterError(
+            f"{path.name} has {count} frames but {footage.path.name} has {len(footage.frames)} "
+            f"({format_frames(footage.frames)}). Reconstruct every frame, or give the frames that were used."
+        )
+    refuse_other_shape(npz.cameras[0].size, path.name, footage.size, slack_px=14)
+    with spooled(footage, frames, writer.folder, progress) as clip:
+        maps = with_pictures(npz.maps, clip, find_sky=not npz.own)
+        scene = npz.scene(footage.fps, metric, maps, gravity_cues(clip, npz.cameras))
+        assemble(
+            writer,
+            scene,
+            FootageFacts(footage.size, frames[0], footage.fps, footage.path),
+            camera_height,
+            progress,
+        )

@@ -1,0 +1,1 @@
+"""Errors, files, arrays, frames and progress: what all the rest stands on."""

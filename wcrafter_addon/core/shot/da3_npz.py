@@ -1,0 +1,251 @@
+"""Depth Anything 3's .npz: `depth`, `conf`, `intrinsics` in the depth's pixels, world-to-camera `extrinsics`.
+
+An export adds arrays named `wcrafter_*` for what that layout lacks. Maps are streamed by frame.
+"""
+
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import repeat
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from ..base.arrays import Array, Size
+from ..base.errors import WCrafterError
+from ..base.files import refuse_existing, whole
+from ..base.progress import Progress, unreported
+from . import Geometry, Report, Shot, new_shot, open_shot
+from .assembly import FootageFacts, Reconstruction, assemble
+from .camera import DISTORTION_TERMS, Camera
+from .depth_maps import DepthMap, DepthMaps, geometries, surface_sample
+from .gravity import Z_UP
+from .levelling import NOWHERE, Level, Lines, find_level
+from .planes import Plane
+
+VERSION = 1
+DEFAULT_FPS = Fraction(24)
+_MAPS = ("depth", "conf", "image", "wcrafter_sky", "wcrafter_moving")
+
+
+@dataclass(frozen=True, eq=False)
+class Npz:
+    path: Path
+    cameras: list[Camera]  # at the depth's size
+    names: set[str]
+    own: FootageFacts | None  # what an export of ours says of its footage
+    guessed: bool = False
+
+    def source(
+        self, footage: Path | None, size: Size | None, first_frame: int | None, fps: Fraction | None
+    ) -> FootageFacts:
+        """What is given, completed from the file."""
+        known = self.own or FootageFacts(self.cameras[0].size, 1, DEFAULT_FPS)
+        return FootageFacts(
+            size or known.size,
+            known.first_frame if first_frame is None else first_frame,
+            fps or known.fps,
+            footage,
+        )
+
+    def maps(self) -> Iterator[DepthMap]:
+        for depth, conf, image, sky, _ in self._frames():
+            # The layout has no sky mask, but checkpoints that find sky flatten it to the farthest depth.
+            if sky is None:
+                sky = depth == np.nanmax(depth, initial=0)
+                sky &= 0.005 < sky.mean() < 0.95 and np.nanmedian(depth[~sky]) < 0.5 * np.nanmax(depth)
+            yield DepthMap(np.where(sky, np.inf, depth), conf, image)
+
+    def scene(
+        self,
+        fps: Fraction,
+        metric: bool,
+        maps: DepthMaps | None = None,
+        cues: tuple[Lines | None, Array] = (None, NOWHERE),
+    ) -> Reconstruction:
+        """A caller who has the footage can pass better `maps`, and its `cues` to gravity."""
+        maps, report = (
+            maps or self.maps,
+            Report("Depth Anything 3 npz", "guessed" if self.guessed else "import"),
+        )
+        points = surface_sample(maps, self.cameras)
+        if not self.own:
+            frames = geometries(maps, self.cameras, float(fps))
+            return Reconstruction(
+                self.cameras, find_level(points, self.cameras, *cues), points, frames, report, metric
+            )
+        frames = (
+            (Geometry(np.where(sky, np.inf, depth), conf - 1, moving), one.picture)
+            for (depth, conf, _, sky, moving), one in zip(self._frames(), maps(), strict=True)
+        )
+        level = Level(Z_UP, Plane(Z_UP, 0.0), ["the exported world"])
+        return Reconstruction(
+            self.cameras, level, points, frames, report, metric, np.eye(4) if metric else None
+        )
+
+    def _frames(self) -> Iterator[tuple[Array, ...]]:
+        with _reading(self.path) as archive:
+            yield from zip(
+                *(_read_frames(archive, name) if name in self.names else repeat(None) for name in _MAPS),
+                strict=False,
+            )
+
+
+def open_npz(path: Path) -> Npz:
+    with _reading(path) as archive:
+        names = {name.removesuffix(".npy") for name in archive.namelist()}
+        if missing := {"depth", "intrinsics", "extrinsics"} - names:
+            raise WCrafterError(
+                f"{path} is not Depth Anything 3's layout: it has no {', '.join(sorted(missing))}."
+            )
+        shapes = {name: _header(archive.open(f"{name}.npy"))[0] for name in names.intersection(_MAPS)}
+        wanted = [
+            name for name in names - set(_MAPS) if name.startswith(("intrinsics", "extrinsics", "wcrafter_"))
+        ]
+        small = {
+            name: np.lib.format.read_array(archive.open(f"{name}.npy"), allow_pickle=False) for name in wanted
+        }
+    if small.get("wcrafter_version", 0) > VERSION:
+        raise WCrafterError(f"{path} was exported by a newer WCrafter.")
+    shape = shapes["depth"]
+    if (
+        len(shape) != 3
+        or min(shape) < 1
+        or min(shape[1:]) < 2
+        or any(other[:3] != shape for other in shapes.values())
+    ):
+        raise WCrafterError(f"{path}: depth and conf must both be (frames, height, width), not {shapes}.")
+    count, height, width = shape
+    intrinsics, extrinsics = small["intrinsics"].astype(np.float64), small["extrinsics"].astype(np.float64)
+    if intrinsics.shape != (count, 3, 3) or extrinsics.shape not in {(count, 3, 4), (count, 4, 4)}:
+        raise WCrafterError(
+            f"{path} has {count} depth maps, so it needs intrinsics ({count}, 3, 3) and extrinsics "
+            f"({count}, 3, 4), not {intrinsics.shape} and {extrinsics.shape}."
+        )
+    distortions = small.get("wcrafter_distortion", np.zeros((count, DISTORTION_TERMS)))
+    cameras = [
+        _camera(path, index, (width, height), *parts)
+        for index, parts in enumerate(zip(intrinsics, extrinsics, distortions, strict=True))
+    ]
+    if "wcrafter_version" not in small:
+        return Npz(path, cameras, names, None)
+    footage_width, footage_height, first_frame, *rate = small["wcrafter_footage"].tolist()
+    own = FootageFacts((footage_width, footage_height), first_frame, Fraction(*rate))
+    return Npz(path, cameras, names, own, bool(small["wcrafter_guessed"]))
+
+
+def import_npz(
+    source: Path,
+    folder: Path,
+    *,
+    footage: Path | None = None,
+    footage_size: Size | None = None,
+    first_frame: int | None = None,
+    fps: Fraction | None = None,
+    camera_height: float | None = None,
+    metric: bool = False,
+    overwrite: bool = False,
+    progress: Progress = unreported,
+) -> Shot:
+    """Frames count from 1 at 24 a second, unless given or the file is an export of ours."""
+    npz = open_npz(source)
+    described = npz.source(footage, footage_size, first_frame, fps)
+    with new_shot(folder, overwrite) as writer:
+        assemble(
+            writer,
+            npz.scene(described.fps, metric and camera_height is None),
+            described,
+            camera_height,
+            progress,
+        )
+    return open_shot(folder)
+
+
+def export_npz(shot: Shot, file: Path, overwrite: bool = False) -> None:
+    """In the shot's world. The layout has no value for sky, so it is put beyond the farthest surface."""
+    if file.suffix.lower() != ".npz":
+        raise WCrafterError(f"The export's name must end in .npz, unlike {file}.")
+    if file.is_dir():
+        raise WCrafterError(f"{file} is a folder. Name the file to write.")
+    refuse_existing(file, overwrite)
+    size = shot.geometry(shot.frames[0]).size
+    cameras = [camera.resized(size) for camera in shot.cameras]
+    small = {
+        "intrinsics": np.array([camera.intrinsics for camera in cameras], np.float32),
+        "extrinsics": np.array([camera.world_to_camera[:3] for camera in cameras], np.float32),
+        "wcrafter_version": np.array(VERSION),
+        "wcrafter_distortion": np.array([camera.distortion for camera in cameras]),
+        "wcrafter_footage": np.array([*shot.size, shot.frames[0], *shot.fps.as_integer_ratio()]),
+        "wcrafter_guessed": np.array(shot.report.depth_source == "guessed"),
+    }
+    maps = {
+        "depth": lambda one: np.minimum(
+            one.depth, np.float32(2 * one.depth.max(where=~one.sky, initial=500))
+        ),
+        "conf": lambda one: one.confidence + 1,
+        "wcrafter_sky": lambda one: one.sky,
+        "wcrafter_moving": lambda one: one.moving,
+    }
+    with whole(file) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, array in small.items():
+            with archive.open(f"{name}.npy", "w") as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
+        for name, part in maps.items():
+            _write_frames(
+                archive, name, len(shot.frames), (part(shot.geometry(frame)) for frame in shot.frames)
+            )
+
+
+def _camera(
+    path: Path, index: int, size: Size, intrinsics: Array, extrinsics: Array, distortion: Array
+) -> Camera:
+    rotation = extrinsics[:3, :3]
+    if not (
+        np.isfinite(intrinsics).all() and np.isfinite(extrinsics).all() and intrinsics.diagonal().min() > 0
+    ):
+        raise WCrafterError(f"{path}: camera {index} has a value that is not finite, or no focal length.")
+    if not np.allclose(rotation @ rotation.T, np.eye(3), atol=0.02) or np.linalg.det(rotation) < 0:
+        raise WCrafterError(f"{path}: the extrinsics of camera {index} are not a rotation and a translation.")
+    left, _, right = np.linalg.svd(rotation)
+    pose = np.eye(4)
+    pose[:3, :3], pose[:3, 3] = left @ right, extrinsics[:3, 3]
+    return Camera(size, intrinsics, pose, distortion)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[zipfile.ZipFile]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            yield archive
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise WCrafterError(f"{path} cannot be read as an .npz: {error}") from None
+
+
+def _header(member: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+    old = np.lib.format.read_magic(member) == (1, 0)
+    return (np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0)(member)
+
+
+def _read_frames(archive: zipfile.ZipFile, name: str) -> Iterator[Array]:
+    with archive.open(f"{name}.npy") as member:
+        shape, by_columns, dtype = _header(member)
+        if by_columns:
+            yield from np.frombuffer(member.read(), dtype).reshape(shape, order="F")
+            return
+        for _ in range(shape[0]):
+            yield np.frombuffer(member.read(int(np.prod(shape[1:])) * dtype.itemsize), dtype).reshape(
+                shape[1:]
+            )
+
+
+def _write_frames(archive: zipfile.ZipFile, name: str, count: int, frames: Iterable[Array]) -> None:
+    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+        for index, frame in enumerate(frames):
+            if index == 0:
+                header = {"descr": frame.dtype.str, "fortran_order": False, "shape": (count, *frame.shape)}
+                np.lib.format.write_array_header_1_0(member, header)
+            member.write(frame.tobytes())

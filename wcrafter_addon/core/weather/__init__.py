@@ -1,0 +1,1 @@
+"""The controls, their timeline, the wind and the laws of precipitation."""
