@@ -22,9 +22,9 @@ from tests.blender.window import clean_environment, install_zip, run_session
 from tests.synthetic import camera_at, paint, trace_depth
 from wcrafter_addon import blender as addon
 from wcrafter_addon.blender import api
-from wcrafter_addon.blender.live import write_particles
-from wcrafter_addon.blender.meshes import write_points
-from wcrafter_addon.blender.nodes import Graph
+from wcrafter_addon.blender.scene.live import write_particles
+from wcrafter_addon.blender.scene.meshes import write_points
+from wcrafter_addon.blender.scene.nodes import Graph
 from wcrafter_addon.core.field.simulation import ParticleField
 from wcrafter_addon.core.presets import load_preset
 from wcrafter_addon.core.shot import Cloud, Geometry, Report, Shot, new_shot, open_shot

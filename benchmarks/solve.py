@@ -29,7 +29,7 @@ WCRAFTER = [sys.executable, "-c", "from wcrafter_server.cli import main; main()"
 
 
 def solved(footage: Path, folder: Path, **options: float) -> Shot:
-    return solve_shot(SolveRequest(str(footage), str(folder), "classical", overwrite=True, **options))
+    return solve_shot(SolveRequest(str(footage), str(folder), solver="classical", overwrite=True, **options))
 
 
 def accuracy(shared: Path, work: Path) -> None:

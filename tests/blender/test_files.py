@@ -1,5 +1,6 @@
 """Saving, moving, undoing, sharing a file between scenes, and going away again."""
 
+import shutil
 import subprocess
 import sys
 import threading
@@ -12,11 +13,12 @@ from tests.blender.scenes import files_in, filmed_shot, key, live, write_frame
 from tests.conftest import ROOT
 from wcrafter_addon import blender as addon
 from wcrafter_addon.blender import api, handlers
-from wcrafter_addon.blender.paths import resolved
-from wcrafter_addon.blender.placement import shot_of
+from wcrafter_addon.blender.scene.paths import resolved
+from wcrafter_addon.blender.scene.placement import shot_of
 from wcrafter_addon.core.base.errors import WCrafterError
 from wcrafter_addon.core.client import Client
 from wcrafter_addon.core.client.managed_server import SERVER
+from wcrafter_addon.core.take_folders import read_take
 
 
 def test_a_project_works_after_its_folder_has_moved(scene, project, tmp_path):
@@ -54,8 +56,8 @@ def test_saving_a_copy_elsewhere_breaks_neither_file(scene, shot, project, tmp_p
 
 
 def test_a_file_of_a_newer_format_is_refused(scene, tmp_path):
-    assert scene.wcrafter.format_version == 1
-    scene.wcrafter.format_version = 2
+    assert scene.wcrafter.format_version == 2
+    scene.wcrafter.format_version = 3
     for work in (lambda: api.render_passes(tmp_path), lambda: api.apply_preset("fog")):
         with pytest.raises(WCrafterError, match="newer WCrafter"):
             work()
@@ -124,3 +126,28 @@ print("Imported:", sorted({"numpy", "requests"} & set(sys.modules) - loaded))
     )
     assert "Imported: []" in done.stdout, done.stderr
     assert done.returncode == 0
+
+
+def test_a_file_saved_by_the_first_release_opens_whole(empty, tmp_path):
+    film = shutil.copytree(ROOT / "tests/released/0.1.0", tmp_path / "moved")
+    bpy.ops.wm.open_mainfile(filepath=str(film / "snow.blend"))
+    scene, take = bpy.context.scene, read_take(film / "snow_takes/take_001")
+    settings, shot = scene.wcrafter, shot_of(scene)
+    assert (settings.format_version, settings.shot.content) == (2, shot.content)
+    assert (settings.seed, settings.look.note, settings.takes.keys()) == (3, "dusk", ["take_001"])
+    assert (shot.folder, shot.cameras[0].position[2]) == (film / "plate.shot", pytest.approx(2.5))
+    assert resolved(settings.shot.footage.filepath).is_file()
+
+    def is_as_it_was():
+        again = api.render()
+        controls = take.manifest["timeline"]["controls"].items() <= again["timeline"]["controls"].items()
+        return controls and np.allclose(
+            again["shot"]["solver_to_world"], take.manifest["shot"]["solver_to_world"]
+        )
+
+    assert is_as_it_was()
+    api.apply_preset("storm", keep_animation=False)
+    api.adjust_shot(horizon=(0.4, 0.6))
+    assert not is_as_it_was()
+    assert api.restore_take(1) == []
+    assert is_as_it_was()

@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 
 from tests.blender.scenes import add_mask, add_plane, filmed_shot, key, live, read_picture, write_frame
-from wcrafter_addon.blender import api, baking
-from wcrafter_addon.blender.obstacles import obstacle_reader
-from wcrafter_addon.blender.takes import find_take
+from wcrafter_addon.blender import api
+from wcrafter_addon.blender.scene import baking
+from wcrafter_addon.blender.scene.obstacles import obstacle_reader
+from wcrafter_addon.blender.scene.takes import find_take
 from wcrafter_addon.core.baked import open_passes
 from wcrafter_addon.core.base.errors import WCrafterError
 

@@ -9,7 +9,7 @@ from mathutils import Vector
 from tests.blender.scenes import add_plane, key, live, read_picture
 from tests.synthetic import trace_depth
 from wcrafter_addon.blender import api
-from wcrafter_addon.blender.placement import shot_of
+from wcrafter_addon.blender.scene.placement import shot_of
 from wcrafter_addon.core.base.errors import WCrafterError
 
 BOX = (-3, 7, 0), (-1, 9, 2)

@@ -6,7 +6,7 @@ import bpy
 import pytest
 
 from wcrafter_addon.blender import api, panels
-from wcrafter_addon.blender.paths import takes_folder
+from wcrafter_addon.blender.scene.paths import takes_folder
 from wcrafter_addon.blender.session import SESSION, Problem
 from wcrafter_addon.core.client.managed_server import SERVER
 from wcrafter_addon.core.weather.controls import CONTROLS
@@ -42,7 +42,7 @@ def draw_everything():
     layout = CheckedLayout()
     for each in panels.CLASSES:
         if hasattr(each, "draw") and (not hasattr(each, "poll") or each.poll(bpy.context)):
-            each.draw(SimpleNamespace(layout=layout), bpy.context)
+            each.draw(SimpleNamespace(layout=layout, bl_rna=each.bl_rna), bpy.context)
     return layout.shown
 
 

@@ -13,15 +13,15 @@ from mathutils import Vector
 from tests.blender.scenes import BOXES, filmed_shot, key, live, read_picture, write_frame
 from tests.synthetic import camera_at, make_shot, trace_depth
 from wcrafter_addon.blender import api
-from wcrafter_addon.blender.cameras import read_camera
-from wcrafter_addon.blender.corrections import measures
-from wcrafter_addon.blender.placement import shot_of
+from wcrafter_addon.blender.scene.cameras import read_camera
+from wcrafter_addon.blender.scene.corrections import measures
+from wcrafter_addon.blender.scene.placement import shot_of
 from wcrafter_addon.blender.session import SESSION
 from wcrafter_addon.core.base.errors import WCrafterError
 from wcrafter_addon.core.client.managed_server import SERVER
 from wcrafter_addon.core.shot import Report
 from wcrafter_addon.core.shot.gravity import pitch_and_roll
-from wcrafter_addon.core.shot.levelling import CORRECT_IT
+from wcrafter_addon.core.shot.levelling import unsure
 
 
 def lens(camera, zoom=1.0, stretch=1.0, shift=(0, 0)):
@@ -171,7 +171,7 @@ def test_another_focal_length_is_a_new_shot_that_keeps_every_point_on_its_pixel(
 
 
 def test_guessed_depth_is_laid_again_under_a_new_horizon(empty, shot):
-    replace(shot, report=Report("classical", "guessed", warnings=[f"Unsure. {CORRECT_IT}"])).save()
+    replace(shot, report=Report("classical", "guessed", warnings=[unsure("Unsure.")])).save()
     api.open_shot(shot.folder)
     assert "Shot > Correct" in empty.wcrafter.shot.warnings
     api.adjust_shot(horizon=(0.5, 0.7))
@@ -209,7 +209,7 @@ def test_a_shot_that_is_gone_or_solved_anew_says_so_and_offers_the_button(scene,
     assert not len(live(scene))
 
     make_shot(shot.folder, [camera_at(yaw=10)] * 8)
-    with pytest.raises(RuntimeError, match="other cameras"):
+    with pytest.raises(RuntimeError, match="has changed since it was opened"):
         bpy.ops.wcrafter.render_passes(directory=str(project / "passes"))
     assert SESSION.problem.operator == "wcrafter.reload_shot"
     bpy.ops.wcrafter.reload_shot()

@@ -8,7 +8,7 @@ import pytest
 
 from tests.blender.scenes import files_in, key, live, read_picture
 from wcrafter_addon.blender import api
-from wcrafter_addon.blender.timeline import sample_timeline
+from wcrafter_addon.blender.scene.timeline import sample_timeline
 from wcrafter_addon.core.base.errors import WCrafterError
 from wcrafter_addon.core.field.simulation import ParticleField
 from wcrafter_addon.core.pass_files import write_pass_images

@@ -111,6 +111,15 @@ def test_running_out_of_memory_is_retried_on_a_leaner_plan(studio, planned, monk
         studio.render(seed=1)
 
 
+def test_what_a_lean_plan_made_is_reused_only_under_that_plan(studio, planned):
+    anchor, ran = str(studio.render(cache="other").rendering.extras / "anchor.png"), []
+    for fp8 in (True, True, False, True):
+        planned(replace(CPU, dtype="bfloat16", fp8=fp8))
+        window = studio.render(anchor=anchor).record["stages"][-1]
+        ran.append((window["cached"], "fp8" in window["plan"]))
+    assert ran == [(False, True), (True, True), (False, False), (True, False)]
+
+
 def test_models_stay_loaded_between_renders(studio):
     studio.render()
     with watching(diffusers.DiffusionPipeline, "from_pretrained") as loads:

@@ -4,16 +4,15 @@ import hashlib
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 from huggingface_hub import constants
 
 from tests.diffusion.mock_server import serving
+from wcrafter_addon.core import presets
 from wcrafter_addon.core.base.errors import WCrafterError
-from wcrafter_addon.core.base.files import PRESETS
+from wcrafter_addon.core.base.release import PRESETS
 from wcrafter_addon.core.protocol import DiffusionOptions
-from wcrafter_addon.core.shot import Report
 from wcrafter_server.cli import models as commands
 from wcrafter_server.engines.diffusion import availability, check, memory, unavailable, weights
 from wcrafter_server.engines.diffusion.memory import Hardware
@@ -193,14 +192,13 @@ def equip(monkeypatch, gpu_gb, downloaded):
         (25, ["small"], "small"),
     ],
 )
-def test_auto_takes_the_best_set_that_fits_and_is_there(studio, monkeypatch, gpu_gb, downloaded, expected):
+def test_auto_takes_the_best_set_that_fits_and_is_there(monkeypatch, gpu_gb, downloaded, expected):
     equip(monkeypatch, gpu_gb, downloaded)
-    assert unavailable(DiffusionOptions(), studio.shot()) is None
+    assert unavailable(DiffusionOptions(), "import") is None
     assert check(DiffusionOptions()).model_set.name == expected
 
 
 def test_auto_says_why_it_leaves_diffusion_alone(studio, monkeypatch):
-    shot = studio.shot()
     for gpu_gb, downloaded, reason in [
         (None, PREFERENCE, "no CUDA GPU"),
         (25, [], "not downloaded"),
@@ -208,12 +206,24 @@ def test_auto_says_why_it_leaves_diffusion_alone(studio, monkeypatch):
         (8, PREFERENCE, "12 GB GPU"),
     ]:
         equip(monkeypatch, gpu_gb, downloaded)
-        assert reason in unavailable(DiffusionOptions(), shot)
+        assert reason in unavailable(DiffusionOptions(), "import")
     equip(monkeypatch, 25, PREFERENCE)
-    assert "guessed" in unavailable(DiffusionOptions(), replace(shot, report=Report("classical", "guessed")))
-    assert "random weights" in unavailable(DiffusionOptions(models=str(studio.models)), shot)
+    assert "guessed" in unavailable(DiffusionOptions(), "guessed")
+    assert "random weights" in unavailable(DiffusionOptions(models=str(studio.models)), "import")
     monkeypatch.setattr(availability, "PACKAGES", ("not_installed",))
-    assert "extra" in unavailable(DiffusionOptions(), shot)
+    assert "extra" in unavailable(DiffusionOptions(), "import")
+
+
+def test_a_new_file_among_the_sets_is_listed_and_taken(tmp_path, monkeypatch, capsys):
+    shutil.copytree(PRESETS, tmp_path / "presets")
+    (tmp_path / "presets/models/quick.toml").write_text('base = "small"\nvideo.steps = 9')
+    monkeypatch.setattr(presets, "PRESETS", tmp_path / "presets")
+    commands.models()
+    assert "\nquick: " in capsys.readouterr().out
+    assert [load_model_set(name).video.steps for name in presets.model_set_files() if name == "quick"] == [9]
+    (tmp_path / "presets/models/quick.toml").write_text('base = "quick"')
+    with pytest.raises(WCrafterError, match="base of the model set"):
+        load_model_set("quick")
 
 
 def test_the_engine_imports_without_torch():

@@ -208,18 +208,6 @@ def test_limits(tmp_path, monkeypatch):
             open_footage(save_movie(tmp_path / name, numbered(5)))
 
 
-def test_the_fingerprint_follows_the_footage_and_how_it_is_read(tmp_path):
-    path = save_movie(tmp_path / "a.mp4", numbered(3))
-    first = open_footage(path).fingerprint
-    assert first == open_footage(path).fingerprint
-    others = [
-        open_footage(path, fps=50).fingerprint,
-        open_footage(path, colour_space="V-Log V-Gamut").fingerprint,
-    ]
-    others.append(open_footage(save_movie(path, numbered(3)[::-1])).fingerprint)
-    assert len({first, *others}) == 4
-
-
 @pytest.mark.parametrize("name", ["tagged.mkv", "tagged.mov"])
 def test_tags_that_are_not_utf8_do_not_keep_a_movie_from_opening(tmp_path, name):
     movie = save_movie(tmp_path / name, [picture()] * 3)

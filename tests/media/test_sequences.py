@@ -13,8 +13,8 @@ from PIL import Image
 
 from tests.media.clips import first_frame, index_in, levels_apart, picture, quantised, save_still
 from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.base.sequences import frames_of_folder, frames_of_pattern, parse_pattern
 from wcrafter_server.media import open_footage, output_files, read_image, write_image
-from wcrafter_server.media.patterns import frames_of_folder, frames_of_pattern, parse_pattern
 
 STRAYS = ["Thumbs.db", ".DS_Store", "._0001.png", "notes.txt", "poster.jpg", "contact sheet.png"]
 befores = st.sampled_from(["", "shot.", "sh010_v2_", "été à [Zürich] ", "4K (final)+", "take #2."])
@@ -224,3 +224,15 @@ def test_a_deeper_frame_is_not_silently_flattened(tmp_path):
     save_still(tmp_path / "2.png", quantised(picture(), "uint16"))
     with pytest.raises(WCrafterError, match=r"2\.png has more bits"):
         list(open_footage(tmp_path).read())
+
+
+def test_targa_frames_are_read(tmp_path):
+    pixels = quantised(picture(3))
+    encoder = av.CodecContext.create("targa", "w")
+    encoder.height, encoder.width, encoder.pix_fmt = *pixels.shape[:2], "bgr24"
+    (packet,) = encoder.encode(av.VideoFrame.from_ndarray(pixels, "rgb24"))
+    for number in (7, 8):
+        (tmp_path / f"a.{number}.tga").write_bytes(bytes(packet))
+    frames = list(open_footage(tmp_path / "a.#.tga").read())
+    assert [frame.number for frame in frames] == [7, 8]
+    assert np.array_equal(quantised(frames[0].pixels), pixels)

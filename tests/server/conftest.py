@@ -1,5 +1,7 @@
 import pytest
 
+from tests.blender.window import clean_environment, install_zip
+from tests.conftest import ROOT
 from tests.server.helpers import Server, filmed_shot
 
 
@@ -27,3 +29,14 @@ def own_server(home):
     """For tests that kill or fill it."""
     with Server() as server:
         yield server
+
+
+@pytest.fixture
+def blender_with_addon(blender, tmp_path, monkeypatch):
+    """In a clean profile and home folder."""
+    environment = clean_environment(tmp_path)
+    for name in ("BLENDER_USER_RESOURCES", "WCRAFTER_HOME"):
+        monkeypatch.setenv(name, environment[name])
+    monkeypatch.chdir(ROOT)  # a sandboxed Blender may see little else than its working folder
+    install_zip(blender, tmp_path, environment)
+    return blender

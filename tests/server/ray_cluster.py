@@ -18,7 +18,7 @@ def frozen_in_a_take(node):
     """Stops the node's process that is writing a take, if there is one."""
     for process in node.children(recursive=True):
         with suppress(psutil.Error):
-            if "wcrafter_server.service.worker" in process.cmdline():
+            if "wcrafter_server.base.children" in process.cmdline():
                 process.suspend()
                 if any(".batch/staging" in file.path for file in process.open_files()):
                     return True

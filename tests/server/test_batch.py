@@ -12,8 +12,10 @@ import pytest
 from tests.server.helpers import WCRAFTER, Stalled, digests, until, wcrafter
 from wcrafter_addon.core.base.errors import WCrafterError
 from wcrafter_addon.core.base.progress import unreported
+from wcrafter_server import solve
 from wcrafter_server.batch.plan import read_plan
 from wcrafter_server.batch.tasks import run_task
+from wcrafter_server.engines import diffusion
 from wcrafter_server.media import open_footage
 from wcrafter_server.service.holders import is_alive
 
@@ -230,7 +232,7 @@ def test_a_job_file_from_windows_reads_the_same(project):
     windows = (project / "jobs.toml").read_text().replace("/", "\\").replace("\n", "\r\n")
     (project / "jobs.toml").write_bytes(windows.encode("utf-8-sig"))
     assert tasks_of(project / "jobs.toml") == clean
-    assert [(task.title, task.frames) for task in clean] == [("mine_seed=0/street", "3")]
+    assert [(task.title, task.spec.weather.frames) for task in clean] == [("mine_seed=0/street", "3")]
 
 
 @pytest.mark.parametrize(
@@ -256,3 +258,52 @@ def test_a_job_file_from_windows_reads_the_same(project):
 def test_a_mistake_in_the_job_file_is_named(tmp_path, text, message):
     with pytest.raises(WCrafterError, match=message):
         read_plan(job_file(tmp_path, text))
+
+
+def test_a_bad_preset_fails_only_its_own_variants(project, capsys):
+    (project / "odd.toml").write_text('stack = ["emit", "wnid"]')
+    jobs = job_file(project, f'presets = ["odd.toml", "fog"]\n{SHOT}frames = 1')
+    assert wcrafter("batch", jobs, "--dry-run") == 1
+    assert "1 of 2 takes would fail. The stack names 'wnid'" in capsys.readouterr().err
+    assert wcrafter("batch", jobs) == 1
+    assert [take["state"] for take in summary(project)["takes"].values()] == ["failed", "rendered"]
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ('[[shots]]\nfootage = "frames/street.%04d.png"', ""),
+        (f'{SHOT}colour_space = "ACEScgg"', "no colour space"),
+        (f'{SHOT}frames = "5-9"', "outside the shot"),
+        (f"{SHOT}camera_height = 2", "solved already"),
+        ('[[shots]]\nfootage = "frames"\nfocal_mm = 1', "focal length"),
+        (f'look.models = "papre"\n{SHOT}', "no model set"),
+    ],
+)
+def test_a_dry_run_refuses_just_what_a_real_one_does(project, capsys, text, complaint):
+    jobs = job_file(project, text)
+    assert wcrafter("batch", jobs, "--dry-run") == bool(complaint)
+    assert complaint in capsys.readouterr().err
+    if complaint:
+        with pytest.raises(WCrafterError, match=complaint):
+            run_here(jobs)
+    else:
+        assert run_here(jobs) == ["rain-moderate_seed=0/street"]
+
+
+def test_a_rerun_keeps_takes_after_a_move_but_not_once_auto_means_something_else(project, monkeypatch):
+    jobs = job_file(project, f'{SHOT}frames = 1\n[[shots]]\nfootage = "frames/street.0001.png"')
+    assert len(run_here(jobs)) == 2
+    moved = shutil.copytree(
+        project, project.with_name(f"{project.name}-moved"), copy_function=shutil.copyfile
+    )
+    assert not run_here(moved / "jobs.toml")
+
+    of_shot, of_footage = tasks_of(jobs)
+    monkeypatch.setattr(solve, "unavailable", lambda: None)  # Depth Anything 3 has been installed
+    with pytest.raises(WCrafterError, match="not what this footage and these settings made"):
+        run_task(of_footage, unreported)
+    assert run_task(of_shot, unreported)["kept"]
+    monkeypatch.setattr(diffusion, "unavailable", lambda *_: None)  # and so have a GPU and its models
+    with pytest.raises(WCrafterError, match="not what this footage and these settings made"):
+        run_task(of_shot, unreported)

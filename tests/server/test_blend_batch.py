@@ -1,8 +1,6 @@
 import json
 import subprocess
 
-from tests.blender.window import clean_environment, install_zip
-from tests.conftest import ROOT
 from tests.server.helpers import digests, until, wcrafter
 
 KEYED_FILE = """
@@ -14,14 +12,9 @@ bpy.ops.wm.save_as_mainfile(filepath={blend!r})
 """
 
 
-def test_blend_files_keep_their_keys_and_share_one_server(blender, street, tmp_path, monkeypatch):
-    environment = clean_environment(tmp_path)
-    for name in ("BLENDER_USER_RESOURCES", "WCRAFTER_HOME"):
-        monkeypatch.setenv(name, environment[name])
-    monkeypatch.chdir(ROOT)  # a sandboxed Blender may see little else than its working folder
-    install_zip(blender, tmp_path, environment)
+def test_blend_files_keep_their_keys_and_share_one_server(blender_with_addon, street, tmp_path):
     script = KEYED_FILE.format(shot=str(street.folder), blend=str(tmp_path / "keyed é.blend"))
-    subprocess.run([blender, "-b", "--python-exit-code", "1", "--python-expr", script], check=True)
+    subprocess.run([blender_with_addon, "-b", "--python-exit-code", "1", "--python-expr", script], check=True)
     (tmp_path / "jobs.toml").write_text(
         """
         output = "out"

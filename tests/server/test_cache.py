@@ -29,7 +29,7 @@ def test_the_least_recently_used_entry_goes_first():
 
 def test_an_entry_in_use_stays_until_its_user_dies():
     oldest = add("a", "one", 100)
-    script = "from wcrafter_server.cache import leased\nwith leased('a'):\n print(flush=True)\n input()"
+    script = "from wcrafter_server.base.cache import leased\nwith leased('a'):\n print(flush=True)\n input()"
     with subprocess.Popen(
         [sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE
     ) as user:

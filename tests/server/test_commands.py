@@ -59,6 +59,8 @@ def test_a_repeated_still_is_the_frame_of_the_whole_take_until_the_footage_chang
     assert not np.array_equal(picture("--frames", 3, "--preset", "blizzard"), whole)
     assert np.array_equal(picture("--frames", 3), whole)
     write_image(tmp_path / "frames/street.0003.png", np.zeros((90, 160, 3), np.uint8))
+    assert wcrafter("render", tmp_path / "shot", "-o", tmp_path / "refused.png", "--frames", 3) == 1
+    assert wcrafter("adjust", tmp_path / "shot", "--footage", tmp_path / "frames") == 0
     assert picture("--frames", 3, "--preset", "clear").max() == 0
 
 

@@ -28,6 +28,7 @@ from tests.server.helpers import (
 from wcrafter_addon.core.base.errors import WCrafterError
 from wcrafter_addon.core.client import Client, ServerUnreachable, start_server
 from wcrafter_addon.core.protocol import RenderRequest, SolveRequest
+from wcrafter_addon.core.take_folders import begin_take, finish_takes, read_take, take_folders
 from wcrafter_server.service.holders import is_alive
 from wcrafter_server.service.serving import USUAL_PORT
 
@@ -200,6 +201,39 @@ def test_stopping_a_server_keeps_its_running_job_for_the_next(home, job, right, 
     with Server() as second:
         assert second.client.wait(submitted.id).state == "done"
     assert_whole(tmp_path / "take", right)
+
+
+def test_a_crashed_blenders_job_waits_for_new_work_and_still_becomes_a_take(
+    own_server, street, right, tmp_path
+):
+    folder = tmp_path / "takes/take_001"
+    passes = baked(street, folder / "passes")
+    begin_take(folder, "take_001.####.png", {"scene": "Scene"})
+    script = (
+        "import sys; from wcrafter_addon.core import client, protocol\n"
+        "print(client.Client.find().submit(protocol.RenderRequest(*sys.argv[1:])).id)"
+    )
+    with Stalled(folder / "passes/0004.npz") as stall:
+        crashed = [sys.executable, "-c", script, passes, folder / "take_001.####.png"]
+        leftover = subprocess.check_output(crashed, text=True).strip()
+        stall.wait_until_reached()
+        own_server.kill()
+        own_server.start()
+        until(lambda: own_server.client.status(leftover).stage == "Rendering", "the job to be taken up")
+        new = own_server.client.submit(
+            RenderRequest(baked(street, tmp_path / "passes"), str(tmp_path / "new.mp4"))
+        )
+        assert own_server.client.wait(new.id).state == "done"
+        finish_takes(folder.parent)
+        assert not take_folders(folder.parent)
+        stall.put_back()
+        own_server.kill()  # its worker may be stuck on the pipe again
+    own_server.start()
+    assert own_server.client.wait(leftover).state == "done"
+    finish_takes(folder.parent)
+    assert take_folders(folder.parent) == [folder]
+    assert read_take(folder).settings == {"scene": "Scene"}
+    assert sorted(digests(folder).values()) == sorted(right.values())
 
 
 def test_a_server_run_by_hand_unloads_when_idle_and_stops_when_told(home, job, capsys):

@@ -2,6 +2,7 @@ import json
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
+from pathlib import Path
 
 import psutil
 import pytest
@@ -62,6 +63,7 @@ def test_a_failure_is_one_line_and_the_worker_stays(server, still, tmp_path):
         "failed",
         f"{request.output} already exists. Choose another name, or pass --overwrite.",
     )
+    assert (again.code, again.fields) == ("exists", {"path": request.output})
     assert server.client.health()["workers"]["preview"]["pid"] == worker
 
 
@@ -150,7 +152,7 @@ def test_nothing_is_read_or_run_without_the_token_or_for_a_web_page(server, stil
     ]
     for route in routes:
         response = call(server, *route.split(), headers, json=body)
-        assert (response.status_code, list(response.json())) == (code, ["error"])
+        assert (response.status_code, list(response.json())) == (code, ["error", "code", "fields"])
         assert "access-control-allow-origin" not in response.headers
     assert len(server.client.jobs()) == known
 
@@ -191,10 +193,29 @@ def test_a_bad_request_is_refused_at_once_with_its_cause(server, still, tmp_path
     assert message in response.json()["error"]
 
 
+@pytest.mark.parametrize("kind", ["render", "anchor"])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        *({key: ...} for key in ("shot", "solver_to_world", "frames", "timeline", "obstacles")),
+        *({"shot": 3}, {"solver_to_world": [1]}, {"frames": None}, {"timeline": {}}, {"obstacles": []}),
+    ],
+    ids=str,
+)
+def test_damaged_passes_are_refused_by_name(server, still, tmp_path, kind, damage):
+    index = json.loads(Path(still, "passes.json").read_text())
+    index = index | {"shot": str(Path(still, index["shot"]))} | damage
+    (tmp_path / "passes.json").write_text(json.dumps({k: v for k, v in index.items() if v is not ...}))
+    body = {"passes": str(tmp_path), {"render": "output", "anchor": "folder"}[kind]: str(tmp_path / "o.png")}
+    response = call(server, "POST", f"/v1/jobs/{kind}", json=body)
+    assert (response.status_code, response.json()["code"]) == (400, "damaged")
+    assert response.json()["fields"]["path"] == str(tmp_path / "passes.json")
+
+
 def test_other_refusals(server):
     def code(method, path, **arguments):
         response = call(server, method, path, **arguments)
-        assert list(response.json()) == ["error"]
+        assert list(response.json()) == ["error", "code", "fields"]
         return response.status_code
 
     assert code("POST", "/v1/jobs/render", data=b"{") == 400

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from wcrafter_server.service import jobs
@@ -41,3 +44,22 @@ def test_a_job_that_keeps_bringing_the_server_down_is_given_up(tmp_path):
         queue = JobQueue(tmp_path)
     assert queue.status(deadly).state == "failed"
     assert queue.start_next("main", 0).status.id == innocent
+
+
+def test_what_a_dead_client_left_to_a_new_server_gives_way_to_new_work(tmp_path):
+    with subprocess.Popen([sys.executable, "-c", ""]) as crashed:
+        pass
+    earlier = JobQueue(tmp_path)
+    leftover = earlier.submit("render", {"output": "old"}, "main", crashed.pid).id
+    running = earlier.start_next("main", 0)
+    behind = submit(earlier, "behind")
+    assert not earlier.should_give_way(running)  # a script may submit a job and end
+    earlier.cancel(behind)
+
+    queue = JobQueue(tmp_path)
+    running = queue.start_next("main", 0)
+    assert not queue.should_give_way(running)
+    new = submit(queue, "new")
+    assert queue.should_give_way(running)
+    queue.put_back(running)
+    assert [queue.start_next("main", 0).status.id for _ in range(2)] == [new, leftover]

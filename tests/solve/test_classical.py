@@ -206,7 +206,7 @@ def test_footage_with_nothing_to_track_still_solves(shape, noisy, tmp_path):
 
 def test_bad_requests_and_cancelling_leave_nothing(tmp_path):
     footage = write_clip(tmp_path / "frames", [panorama_view(camera_at(size=SIZE))] * 3)
-    request = SolveRequest(str(footage), str(tmp_path / "shot"), "classical")
+    request = SolveRequest(str(footage), str(tmp_path / "shot"), solver="classical")
     for change in ({"camera_height": -1}, {"focal_mm": 0}, {"frames": "2-9"}):
         with pytest.raises(WCrafterError):
             solve_shot(replace(request, **change))

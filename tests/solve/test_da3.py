@@ -1,9 +1,12 @@
 """Random weights prove the wiring, never the quality; true geometry proves the joining."""
 
 import json
+import os
+import shutil
 from dataclasses import replace
 from importlib.util import find_spec
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,8 +15,12 @@ from scipy.spatial.transform import Rotation
 from tests.conftest import require
 from tests.synthetic import camera_at, paint, trace_depth
 from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.base.progress import unreported
 from wcrafter_addon.core.protocol import SolveRequest
 from wcrafter_server.media import write_image
+from wcrafter_server.pipeline.solves import source_key
+from wcrafter_server.pipeline.sources import open_source
+from wcrafter_server.pipeline.spec import TakeSpec
 from wcrafter_server.solve import chosen_solver, solve_shot
 from wcrafter_server.solve.da3.joining import Estimate, chunk_ranges, joined
 from wcrafter_server.solve.lens import posed
@@ -147,3 +154,17 @@ def test_a_cut_off_checkpoint_is_one_line(checkpoint, footage, tmp_path, monkeyp
     monkeypatch.setenv("WCRAFTER_DA3", str(tmp_path))
     with pytest.raises(WCrafterError, match="not a whole Depth Anything 3 checkpoint"):
         solve_shot(SolveRequest(footage, str(tmp_path / "shot")))
+
+
+def test_other_weights_under_the_same_name_are_another_solve(checkpoint, footage, tmp_path, monkeypatch):
+    shutil.copytree(checkpoint, tmp_path / "weights")
+    monkeypatch.setenv("WCRAFTER_DA3", str(tmp_path / "weights"))
+    source = open_source(TakeSpec(Path(footage), tmp_path / "o.mp4"))
+    keys = [source_key(source, unreported) for _ in range(2)]
+    with (tmp_path / "weights/model.safetensors").open("r+b") as weights:
+        weights.seek(-4, os.SEEK_END)
+        weights.write(b"else")
+    keys.append(source_key(source, unreported))
+    monkeypatch.setenv("WCRAFTER_DA3_METRIC", str(checkpoint))
+    assert keys[0] == keys[1]
+    assert len({*keys, source_key(source, unreported)}) == 3

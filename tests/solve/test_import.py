@@ -11,7 +11,9 @@ from tests.solve.colmap_text import write_model
 from tests.solve.truth_shots import path_errors
 from tests.synthetic import camera_at, make_shot, paint, trace_depth
 from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.shot import Report
 from wcrafter_addon.core.shot.da3_npz import export_npz, import_npz
+from wcrafter_addon.core.shot.levelling import unsure
 from wcrafter_server.media import write_image
 from wcrafter_server.media.exr import write_exr
 from wcrafter_server.solve.imports.importing import import_shot
@@ -200,3 +202,12 @@ def test_depth_from_true_cameras_is_within_a_tenth_of_lidar(shared, tmp_path):
     footage, cameras, depths = kitti.lidar_sequence(shared)
     model = write_model(tmp_path / "model", sorted(file.name for file in footage.glob("*.png")), cameras)
     assert max(kitti.lidar_errors(import_shot(model, tmp_path / "shot", footage, metric=True), depths)) < 0.1
+
+
+@pytest.mark.parametrize("depth_source", ["measured", "guessed", "da3"])
+def test_exported_depth_comes_back_trusted_no_more_than_it_was(tmp_path, depth_source):
+    report = Report("any", depth_source, warnings=[unsure("Unsure.")])
+    export_npz(replace(make_shot(tmp_path / "shot", CAMERAS, BOXES), report=report), tmp_path / "out.npz")
+    for index, read in enumerate((import_shot, import_npz)):
+        again = read(tmp_path / "out.npz", tmp_path / str(index)).report
+        assert (again.depth_source, [each.code for each in again.notices]) == (depth_source, ["level_unsure"])

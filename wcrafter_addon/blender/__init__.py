@@ -9,9 +9,10 @@ import sys
 
 import bpy
 
-from . import handlers, operators, panels, preferences, properties, session
+from . import handlers, operators, panels, session
+from .scene import properties
 
-_CLASSES = (*properties.CLASSES, preferences.Preferences, *operators.CLASSES, *panels.CLASSES)
+_CLASSES = (*properties.CLASSES, *operators.CLASSES, *panels.CLASSES)
 _commands: list[object] = []
 
 

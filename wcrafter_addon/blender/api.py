@@ -6,6 +6,7 @@ with one line that says what is wrong. Paths may start with `//`. `scene` is the
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,17 +17,21 @@ from ..core import shot as shots
 from ..core.base.arrays import Size
 from ..core.base.errors import WCrafterError
 from ..core.base.frames import parse_frames
+from ..core.base.outputs import refuse_footage
 from ..core.base.progress import Progress, unreported
+from ..core.base.sequences import files_of_footage
 from ..core.presets import checked_setting, load_preset, preset_names
 from ..core.presets import save_preset as write_preset
-from ..core.protocol import MAX_SEED
+from ..core.protocol import DiffusionOptions, ReadingOptions, checked_seed
 from ..core.shot import Shot
-from ..core.weather.timeline import Timeline
-from . import paths, render_plans, shot_plans, weather
-from .baking import Overrides
-from .preview import preview_plan
-from .render_plans import RenderOptions
-from .takes import find_take
+from .jobs import render_plans, shot_plans
+from .jobs.preview import preview_plan
+from .jobs.render_plans import RenderOptions
+from .scene import paths, weather
+from .scene.baking import Overrides
+from .scene.placement import saved_shot
+from .scene.restoring import restore_settings
+from .scene.takes import find_take
 
 __all__ = [
     "WCrafterError",
@@ -60,7 +65,7 @@ def solve(
     progress: Progress = unreported,
     **options: Any,
 ) -> Shot:
-    """Solve footage and open it. Options: solver, camera_height, focal_mm, frames, fps, overwrite."""
+    """Solve footage and open it. Options: frames, overwrite, and those of protocol.FootageOptions."""
     plan = shot_plans.solve_plan(_scene(scene), _path(footage), _optional(folder), **options)
     return plan.wait(_scene(scene), progress)
 
@@ -101,6 +106,7 @@ def apply_preset(preset: PathLike, keep_animation: bool = True, scene: Scene | N
 
 
 def save_preset(file: PathLike, scene: Scene | None = None) -> None:
+    refuse_footage([_path(file)], _footage_files(_scene(scene)))
     write_preset(weather.preset_of(_scene(scene)), _path(file))
 
 
@@ -122,18 +128,22 @@ def render(
     overwrite: bool = False,
     scene: Scene | None = None,
     progress: Progress = unreported,
-    **look: Any,
+    **options: Any,
 ) -> dict[str, Any]:
     """Render the next numbered take, or to `output`, and return the manifest. No argument changes the scene.
 
-    `look` takes models, quality, finish, note, anchor and the rest of protocol.DiffusionOptions.
+    `options` are those of protocol.DiffusionOptions, such as models and anchor, and of ReadingOptions.
     """
-    look |= {name: str(_path(look[name])) for name in ("anchor", "models") if Path(look.get(name, "")).suffix}
+    if unknown := set(options) - {*vars(DiffusionOptions()), *vars(ReadingOptions())}:
+        raise WCrafterError(f"There is no option named {min(unknown)!r}.")
+    options |= {
+        name: str(_path(options[name])) for name in ("anchor", "models") if Path(options.get(name, "")).suffix
+    }
     overrides = _overrides(preset, settings, seed)
-    options = RenderOptions(
-        _frames(frames), engine, look, overrides, _optional(output), _optional(layers), overwrite
+    asked = RenderOptions(
+        _frames(frames), engine, options, overrides, _optional(output), _optional(layers), overwrite
     )
-    return dict(render_plans.take_plan(_scene(scene), options).wait(_scene(scene), progress))
+    return dict(render_plans.take_plan(_scene(scene), asked).wait(_scene(scene), progress))
 
 
 def render_passes(
@@ -147,12 +157,13 @@ def render_passes(
     overwrite: bool = False,
     scene: Scene | None = None,
     progress: Progress = unreported,
-) -> None:
-    """Write control/, depth/ and particles/ images. Needs no server."""
+) -> list[str]:
+    """Write control/, depth/ and particles/ images, and return warnings. Needs no server."""
     options = RenderOptions(
         _frames(frames), overrides=_overrides(preset, settings, seed), overwrite=overwrite
     )
-    render_plans.passes_plan(_scene(scene), _path(directory), options, size).wait(_scene(scene), progress)
+    plan = render_plans.passes_plan(_scene(scene), _path(directory), options, size)
+    return list(plan.wait(_scene(scene), progress))
 
 
 def preview(control: bool = False, scene: Scene | None = None) -> Path:
@@ -167,14 +178,17 @@ def make_anchors(count: int = 1, scene: Scene | None = None, progress: Progress 
 
 def restore_take(number: int | None = None, scene: Scene | None = None) -> list[str]:
     """Give the scene the settings of a take, the selected one unless numbered. Returns warnings."""
-    take = find_take(_scene(scene), number)
-    return weather.restore_settings(
-        _scene(scene), take.settings, Timeline.from_json(take.manifest["timeline"])
-    )
+    return restore_settings(_scene(scene), find_take(_scene(scene), number))
 
 
 def _scene(scene: Scene | None) -> Scene:
     return scene or bpy.context.scene
+
+
+def _footage_files(scene: Scene) -> list[Path]:
+    with suppress(WCrafterError):
+        return files_of_footage(saved_shot(scene).footage)
+    return []
 
 
 def _path(path: PathLike) -> Path:
@@ -194,7 +208,6 @@ def _preset(preset: PathLike) -> str:
 
 
 def _overrides(preset: PathLike | None, settings: Mapping[str, Any] | None, seed: int | None) -> Overrides:
-    if not 0 <= (seed or 0) <= MAX_SEED:
-        raise WCrafterError(f"The seed must be from 0 to {MAX_SEED}, not {seed}.")
+    checked_seed(seed or 0)
     checked = {name: checked_setting(name, value) for name, value in (settings or {}).items()}
     return Overrides(load_preset(_preset(preset)) if preset else None, checked, seed)

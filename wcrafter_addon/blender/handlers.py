@@ -7,7 +7,7 @@ import bpy
 from bpy.app.handlers import persistent
 from bpy.types import Depsgraph, Scene
 
-from . import paths
+from .scene import paths
 from .session import SESSION
 
 _BUSY_S, _IDLE_S = 0.03, 0.25
@@ -24,7 +24,7 @@ _importing = threading.Thread(target=_import_core, daemon=True)  # it takes long
 @persistent
 def frame_changed(scene: Scene, depsgraph: Depsgraph) -> None:
     if scene.wcrafter.shot.path and not SESSION.sampling:
-        from .live import show_particles
+        from .scene.live import show_particles
 
         show_particles(scene, depsgraph)
 
@@ -38,7 +38,7 @@ def data_changed(scene: Scene, depsgraph: Depsgraph) -> None:
     if any(update.id.original not in written_here and _matters(update.id) for update in depsgraph.updates):
         SESSION.changed = True
     if SESSION.changed and bpy.app.background:  # where no timer runs
-        from .live import show_particles
+        from .scene.live import show_particles
 
         SESSION.changed = False
         show_particles(scene, depsgraph, after_edit=True)
@@ -59,8 +59,10 @@ def data_replaced(*_: object) -> None:
     SESSION.changed, SESSION.previewed = True, None
     for scene in bpy.data.scenes:
         if scene.wcrafter.shot.path and not scene.library:
-            from .takes import list_anchors, list_takes
+            from .scene.placement import upgrade
+            from .scene.takes import list_anchors, list_takes
 
+            upgrade(scene)
             list_takes(scene)
             list_anchors(scene)
 
@@ -86,7 +88,7 @@ def tick() -> float:
         _importing.start()
     if _importing.is_alive():
         return _BUSY_S
-    from .heartbeat import beat
+    from .jobs.heartbeat import beat
 
     beat()
     return _BUSY_S

@@ -2,28 +2,26 @@
 
 import hashlib
 import shutil
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from .base.digests import key_of
 from .base.errors import WCrafterError
-from .base.files import (
-    read_arrays,
-    read_document,
-    refuse_existing,
-    relative_reference,
-    whole,
-    write_arrays,
-    write_document,
-)
-from .base.frames import format_frames, parse_frames
+from .base.files import read_arrays, read_document, reading, relative_reference, write_arrays, write_document
+from .base.frames import format_frames, frames_within, parse_frames
+from .base.outputs import whole_folder
 from .base.progress import Progress, unreported
+from .base.release import release
+from .field.stack import are_built_in
 from .passes import Passes
 from .passes.projection import ProjectedParticles
 from .shot import open_shot
-from .weather.timeline import DEFAULT_STACK, Obstacles, Timeline
+from .weather.timeline import Obstacles, Timeline
 
 VERSION = 1
 INDEX = "passes.json"
+PASS_FILES = (INDEX, "[0-9]*.npz", "shelters-*.npz", "holdouts-*.npz", "matte-*.npz")
 # The controls that the built-in operators and the projection read.
 FIELD_CONTROLS = (
     *("severity", "snow", "density", "particle_size", "flutter", "splashes"),
@@ -43,11 +41,7 @@ def bake_passes(
 
     `reuse` names an earlier bake. Its frames are copied wherever their particles would be the same.
     """
-    refuse_existing(folder, overwrite)
-    if folder.exists() and any(folder.iterdir()) and not (folder / INDEX).is_file():
-        raise WCrafterError(f"{folder} does not hold passes, so it is not replaced. Choose another name.")
-    with whole(folder) as draft:
-        draft.mkdir()
+    with whole_folder(folder, overwrite, "passes", PASS_FILES) as draft:
         obstacle_files: dict[str, dict[str, str]] = {}
         field_key, simulated = _field_key(passes), 0
         earlier = _reusable_frames(reuse, field_key)
@@ -61,6 +55,7 @@ def bake_passes(
                 simulated += 1
         content = {
             "shot": relative_reference(passes.shot.folder, draft),
+            "shot_content": passes.shot.content,
             "solver_to_world": passes.shot.solver_to_world.tolist(),
             "frames": format_frames(passes.frames),
             "timeline": passes.timeline.to_json(),
@@ -77,21 +72,23 @@ def _particle_file(folder: Path, number: int) -> Path:
 
 def _field_key(passes: Passes) -> str | None:
     """A hash of all that decides the projected particles, bar the shelters; None where a script has a say."""
-    if not set(passes.timeline.stack) <= set(DEFAULT_STACK):
+    if not are_built_in(passes.timeline.stack):
         return None
     timeline = passes.timeline.to_json()
     timeline["controls"] = {name: timeline["controls"][name] for name in FIELD_CONTROLS}
-    return hashlib.sha256(repr((passes.shot.identity, timeline)).encode()).hexdigest()
+    return key_of(release(), passes.shot.identity, timeline | {"missed_keys": None})
 
 
 def _reusable_frames(folder: Path | None, field_key: str | None) -> dict[int, str]:
     """Each frame of an earlier bake of the same field, with the name of its shelters' file."""
-    if not (folder and field_key and (folder / INDEX).is_file()):
-        return {}
-    index = read_document(folder / INDEX, VERSION, "passes")
-    if index["field_key"] != field_key:
-        return {}
-    return {int(number): files.get("shelters", "") for number, files in index["obstacles"].items()}
+    if folder and field_key:
+        with suppress(WCrafterError), reading(folder / INDEX):
+            index = read_document(folder / INDEX, VERSION, "passes")
+            if index["field_key"] == field_key:
+                return {
+                    int(number): files.get("shelters", "") for number, files in index["obstacles"].items()
+                }
+    return {}
 
 
 def _write_obstacles(obstacles: Obstacles, folder: Path) -> dict[str, str]:
@@ -107,14 +104,22 @@ def _write_obstacles(obstacles: Obstacles, folder: Path) -> dict[str, str]:
 
 def open_passes(folder: Path) -> Passes:
     index = read_document(folder / INDEX, VERSION, "passes")
+    with reading(folder / INDEX):
+        shot = open_shot(folder / index["shot"]).placed(index["solver_to_world"])
+        timeline, frames = Timeline.from_json(index["timeline"]), parse_frames(index["frames"])
+        obstacle_files = {int(number): dict(files) for number, files in index["obstacles"].items()}
+    if index.get("shot_content", shot.content) != shot.content:
+        raise WCrafterError(f"The shot {shot.folder} has changed since {folder} was baked. Bake it again.")
 
     def obstacles(number: int) -> Obstacles:
-        files = index["obstacles"].get(str(number), {})
-        return Obstacles(**{name: read_arrays(folder / file)[name] for name, file in files.items()})
+        with reading(folder):
+            files = obstacle_files.get(number, {})
+            return Obstacles(**{name: read_arrays(folder / file)[name] for name, file in files.items()})
+
+    def particles(number: int) -> ProjectedParticles:
+        with reading(_particle_file(folder, number)):
+            return ProjectedParticles(**read_arrays(_particle_file(folder, number)))
 
     return Passes(
-        open_shot(folder / index["shot"]).placed(index["solver_to_world"]),
-        replace(Timeline.from_json(index["timeline"]), obstacles=obstacles),
-        parse_frames(index["frames"]),
-        lambda number: ProjectedParticles(**read_arrays(_particle_file(folder, number))),
+        shot, replace(timeline, obstacles=obstacles), frames_within(frames, shot.frames, "shot"), particles
     )

@@ -9,13 +9,14 @@ import numpy as np
 
 from .base.arrays import Array
 from .base.errors import WCrafterError
-from .base.files import PRESETS, read_document, whole
-from .base.frames import format_frames
+from .base.files import read_document
+from .base.outputs import refuse_inside_cache, whole
+from .base.release import PRESETS
+from .protocol import DEFAULT_PRESET, WeatherOptions, checked_seed
 from .weather.controls import CONTROLS, checked_value, control_named
-from .weather.timeline import DEFAULT_STACK, Timeline
+from .weather.timeline import DEFAULT_STACK, Timeline, keys_that_miss
 
 VERSION = 1
-DEFAULT_PRESET = "rain-moderate"
 
 Setting = float | dict[int, float]  # one value, or values by frame with straight lines between them
 
@@ -34,16 +35,13 @@ class Preset:
             name: sample(self.settings.get(name, control.default), frames)
             for name, control in CONTROLS.items()
         }
-        return Timeline(frames, values, seed, self.stack)
+        keys = {name: setting for name, setting in self.settings.items() if isinstance(setting, dict)}
+        return Timeline(frames, values, seed, self.stack, missed_keys=keys_that_miss(keys, frames))
 
-    def missed_keys(self, frames: range) -> list[str]:
-        """Warnings of animation that lies wholly outside `frames`, as keys from 1 do on a plate from 1001."""
-        return [
-            f"The keys of {name} are at frames {min(keys)}-{max(keys)} and the shot is "
-            f"{format_frames(frames)}, so it does not change."
-            for name, keys in self.settings.items()
-            if isinstance(keys, dict) and len(keys) > 1 and (max(keys) < frames[0] or min(keys) > frames[-1])
-        ]
+
+def timeline_of(weather: WeatherOptions, frames: range) -> Timeline:
+    preset = load_preset(weather.preset or DEFAULT_PRESET).overridden(parse_settings(weather.set or []))
+    return preset.timeline(frames, checked_seed(weather.seed or 0))
 
 
 def sample(setting: Setting, frames: range) -> Array:
@@ -55,6 +53,11 @@ def sample(setting: Setting, frames: range) -> Array:
 
 def preset_names() -> list[str]:
     return sorted(path.stem for path in (PRESETS / "weather").glob("*.toml"))
+
+
+def model_set_files() -> dict[str, Path]:
+    """The diffusion engine's sets that can be asked for by name."""
+    return {path.stem: path for path in sorted((PRESETS / "models").glob("*.toml"))}
 
 
 def load_preset(name_or_file: str) -> Preset:
@@ -69,10 +72,11 @@ def load_preset(name_or_file: str) -> Preset:
     try:
         return _preset_from(content)
     except WCrafterError as error:
-        raise WCrafterError(f"{path}: {error}") from None
+        raise error.about(path) from None
 
 
 def save_preset(preset: Preset, path: Path) -> None:
+    refuse_inside_cache(path)
     with whole(path) as draft:
         draft.write_text(preset_text(preset), encoding="utf-8")
 

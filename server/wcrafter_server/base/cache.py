@@ -4,35 +4,23 @@ A render leases its group. When it has added something, the least recently used 
 nobody leases are evicted until the cache fits its limit. A lease is a file lock, so it ends with its process.
 """
 
-import hashlib
-import json
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from wcrafter_addon.core.base.digests import DIGITS, key_of, stamp
 from wcrafter_addon.core.base.errors import WCrafterError
-from wcrafter_addon.core.base.home import home
+from wcrafter_addon.core.base.home import cache_folder
+from wcrafter_addon.core.base.outputs import whole
 
 DEFAULT_LIMIT_GB = 20
-_GROUP = "[0-9a-f]" * 16
-
-
-def key_of(*inputs: object) -> str:
-    return hashlib.sha256(json.dumps(inputs, sort_keys=True, default=str).encode()).hexdigest()[:16]
-
-
-def cache_folder() -> Path:
-    return home() / "cache"
-
-
-def refuse_inside_cache(path: Path) -> None:
-    if path.resolve().is_relative_to(cache_folder().resolve()):
-        raise WCrafterError(f"{path} is inside the cache, where files get evicted. Choose another folder.")
+_GROUP = "[0-9a-f]" * DIGITS
+_QUICK_TO_READ_BYTES = 64_000_000
 
 
 def limit_bytes() -> float:
@@ -44,10 +32,10 @@ def limit_bytes() -> float:
 
 
 @contextmanager
-def leased(footage_fingerprint: str) -> Iterator[Path]:
-    """The footage's group, from which nothing is evicted meanwhile."""
+def leased(name: str) -> Iterator[Path]:
+    """The group of that name, from which nothing is evicted meanwhile."""
     limit = limit_bytes()
-    group = cache_folder() / key_of(footage_fingerprint)
+    group = cache_folder() / key_of(name)
     lease = FileLock(cache_folder() / "leases" / f"{group.name}-{secrets.token_hex(4)}")
     with _bookkeeping():
         group.mkdir(exist_ok=True)
@@ -64,6 +52,20 @@ def leased(footage_fingerprint: str) -> Iterator[Path]:
                 group.rmdir()
         if entries - before:
             trim(limit)
+
+
+def remembered_digest(files: Sequence[Path], part: object, digest: Callable[[], str]) -> str:
+    """`digest()`, of that part of the files. Large ones are read again only once one has been written."""
+    stamps = [stamp(file) for file in files]
+    if sum(size for size, *_ in stamps) < _QUICK_TO_READ_BYTES:
+        return digest()
+    with leased("digests") as group:
+        entry = group / key_of([file.absolute() for file in files], stamps, part)
+        if not entry.exists():
+            with whole(entry) as draft:
+                draft.write_text(digest())
+        entry.touch()
+        return entry.read_text()
 
 
 def trim(limit: float) -> int:

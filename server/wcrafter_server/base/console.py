@@ -1,7 +1,7 @@
 """What commands show while they work. It all goes to stderr, which leaves stdout to their results."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from wcrafter_addon.core.base.progress import Progress
@@ -10,6 +10,19 @@ from wcrafter_addon.core.base.stage_clock import StageClock, format_duration, pr
 
 def say(line: str) -> None:
     print(line, file=sys.stderr, flush=True)
+
+
+def warner() -> Callable[..., None]:
+    """What it returns says warnings, each only once."""
+    said: set[str] = set()
+
+    def warn(*warnings: str) -> None:
+        for warning in warnings:
+            if warning not in said:
+                said.add(warning)
+                say(f"Warning: {warning}")
+
+    return warn
 
 
 @contextmanager

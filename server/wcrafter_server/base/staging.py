@@ -2,17 +2,15 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from wcrafter_addon.core.base.digests import key_of
 from wcrafter_addon.core.base.errors import WCrafterError
-from wcrafter_addon.core.base.files import refuse_existing
-
-from .cache import key_of
-from .failures import describe
+from wcrafter_addon.core.base.outputs import refuse_existing
 
 _DYING_WRITER_S = 5
 
@@ -23,8 +21,11 @@ def was_cut_short(last: Path) -> bool:
 
 
 @contextmanager
-def staged(last: Path, overwrite: bool) -> Iterator[Path]:
-    """Yield a folder whose files move beside `last` at the end. The one of that name goes last."""
+def staged(last: Path, overwrite: bool, make_way: Callable[[], None] = lambda: None) -> Iterator[Path]:
+    """Yield a folder whose files move beside `last` at the end. The one of that name goes last.
+
+    `make_way` is called just before the first of them moves.
+    """
     work = _work_folder(last)
     folder, moving = work / "files", work / "moving"
     work.mkdir(parents=True, exist_ok=True)
@@ -43,15 +44,18 @@ def staged(last: Path, overwrite: bool) -> Iterator[Path]:
                 _flush_to_disk(file)
                 refuse_existing(place, overwrite)  # it may have appeared during the render
             moving.touch()
+            make_way()
             last.unlink(missing_ok=True)
             for file, place in places.items():
                 place.parent.mkdir(exist_ok=True, parents=True)
                 file.replace(place)
             moving.unlink()
-    except (WCrafterError, OSError) as error:
-        if str(folder) not in str(error):
+    except OSError as error:
+        if not Path(str(error.filename)).is_relative_to(work):
             raise
-        raise WCrafterError(describe(error).replace(str(folder), str(last.parent))) from None
+        raise OSError(
+            error.errno, error.strerror, str(last.parent)
+        ) from None  # the hidden one is about to go
     finally:
         shutil.rmtree(folder if moving.exists() else work, ignore_errors=True)
 

@@ -1,69 +1,60 @@
-"""A .blend file in a batch, through `blender -b FILE -c wcrafter render`."""
+"""A .blend file in a batch: a child Blender renders it as `blender -b FILE -c wcrafter render` would."""
 
 import os
 import shutil
-import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryFile
+from tempfile import TemporaryDirectory
 from typing import Any
 
+from wcrafter_addon.core.base.children import ChildDied, ChildProcess
 from wcrafter_addon.core.base.errors import WCrafterError
 from wcrafter_addon.core.base.progress import Progress
 from wcrafter_addon.core.client import Client, start_server
-from wcrafter_addon.core.protocol import FootageOptions
+from wcrafter_addon.core.protocol import ReadingOptions, picked
 
 from ..engines.choice import free_gpu
-from ..pipeline.manifests import read_manifest
 from .plan import BatchTask
 
-_IMPOSABLE = ("engine", "models", "quality", "finish", "anchor")
+
+def check_blend(task: BatchTask) -> None:
+    if not task.spec.source.is_file():
+        raise WCrafterError(f"{task.spec.source} is not there.")
+    if own := task.spec.reading.for_the_solve:
+        raise WCrafterError(f"A .blend file has its own {' and '.join(own)}, which a job file cannot change.")
 
 
 def render_blend(task: BatchTask, output: Path, progress: Progress) -> dict[str, Any]:
     """Returns the take's manifest."""
-    command = _command(task, output)
-    free_gpu()
-    # One server for all the files, so that its models stay loaded from one to the next.
-    server = Client.find() or start_server([sys.executable, "-P", "-m", "wcrafter_server"]).wait_until_ready()
-    server.hold()
-    with TemporaryFile("w+", encoding="utf-8", errors="replace") as log:
-        blender = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
-        try:
-            while blender.poll() is None:
-                progress("Blender", 0)
-                with suppress(subprocess.TimeoutExpired):
-                    blender.wait(0.25)
-        finally:
-            blender.kill()
-        log.seek(0)
-        lines = [line.strip() for line in log if line.strip()]
-    manifests = list(output.parent.glob("*.json"))
-    if blender.returncode or not manifests:
-        errors = [line.removeprefix("Error: ") for line in lines if line.startswith("Error: ")]
-        raise WCrafterError(
-            errors[-1]
-            if errors
-            else f"Blender made no take (exit code {blender.returncode}). Is WCrafter enabled in it? "
-            f"Its last words were: {' '.join(lines[-2:])}"
-        )
-    return read_manifest(manifests[0])
-
-
-def _command(task: BatchTask, output: Path) -> list[str]:
     named = task.blender or os.environ.get("BLENDER") or "blender"
     blender = shutil.which(named)
     if not blender:
         raise WCrafterError(f"There is no program {named}. Set `blender` in the job file, or $BLENDER.")
-    own = [name for name in task.imposed if name not in _IMPOSABLE]
-    own += [name for name, value in vars(task.reading).items() if value != getattr(FootageOptions(), name)]
-    if own:
-        raise WCrafterError(f"A .blend file has its own {' and '.join(own)}, which a job file cannot change.")
-    options = {"preset": task.preset, "seed": task.seed, "frames": task.frames, "scene": task.scene}
-    options |= {name: getattr(task if name == "engine" else task.look, name) for name in task.imposed}
-    return [
-        *(blender, "-b", task.item.source, "-c", "wcrafter", "render", "-o", str(output)),
-        *(f"--{name}={value}" for name, value in options.items() if value is not None),
-        *(f"--set={setting}" for setting in task.settings),
-    ]
+    free_gpu()
+    # One server for all the files, so that its models stay loaded from one to the next.
+    server = Client.find() or start_server([sys.executable, "-P", "-m", "wcrafter_server"]).wait_until_ready()
+    server.hold()
+    command = [blender, "-b", task.item.source, "-c", "wcrafter", "child"]
+    with TemporaryDirectory() as folder, ChildProcess(command, "Blender", Path(folder, "log")) as child:
+        try:
+            return dict(
+                child.call(".command:render", {"output": str(output), **_options(task)}, progress, "Blender")
+            )
+        except ChildDied as error:
+            lines = Path(folder, "log").read_text("utf-8", "replace").split("\n")
+            last_words = " ".join([line.strip() for line in lines if line.strip()][-2:])
+            raise WCrafterError(
+                f"{error.fields['cause']} Is WCrafter enabled in it? Its last words were: {last_words}"
+            ) from None
+
+
+def _options(task: BatchTask) -> dict[str, Any]:
+    """Only what the job file gives. For the rest the scene has its own."""
+    spec, defaults = task.spec, vars(ReadingOptions())
+    reading = vars(picked(ReadingOptions, vars(spec.reading)))
+    return {
+        "scene": task.scene,
+        **vars(spec.weather),
+        **{name: value for name, value in reading.items() if value != defaults[name]},
+        **{name: getattr(spec if name == "engine" else spec.look, name) for name in task.imposed},
+    }

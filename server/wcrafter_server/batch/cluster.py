@@ -6,19 +6,17 @@ import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from wcrafter_addon.core.base.errors import Cancelled, WCrafterError
 from wcrafter_addon.core.base.home import home
+from wcrafter_addon.core.base.release import release
 
-from .. import release
 from ..base.console import say
-from ..service.process import Outcome
 from .plan import WORK, BatchPlan, BatchTask
-from .runners import LocalRunner, Runner
+from .runners import LocalRunner, Outcome, Runner, failure
 
 CORES_A_WORKER = 2  # without GPUs
 POLL_S = 0.5
@@ -40,14 +38,11 @@ class NodeWorker:
     def run(self, task_json: str) -> str:
         node = f"The node {socket.gethostname()}"
         if release() != self._driver_release:
-            outcome = {
-                "state": "failed",
-                "error": f"{node} has WCrafter {release()}, not {self._driver_release}.",
-            }
+            outcome = failure("failed", f"{node} has WCrafter {release()}, not {self._driver_release}.")
         elif not Path(self._output, WORK).is_dir():
-            outcome = {"state": "failed", "error": f"{node} does not see {self._output}. Use shared storage."}
+            outcome = failure("failed", f"{node} does not see {self._output}. Use shared storage.")
         else:
-            outcome = self._runner.run_request(json.loads(task_json))
+            outcome = self._runner.run(BatchTask.from_json(json.loads(task_json)))
         return json.dumps(outcome)
 
 
@@ -74,14 +69,14 @@ class RayRunner:
 
     def run(self, task: BatchTask) -> Outcome:
         with self._while_open():
-            outcome = self._actor.run.remote(json.dumps(asdict(task)))
+            outcome = self._actor.run.remote(json.dumps(task.to_json()))
         while True:
             with self._while_open(), suppress(self._ray.exceptions.GetTimeoutError):
                 try:
                     return dict(json.loads(self._ray.get(outcome, timeout=POLL_S)))
                 except self._ray.exceptions.RayActorError:
                     self._replace_actor()
-                    return {"state": "lost", "error": "The worker's node was lost."}
+                    return failure("lost", "The worker's node was lost.")
 
     def close(self) -> None:
         """Waits for the runner's thread to leave Ray, which crashes if it is shut down under a call."""
@@ -113,7 +108,7 @@ def ray_runners(address: str, plan: BatchPlan, count: int | None) -> Iterator[li
     runners: list[RayRunner] = []
     try:
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-        resources, room = places(nodes, wants_gpu=plan.tasks[0][0].engine != "physical")
+        resources, room = places(nodes, wants_gpu=plan.tasks[0][0].spec.engine != "physical")
         if not room:
             raise WCrafterError(f"The Ray cluster at {address} has no cores to work on.")
         count = min(count or room, plan.task_count)

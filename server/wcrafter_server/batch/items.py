@@ -7,13 +7,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
-from wcrafter_addon.core.base.errors import WCrafterError
-from wcrafter_addon.core.base.sequences import sequence_files
+from wcrafter_addon.core.base.errors import EXPECTED, WCrafterError, describe
+from wcrafter_addon.core.base.sequences import IMAGE_SUFFIXES, parse_pattern
 from wcrafter_addon.core.shot import is_shot
 
-from ..base.failures import EXPECTED, describe
 from ..media import open_footage
-from ..media.patterns import IMAGE_SUFFIXES
 from .job_file import ShotEntry
 
 # By the name of a frame's file: each of its labels, and where that goes in a variant's folder.
@@ -54,10 +52,6 @@ def absolute(base: Path, text: str) -> Path:
     return Path(os.path.normpath(base / Path(text).expanduser()))
 
 
-def is_there(source: Path) -> bool:
-    return source.exists() or bool(sequence_files(source))
-
-
 def _matches(base: Path, pattern: str) -> list[tuple[Path, list[str]]]:
     """Each path that the pattern names, with the parts of it that `*` matched."""
     found: list[tuple[Path, list[str]]] = [(base, [])]
@@ -82,11 +76,15 @@ def _filled(pattern: str, wild: list[str]) -> str:
 
 
 def _folder_or_file(source: Path) -> Path:
-    return source.parent if "#" in source.name and not source.exists() else source
+    return source.parent if parse_pattern(source) and not source.exists() else source
 
 
 def _plain_name(text: str) -> str:
-    return re.sub(r"[._ -]*[#*]+", "", PurePosixPath(text).stem) or PurePosixPath(text).parent.name or "shot"
+    return (
+        re.sub(r"[._ -]*([#*]+|%\d*d)", "", PurePosixPath(text).stem)
+        or PurePosixPath(text).parent.name
+        or "shot"
+    )
 
 
 def _name(entry: ShotEntry, source: Path, wild: list[str], label_folders: list[Path]) -> str:

@@ -4,11 +4,20 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    create_model,
+    model_validator,
+)
 
 from wcrafter_addon.core.base.errors import WCrafterError
 from wcrafter_addon.core.base.files import read_document
-from wcrafter_addon.core.protocol import MAX_SEED, DiffusionOptions, EngineName, FootageOptions
+from wcrafter_addon.core.protocol import MAX_SEED, DiffusionOptions, EngineName, FootageOptions, picked
 
 from ..base.validation import first_complaint
 
@@ -27,7 +36,19 @@ Format = Annotated[
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
-class ShotEntry(BaseModel, coerce_numbers_to_str=True):
+# Every option of the footage is a key of [[shots]].
+_Reading: Any = create_model(
+    "_Reading",
+    **{  # type: ignore[call-overload]
+        each.name: (Positive | None if each.type == float | None else each.type, each.default)
+        for each in fields(FootageOptions)
+    },
+)
+
+
+class ShotEntry(_Reading):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
     footage: PathText | None = None
     stills: PathText | None = None
     labels: OneOrMore[PathText] | None = None
@@ -35,12 +56,7 @@ class ShotEntry(BaseModel, coerce_numbers_to_str=True):
     frames: str | None = None
     format: Format | None = None
     scene: str | None = None
-    set: dict[str, Any] = {}
-    solver: Literal["auto", "da3", "classical"] = "auto"
-    camera_height: Positive | None = None
-    focal_mm: Positive | None = None
-    fps: Positive | None = None
-    colour_space: str | None = None
+    set: dict[str, Any] = Field(default_factory=dict)
 
     @model_validator(mode="before")
     @classmethod
@@ -59,7 +75,7 @@ class ShotEntry(BaseModel, coerce_numbers_to_str=True):
 
     @property
     def reading(self) -> FootageOptions:
-        return FootageOptions(**{field.name: getattr(self, field.name) for field in fields(FootageOptions)})
+        return picked(FootageOptions, vars(self))
 
 
 class JobFile(BaseModel):

@@ -9,13 +9,20 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from wcrafter_addon.core.base.errors import WCrafterError
 from wcrafter_addon.core.base.frames import parse_frames
-from wcrafter_addon.core.presets import DEFAULT_PRESET, checked_setting, load_preset, preset_names
-from wcrafter_addon.core.protocol import MAX_SEED, DiffusionOptions, EngineName, FootageOptions
+from wcrafter_addon.core.base.outputs import refuse_inside_cache
+from wcrafter_addon.core.presets import checked_setting, load_preset, preset_names
+from wcrafter_addon.core.protocol import (
+    DEFAULT_PRESET,
+    MAX_SEED,
+    WeatherOptions,
+)
 
-from ..base.cache import refuse_inside_cache
-from .items import Item, absolute, find_items, is_there
+from ..pipeline.spec import TakeSpec
+from .items import Item, absolute, find_items
 from .job_file import JobFile, ShotEntry, read_job_file
 
 WORK = ".batch"  # in the output folder: the solved shots, a record of each take, and staging
@@ -25,22 +32,26 @@ MAX_TASKS = 2_000_000
 
 @dataclass(frozen=True, slots=True)
 class BatchTask:
-    output: str  # the batch's folder
     item: Item
     variant: str
-    preset: str | None  # None keeps a .blend file's own weather, as no seed keeps its seed
-    settings: list[str]  # as --set takes them
-    seed: int | None
-    frames: str | None
+    spec: TakeSpec  # its output is the batch's folder, until the take is staged
     format: str | None
     scene: str | None
-    reading: FootageOptions
-    engine: EngineName
-    look: DiffusionOptions
     max_drift: float
     blender: str | None
     overwrite: bool
     imposed: tuple[str, ...] = ()  # of a .blend file's engine and look, what the job file replaces
+
+    @property
+    def root(self) -> Path:
+        return self.spec.output
+
+    def to_json(self) -> dict[str, Any]:
+        return dict(_TASKS.dump_python(self, mode="json"))
+
+    @staticmethod
+    def from_json(content: dict[str, Any]) -> "BatchTask":
+        return _TASKS.validate_python(content)
 
     @property
     def title(self) -> str:
@@ -49,6 +60,9 @@ class BatchTask:
     @property
     def is_blend(self) -> bool:
         return self.item.source.lower().endswith(".blend")
+
+
+_TASKS = TypeAdapter(BatchTask)
 
 
 @dataclass(frozen=True)
@@ -86,17 +100,8 @@ def read_plan(path: Path, overwrite: bool = False) -> BatchPlan:
         tasks = [_tasks(job, entry, item, overwrite) for entry, item in items]
         _refuse_repeats((task.variant for task in tasks[0]), "variants", "Is a value listed twice?")
     except WCrafterError as error:
-        raise WCrafterError(f"{path}: {error}") from None
+        raise error.about(path) from None
     return BatchPlan(output, sorted(tasks, key=lambda shot: shot[0].is_blend), overwrite)
-
-
-def missing_shots(plan: BatchPlan) -> list[str]:
-    """Why each shot that cannot be found would fail. No footage is read."""
-    faults = (
-        item.error or ("" if is_there(Path(item.source)) else f"{item.source} is not there.")
-        for item in (tasks[0].item for tasks in plan.tasks)
-    )
-    return list(filter(None, faults))
 
 
 def _with_absolute_paths(job: JobFile, base: Path) -> JobFile:
@@ -117,8 +122,13 @@ def _with_absolute_paths(job: JobFile, base: Path) -> JobFile:
 def _tasks(job: JobFile, entry: ShotEntry, item: Item, overwrite: bool) -> list[BatchTask]:
     if entry.frames:
         parse_frames(entry.frames)
-    shared = (entry.frames, entry.format or job.format, entry.scene, entry.reading, job.engine, job.look)
-    template = BatchTask(job.output, item, "", None, [], None, *shared, job.max_drift, job.blender, overwrite)
+    output = Path(job.output)
+    spec = TakeSpec(
+        Path(item.source), output, None, entry.reading, job.engine, job.look, solves=output / WORK / "shots"
+    )
+    template = BatchTask(
+        item, "", spec, entry.format or job.format, entry.scene, job.max_drift, job.blender, overwrite
+    )
     if template.is_blend:
         template = replace(template, imposed=(*job.model_fields_set & {"engine"}, *job.look_names))
     presets: list[str | None] = [*(job.presets or ())] or [None if template.is_blend else DEFAULT_PRESET]
@@ -131,8 +141,8 @@ def _tasks(job: JobFile, entry: ShotEntry, item: Item, overwrite: bool) -> list[
         if item.is_still and seed is not None:
             # With one seed, every image of a dataset would show a network the same flakes.
             seed = zlib.crc32(f"{seed} {item.name}".encode(errors="replace")) & MAX_SEED
-        settings = _assignments({**job.set, **entry.set, **swept})
-        tasks.append(replace(template, variant=variant, preset=preset, settings=settings, seed=seed))
+        weather = WeatherOptions(preset, _assignments({**job.set, **entry.set, **swept}), seed, entry.frames)
+        tasks.append(replace(template, variant=variant, spec=replace(spec, weather=weather)))
     return tasks
 
 

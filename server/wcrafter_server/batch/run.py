@@ -11,15 +11,13 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from wcrafter_addon.core.base.errors import WCrafterError
-from wcrafter_addon.core.base.files import refuse_existing
+from wcrafter_addon.core.base.outputs import refuse_existing
 
 from ..base.console import progress_bar, say
-from ..service.process import Outcome
 from .cluster import ray_runners
 from .plan import WORK, BatchPlan, BatchTask
-from .runners import Runner, local_runners
+from .runners import Outcome, Runner, local_runners
 from .summary import SHEET, SUMMARY, outcome_line, write_summary
-from .tasks import BadShot
 
 # How often a task is tried when its worker dies under it. Once may be bad luck.
 MAX_TRIES = {"crashed": 2, "lost": 4}
@@ -93,7 +91,7 @@ def _outcomes(plan: BatchPlan, runners: list[Runner]) -> Generator[tuple[BatchTa
                 waiting.appendleft(task)
                 continue
             rest = followers.pop(task.title, [])
-            shares_its_fate = outcome.get("error_type") == BadShot.__name__
+            shares_its_fate = outcome["state"] == "bad_shot"
             for each in [task, *rest] if shares_its_fate else [task]:
                 remaining -= 1
                 yield each, outcome

@@ -2,39 +2,49 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from typing import Any, Protocol
 
-from wcrafter_addon.core.base.progress import unreported
+from wcrafter_addon.core.base.children import ChildDied
+from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.protocol import error_to_json
 
-from ..service.process import Outcome, Worker
+from ..base.children import start_worker
 from .plan import BatchTask
+
+_TASKS = f"{__package__}.tasks"
+
+# A "state" with a "result" or an error. The states are done; failed; bad_shot, which the shot's other
+# variants share; crashed; and lost, which is no fault of the task's.
+Outcome = dict[str, Any]
+
+
+def failure(state: str, error: str) -> Outcome:
+    return {"state": state, **error_to_json(error)}
 
 
 class Runner(Protocol):
     def is_ready(self) -> bool:
         """May wait a moment for that."""
 
-    def run(self, task: BatchTask) -> Outcome:
-        """Besides a worker's states there is "lost", which is no fault of the task's."""
+    def run(self, task: BatchTask) -> Outcome: ...
 
 
 class LocalRunner:
     """A process of its own, so that a shot which crashes a library does not end the batch."""
 
     def __init__(self) -> None:
-        self.worker = Worker()
+        self.worker = start_worker(_TASKS)
 
     def is_ready(self) -> bool:
         return True
 
     def run(self, task: BatchTask) -> Outcome:
-        return self.run_request(asdict(task))
-
-    def run_request(self, request: dict[str, Any]) -> Outcome:
         if not self.worker.is_alive:
-            self.worker = Worker()
-        return self.worker.run("task", "batch", request, unreported)
+            self.worker = start_worker(_TASKS)
+        try:
+            return dict(self.worker.call(f"{_TASKS}:outcome_of", {"task": task.to_json()}))
+        except WCrafterError as error:
+            return failure("crashed" if isinstance(error, ChildDied) else "failed", error.message)
 
 
 @contextmanager

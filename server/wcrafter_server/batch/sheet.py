@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from wcrafter_addon.core.base.frames import parse_frames
+from wcrafter_addon.core.base.sequences import IMAGE_SUFFIXES
 
 from ..media import Footage, open_footage
 from ..media.contact_sheet import Row, contact_sheet, spread
-from ..media.patterns import IMAGE_SUFFIXES
 from ..media.sequence import open_sequence
 from .plan import BatchPlan, BatchTask
 
@@ -26,9 +26,9 @@ def write_sheet(plan: BatchPlan, records: dict[str, dict[str, Any]], path: Path)
 
 def _rows(tasks: list[BatchTask], records: dict[str, dict[str, Any]]) -> Iterator[Row]:
     first, name = records[tasks[0].title], tasks[0].item.name
-    footage = open_footage(Path(first["footage"]), colour_space=tasks[0].reading.colour_space)
+    footage = open_footage(Path(first["footage"]), colour_space=first["colour_space"])
     tasks = _sample(tasks, COLUMNS - 1 if tasks[0].item.is_still else MAX_VARIANTS)
-    samples = [[Path(task.output, file) for file in records[task.title]["samples"]] for task in tasks]
+    samples = [[task.root / file for file in records[task.title]["samples"]] for task in tasks]
     if tasks[0].item.is_still:
         label = "  |  ".join([Path(name).name, *(task.variant for task in tasks)])
         yield Row(label, _as_footage([*footage.files, *(files[0] for files in samples)]))

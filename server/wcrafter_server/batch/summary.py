@@ -4,12 +4,12 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from wcrafter_addon.core.base.errors import EXPECTED, describe
 from wcrafter_addon.core.base.files import write_document
 
 from ..base.console import say
-from ..base.failures import EXPECTED, describe
-from ..service.process import Outcome
 from .plan import BatchPlan
+from .runners import Outcome
 from .sheet import write_sheet
 
 VERSION = 1
@@ -69,6 +69,6 @@ def _write_sheet(plan: BatchPlan, outcomes: dict[str, Outcome], path: Path) -> N
 
 def _entry(outcome: Outcome) -> dict[str, Any]:
     if outcome["state"] != "done":
-        return {"state": "failed", "error": outcome["error"]}
+        return {"state": "failed", **{key: outcome[key] for key in ("error", "code", "fields")}}
     record = outcome["result"]
     return {"state": "kept" if record["kept"] else "rendered", **{key: record[key] for key in _SUMMARISED}}

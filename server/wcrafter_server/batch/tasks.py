@@ -1,68 +1,84 @@
 """One task of a batch: render into a staging folder, then deliver the frames and their labels."""
 
 import shutil
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import asdict
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from pydantic import TypeAdapter
-
-from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.base.errors import EXPECTED, WCrafterError, describe
 from wcrafter_addon.core.base.files import read_document, write_document
 from wcrafter_addon.core.base.frames import parse_frames
+from wcrafter_addon.core.base.outputs import refuse_footage
 from wcrafter_addon.core.base.progress import Progress
-from wcrafter_addon.core.passes import Passes
-from wcrafter_addon.core.presets import load_preset, parse_settings
-from wcrafter_addon.core.shot import INDEX
+from wcrafter_addon.core.base.sequences import IMAGE_SUFFIXES
 
-from ..base.cache import key_of
 from ..media import open_footage
 from ..media.contact_sheet import spread
 from ..media.images import WRITTEN_TYPES
 from ..media.movie_writer import MOVIE_FORMATS
-from ..media.patterns import IMAGE_SUFFIXES
-from ..pipeline.manifests import relocated
-from ..pipeline.sources import Source, open_source
-from ..pipeline.takes import Take, simulated, write_take
-from .blend import render_blend
-from .plan import WORK, BatchTask
+from ..pipeline.checks import check_request
+from ..pipeline.manifests import extras_folder, relocated
+from ..pipeline.sources import BadSource, Source, of_the_source, open_source
+from ..pipeline.takes import run
+from .blend import check_blend, render_blend
+from .plan import WORK, BatchPlan, BatchTask
+from .runners import Outcome, failure
 from .sheet import COLUMNS
+from .signatures import signature_of
 
 VERSION = 1
 SET_ASIDE = "set-aside"
-_NOT_OF_THE_RESULT = ("output", "item", "preset", "blender", "overwrite")
-_TASK_READER = TypeAdapter(BatchTask)
 
 
-class BadShot(WCrafterError):
-    """The shot cannot be read or solved, so its other variants are not tried."""
-
-
-@contextmanager
-def _of_the_shot() -> Iterator[None]:
+def outcome_of(task: dict[str, Any], progress: Progress) -> Outcome:
+    """What a worker is called with."""
     try:
-        yield
-    except WCrafterError as error:
-        raise BadShot(error) from None
+        record = run_task(BatchTask.from_json(task), progress)
+    except BadSource as error:
+        return failure("bad_shot", error.message)
+    return {"state": "done", "result": {key: value for key, value in record.items() if key != "files"}}
 
 
-def run_request(request: dict[str, Any], progress: Progress) -> dict[str, Any]:
-    record = run_task(_TASK_READER.validate_python(request), progress)
-    return {key: value for key, value in record.items() if key != "files"}
+def foreseen_failures(plan: BatchPlan) -> dict[str, str]:
+    """By title, why takes would fail on any machine. Footage is opened, but nothing is solved or written."""
+    failures: dict[str, str] = {}
+    for tasks in plan.tasks:
+        try:
+            source = _open(tasks[0])
+        except EXPECTED as error:
+            failures |= {task.title: str(describe(error)) for task in tasks}
+            continue
+        for task in tasks:
+            try:
+                if source:
+                    check_request(task.spec, source)
+            except WCrafterError as error:
+                failures[task.title] = str(error)
+    return failures
+
+
+@of_the_source()
+def _open(task: BatchTask) -> Source | None:
+    """None for a .blend file."""
+    if task.item.error:
+        raise WCrafterError(task.item.error)
+    if task.is_blend:
+        check_blend(task)
+        return None
+    source = open_source(task.spec)
+    _check_labels(task, source)
+    return source
 
 
 def run_task(task: BatchTask, progress: Progress) -> dict[str, Any]:
     """Returns the take's record, with "kept" true if it was there already."""
-    if task.item.error:
-        raise BadShot(task.item.error)
-    root = Path(task.output)
-    frames = parse_frames(task.frames) if task.frames else None
-    with _of_the_shot():
-        source = None if task.is_blend else open_source(Path(task.item.source), frames, task.reading)
-    signature, record_file = _signature(task, source), root / WORK / "records" / f"{task.title}.json"
+    root, source = task.root, _open(task)
+    signature, record_file = (
+        signature_of(task, source, progress),
+        root / WORK / "records" / f"{task.title}.json",
+    )
     old = read_document(record_file, VERSION, "batch record") if record_file.exists() else {"files": {}}
     intact = {name for name, size in old["files"].items() if _size(root / name) == size}
     is_current = old.get("signature") == signature
@@ -71,8 +87,6 @@ def run_task(task: BatchTask, progress: Progress) -> dict[str, Any]:
     kept = intact if is_current else set()
     _refuse_in_the_way(task, source, set(old["files"]) - kept)
     if source:
-        with _of_the_shot():
-            _check_labels(task, source)
         planned = _destinations(task, source, _ending(task, source), source.frames)
         _refuse_in_the_way(task, source, {f"{task.variant}/{name}" for name in planned.values()} - kept)
 
@@ -80,13 +94,19 @@ def run_task(task: BatchTask, progress: Progress) -> dict[str, Any]:
     with TemporaryDirectory(dir=root / WORK / "staging") as folder:
         stem = "####" if _is_images(task, source) else "take"
         staged = Path(folder, "take", stem + _ending(task, source))
-        manifest = _render(task, source, staged, progress)
+        manifest = (
+            run(replace(task.spec, output=staged), progress)
+            if source
+            else render_blend(task, staged, progress)
+        )
         files, record = _gather(task, source, staged, manifest)
         _refuse_in_the_way(task, source, set(files) - kept)
         for name in set(old["files"]) - kept:
             (root / name).unlink(missing_ok=True)
         # The record goes first: after a kill, it tells a rerun which files are the batch's own.
         sizes = {name: _size(root / name if name in kept else file) for name, file in files.items()}
+        # Taken again, since the render may have fetched weights that had no revision yet.
+        signature = signature_of(task, source, progress) if task.spec.look.allow_download else signature
         record = {**record, "signature": signature, "files": sizes}
         write_document(record_file, VERSION, record)
         for name, file in files.items():
@@ -94,21 +114,6 @@ def run_task(task: BatchTask, progress: Progress) -> dict[str, Any]:
                 (root / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.move(file, root / name)
     return {**record, "kept": False}
-
-
-def _signature(task: BatchTask, source: Source | None) -> str:
-    """Changes with anything that changes the take."""
-    settings = {name: value for name, value in asdict(task).items() if name not in _NOT_OF_THE_RESULT}
-    files = [Path(label) for labels in task.item.labels.values() for label, _ in labels]
-    files += [Path(name) for name in (task.look.anchor, task.look.models) if Path(name).is_file()]
-    if source is None or source.given_shot:
-        files.append(
-            source.given_shot.folder / INDEX if source and source.given_shot else Path(task.item.source)
-        )
-    stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-    preset = task.preset and load_preset(task.preset)
-    weather = preset and (preset.settings, preset.stack)
-    return key_of(settings, weather, stamps, source and source.footage.fingerprint)
 
 
 def _ending(task: BatchTask, source: Source | None) -> str:
@@ -157,25 +162,11 @@ def _check_labels(task: BatchTask, source: Source) -> None:
                 )
 
 
-def _render(task: BatchTask, source: Source | None, staged: Path, progress: Progress) -> dict[str, Any]:
-    if source is None:
-        return render_blend(task, staged, progress)
-    preset = load_preset(task.preset or "").overridden(parse_settings(task.settings))
-    take = Take(staged, task.engine, task.look, notes={"preset": task.preset, "set": task.settings})
-    make_passes = simulated(source, preset, task.seed or 0)
-
-    def solved_beside_the_output(_: Path, progress: Progress) -> list[Passes]:
-        with _of_the_shot():
-            return make_passes(Path(task.output, WORK, "shots"), progress)
-
-    return write_take(take, source, solved_beside_the_output, progress)
-
-
 def _gather(
     task: BatchTask, source: Source | None, staged: Path, manifest: dict[str, Any]
 ) -> tuple[dict[str, Path], dict[str, Any]]:
     """The staged files by their place in the output folder, and what the summary says of them."""
-    root, frames = Path(task.output), parse_frames(manifest["frames"])
+    root, frames = task.root, parse_frames(manifest["frames"])
     shots, frame_files = (manifest, *manifest["after_cuts"]), _frame_files(source)
     drift = {number: moved for shot in shots for number, moved in shot["details"].get("drift", {}).items()}
     files: dict[str, Path] = {}
@@ -194,7 +185,7 @@ def _gather(
         files[placed[number]] = staged.with_name(staged.name.replace("####", f"{number:04d}"))
 
     staged_manifest, manifest_name = Path(manifest["manifest"]), f"manifests/{task.title}.json"
-    extras, extras_name = staged_manifest.with_suffix(".files"), f"manifests/{task.title}.files"
+    extras, extras_name = extras_folder(staged_manifest), f"manifests/{task.title}.files"
     files |= {
         f"{extras_name}/{f.relative_to(extras).as_posix()}": f for f in extras.rglob("*") if f.is_file()
     }
@@ -209,6 +200,7 @@ def _gather(
 
     return files, {
         **{key: manifest[key] for key in ("engine", "engine_reason", "warnings", "set_aside", "footage")},
+        "colour_space": manifest["footage_options"]["colour_space"],
         "frames": len(frames),
         "unlabelled": unlabelled,
         "manifest": manifest_name,
@@ -219,12 +211,14 @@ def _gather(
 
 def _refuse_in_the_way(task: BatchTask, source: Source | None, names: Iterable[str]) -> None:
     labels = {Path(label).resolve() for labels in task.item.labels.values() for label, _ in labels}
-    for path in filter(Path.exists, (Path(task.output, name) for name in sorted(names))):
-        if path.resolve() in labels or (source and source.footage.holds(path)):
-            raise WCrafterError(f"{path} is the footage or its label, which is never overwritten.")
+    paths = list(filter(Path.exists, (task.root / name for name in sorted(names))))
+    refuse_footage(paths, source.footage.files if source else ())
+    for path in paths:
+        if path.resolve() in labels:
+            raise WCrafterError(f"{path} is a label of the footage, which is never overwritten.")
         if not task.overwrite:
             raise WCrafterError(
-                f"{path} exists, and is not what this footage and these settings made. "
+                f"{path} exists, and is not what this footage and these settings made with this WCrafter. "
                 "Move it away, or pass --overwrite."
             )
 

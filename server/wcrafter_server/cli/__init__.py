@@ -1,15 +1,16 @@
 """The `wcrafter` command. Its modules import their libraries only when they run, so that help is quick."""
 
-import signal
 import sys
 from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from .. import release
+from wcrafter_addon.core.base.children import unwind_on_sigterm
+from wcrafter_addon.core.base.errors import EXPECTED, describe
+from wcrafter_addon.core.base.release import release
+
 from ..base.console import say
-from ..base.failures import EXPECTED, describe
 
 # Each is `module:function`, in the order of the work.
 COMMANDS = {
@@ -65,8 +66,7 @@ def main(arguments: list[str] | None = None) -> None:
         app.command(name)(getattr(import_module(module, __name__), function))
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
-    # Farms end a task with SIGTERM. As Ctrl-C does, it unwinds the work and so removes its drafts.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    unwind_on_sigterm()
     try:
         app(arguments, prog_name="wcrafter", windows_expand_args=False)
     except EXPECTED as error:

@@ -1,19 +1,17 @@
 """The commands that put weather on one shot. None of them needs a server."""
 
 import json
-import re
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from wcrafter_addon.core.base.errors import WCrafterError
-from wcrafter_addon.core.protocol import DiffusionOptions, EngineName, FootageOptions
+from wcrafter_addon.core.protocol import DiffusionOptions, EngineName, FootageOptions, WeatherOptions
 
-from ..base.console import progress_bar, say
-from .options import Overwrite, WeatherOptions, with_option_groups
+from ..base.console import progress_bar, say, warner
+from .options import Overwrite, with_option_groups
 
-MAX_PASS_SIDE = 16384
+_PUT_RIGHT_BY_ADJUST = {"level_unsure", "own_focal_length"}
 
 FootageOrShot = Annotated[
     Path,
@@ -41,20 +39,21 @@ def render(
     look: DiffusionOptions,
 ) -> None:
     """Put weather on footage or on a solved shot."""
-    preset, frames = weather.load(), weather.frame_range()
-
     from wcrafter_addon.core.base.stage_clock import format_duration
+    from wcrafter_addon.core.shot import is_shot
 
-    from ..pipeline.sources import open_source
-    from ..pipeline.takes import Take, simulated, write_take
+    from ..pipeline.spec import TakeSpec
+    from ..pipeline.takes import run
 
-    opened = open_source(source, frames, reading)
-    _warn(preset.missed_keys(opened.all_frames))
-    take = Take(output, engine, look, layers, overwrite, {"preset": weather.preset, "set": weather.set or []})
+    warn = warner()
     with progress_bar() as progress:
-        manifest = write_take(take, opened, simulated(opened, preset, weather.seed), progress)
-    _warn(manifest["warnings"])
-    if not opened.given_shot and any("wcrafter adjust" in warning for warning in manifest["warnings"]):
+        manifest = run(
+            TakeSpec(source, output, weather, reading, engine, look, layers, overwrite), progress, warn
+        )
+    warn(*manifest["warnings"])
+    # Where the footage has cuts, a shot's notice is the cause of one that names its frames.
+    codes = {notice["fields"].get("cause", notice)["code"] for notice in manifest["notices"]}
+    if not is_shot(source) and codes & _PUT_RIGHT_BY_ADJUST:
         say("To adjust the solve, first make it a shot with `wcrafter solve`, and then render that shot.")
     print(f"Engine: {manifest['engine']} ({manifest['engine_reason'].rstrip('.')}).")
     print(f"Wrote {output}, frames {manifest['frames']}, in {format_duration(manifest['seconds']['total'])}.")
@@ -72,20 +71,19 @@ def passes(
     weather: WeatherOptions,
 ) -> None:
     """Write a shot's control, depth and particle passes."""
-    from wcrafter_addon.core.base.frames import format_frames, frames_within
+    from wcrafter_addon.core.base.frames import format_frames, parse_frames, parse_size
     from wcrafter_addon.core.pass_files import write_pass_images
     from wcrafter_addon.core.passes import simulate_passes
+    from wcrafter_addon.core.presets import timeline_of
     from wcrafter_addon.core.shot import open_shot
 
-    pixels = None if size is None else _parse_size(size)
-    opened = open_shot(shot)
-    frames = frames_within(weather.frame_range(), opened.frames, "shot")
-    preset = weather.load()
-    _warn(preset.missed_keys(opened.frames))
-    simulated = simulate_passes(opened, preset.timeline(opened.frames, weather.seed), frames)
+    pixels, opened = None if size is None else parse_size(size), open_shot(shot)
+    frames = None if weather.frames is None else parse_frames(weather.frames)
+    simulated = simulate_passes(opened, timeline_of(weather, opened.frames), frames)
+    warner()(*simulated.timeline.warnings)
     with progress_bar() as progress:
         write_pass_images(simulated, output, pixels, progress, overwrite)
-    print(f"Wrote the passes of frames {format_frames(frames)} to {output}.")
+    print(f"Wrote the passes of frames {format_frames(simulated.frames)} to {output}.")
 
 
 @with_option_groups
@@ -99,28 +97,10 @@ def anchor(
     look: DiffusionOptions,
 ) -> None:
     """Make first frames to approve, for the diffusion engine."""
-    preset, frames = weather.load(), weather.frame_range()
+    from ..pipeline.spec import TakeSpec
+    from ..pipeline.takes import run_anchors
 
-    from ..pipeline.sources import open_source
-    from ..pipeline.takes import simulated, write_anchors
-
-    opened = open_source(source, frames, reading)
-    _warn(preset.missed_keys(opened.all_frames))
     with progress_bar() as progress:
-        made = write_anchors(output, count, look, opened, simulated(opened, preset, weather.seed), progress)
-    _warn(made.pop("warnings"))
+        made = run_anchors(TakeSpec(source, output, weather, reading, "diffusion", look), count, progress)
+    warner()(*made.pop("warnings"))
     print(json.dumps(made, indent=1, ensure_ascii=False))
-
-
-def _warn(warnings: list[str]) -> None:
-    for warning in warnings:
-        say(f"Warning: {warning}")
-
-
-def _parse_size(text: str) -> tuple[int, int]:
-    match = re.fullmatch(r"\s*(\d+)\s*x\s*(\d+)\s*", text.lower())
-    if not match or not all(0 < int(side) <= MAX_PASS_SIDE for side in match.groups()):
-        raise WCrafterError(
-            f"{text!r} is not a size. Write WxH, such as 832x480, up to {MAX_PASS_SIDE} a side."
-        )
-    return int(match[1]), int(match[2])

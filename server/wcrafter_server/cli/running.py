@@ -24,16 +24,17 @@ def batch(
     ] = False,
 ) -> None:
     """Render many shots by presets, seeds and sweeps. A rerun does only what is missing."""
-    from ..batch.plan import missing_shots, read_plan
+    from ..batch.plan import read_plan
     from ..batch.run import run_batch
 
     plan = read_plan(job_file, overwrite)
     if dry_run:
+        from ..batch.tasks import foreseen_failures
+
         print(*(task.title for tasks in plan.tasks for task in tasks), sep="\n")
-        if faults := missing_shots(plan):
-            raise WCrafterError(
-                f"{len(faults)} of {len(plan.tasks)} shots would fail. {' '.join(faults[:5])}"
-            )
+        if failures := foreseen_failures(plan):
+            causes = " ".join(list(dict.fromkeys(failures.values()))[:5])
+            raise WCrafterError(f"{len(failures)} of {plan.task_count} takes would fail. {causes}")
     elif not run_batch(plan, workers, ray):
         raise Exit(1)
 
@@ -79,7 +80,9 @@ def jobs(
 
 def cache(clear: Annotated[bool, Option("--clear", help="Evict all that is not in use.")] = False) -> None:
     """Show the size of the cache of solves and anchors."""
-    from ..base.cache import cache_folder, limit_bytes, trim
+    from wcrafter_addon.core.base.home import cache_folder
+
+    from ..base.cache import limit_bytes, trim
 
     limit = limit_bytes()
     print(f"{cache_folder()} holds {trim(-1 if clear else limit) / 1e9:.2f} of {limit / 1e9:g} GB.")

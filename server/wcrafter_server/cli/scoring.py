@@ -38,6 +38,7 @@ def score(
     """Measure a take against its footage, and show them side by side."""
     from wcrafter_addon.core.base.errors import WCrafterError
     from wcrafter_addon.core.base.frames import format_frames, parse_frames
+    from wcrafter_addon.core.base.outputs import refuse_inside_cache
 
     from ..base.console import progress_bar, say
     from ..engines.diffusion.vlm import load_vlm
@@ -51,6 +52,7 @@ def score(
     if kind := weather or pair.weather:
         texts = texts or (CLEAR_TEXT, WEATHER_TEXTS[kind])
     if sheet:
+        refuse_inside_cache(sheet)
         for each in (pair.footage, pair.take):
             check_output(sheet, each, each.frames[:1], overwrite=overwrite)
         rows = [

@@ -1,12 +1,15 @@
 """`wcrafter solve`, `import`, `export` and `adjust`. Imports are lazy so that help is quick."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from wcrafter_addon.core.base.errors import WCrafterError
 from wcrafter_addon.core.base.frames import format_frames
+from wcrafter_addon.core.protocol import FootageOptions, SolveRequest
+
+from .options import Overwrite, with_option_groups
 
 if TYPE_CHECKING:
     from wcrafter_addon.core.shot import Shot
@@ -18,33 +21,27 @@ CameraHeight = Annotated[
 ]
 FocalLength = Annotated[float | None, Option(metavar="MM", help="The focal length, on a 36 mm wide sensor.")]
 Rate = Annotated[float | None, Option(metavar="N", help="The frame rate, where the source has none.")]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace the output if it exists.")]
+ColourSpace = Annotated[
+    str | None, Option(metavar="NAME", help="The footage's colour space, where its tags do not say.")
+]
 
 
+@with_option_groups
 def solve(
     footage: Annotated[
         Path, Argument(help="A movie, a still, a folder of frames or a name.####.exr pattern.")
     ],
     output: NewShot,
-    solver: Annotated[
-        Literal["auto", "da3", "classical"], Option(help="auto takes Depth Anything 3 where it can run.")
-    ] = "auto",
-    camera_height: CameraHeight = None,
-    focal_mm: FocalLength = None,
     frames: Annotated[str | None, Option(metavar="A-B", help="Solve only these frames.")] = None,
-    fps: Rate = None,
-    colour_space: Annotated[str | None, Option(help="The footage's colour space.")] = None,
     overwrite: Overwrite = False,
+    *,
+    reading: FootageOptions,
 ) -> None:
     """Find the cameras, depth and gravity of footage."""
-    from wcrafter_addon.core.protocol import SolveRequest
-
     from ..base.console import progress_bar
     from ..solve import solve_shot
 
-    request = SolveRequest(
-        str(footage), str(output), solver, camera_height, focal_mm, frames, fps, colour_space, overwrite
-    )
+    request = SolveRequest(str(footage), str(output), frames, overwrite, **vars(reading))
     with progress_bar() as progress:
         shot = solve_shot(request, progress)
     _describe(shot)
@@ -61,6 +58,7 @@ def import_(
     camera_height: CameraHeight = None,
     metric: Annotated[bool, Option("--metric", help="The source is in metres.")] = False,
     fps: Rate = None,
+    colour_space: ColourSpace = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Make a shot from another tool's reconstruction."""
@@ -68,7 +66,9 @@ def import_(
     from ..solve.imports.importing import import_shot
 
     with progress_bar() as progress:
-        shot = import_shot(source, output, footage, depth, camera_height, metric, fps, overwrite, progress)
+        shot = import_shot(
+            source, output, footage, depth, camera_height, metric, fps, overwrite, progress, colour_space
+        )
     _describe(shot)
 
 
@@ -94,14 +94,23 @@ def adjust(
     ] = None,
     frame: Annotated[int | None, Option(help="The frame of --horizon. Default: the first.")] = None,
     up: Annotated[str | None, Option(metavar="X,Y,Z", help="True up, in the shot's present world.")] = None,
+    footage: Annotated[
+        Path | None, Option(metavar="PATH", help="Accept this as its footage: moved, or regraded.")
+    ] = None,
+    colour_space: ColourSpace = None,
 ) -> None:
-    """Show a shot's report, or correct its scale, level or lens."""
+    """Show a shot's report, or correct its scale, level, lens or footage."""
     from wcrafter_addon.core.shot import open_shot
 
+    from ..base.console import progress_bar
     from ..solve.adjusting import adjust_shot
 
     line, direction = _numbers(horizon, "--horizon", "X1,Y1,X2,Y2"), _numbers(up, "--up", "X,Y,Z")
-    _describe(adjust_shot(open_shot(shot), camera_height, focal_mm, line, frame, direction))
+    with progress_bar() as progress:
+        adjusted = adjust_shot(
+            open_shot(shot), camera_height, focal_mm, line, frame, direction, footage, colour_space, progress
+        )
+    _describe(adjusted)
 
 
 def _numbers(text: str | None, option: str, form: str) -> list[float] | None:
@@ -117,12 +126,12 @@ def _numbers(text: str | None, option: str, form: str) -> list[float] | None:
 
 
 def _describe(shot: "Shot") -> None:
-    from ..base.console import say
+    from ..base.console import warner
 
     report = shot.report
     print(f"{shot.folder}: frames {format_frames(shot.frames)}, {shot.size[0]}x{shot.size[1]}")
-    for name, value in {"solver": report.solver, "depth": report.depth_source, **report.findings}.items():
+    facts = {"footage": shot.footage, "colour_space": shot.colour_space, "solver": report.solver}
+    for name, value in {**facts, "depth": report.depth_source, **report.findings}.items():
         if value is not None:
             print(f"  {name.replace('_', ' '):<22} {', '.join(value) if isinstance(value, list) else value}")
-    for warning in report.warnings:
-        say(f"Warning: {warning}")
+    warner()(*report.warnings)

@@ -12,6 +12,9 @@ from wcrafter_addon.core.protocol import DiffusionOptions
 
 from ..media import Footage
 
+# What an engine may leave in `Rendering.extras`. A take that replaces this one removes them.
+EXTRA_FILES = ("**/anchor.png", "**/reference.png", "**/generated.*.mp4")
+
 
 @dataclass(frozen=True)
 class Rendering:

@@ -4,11 +4,19 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from wcrafter_addon.core.protocol import DiffusionOptions, EngineName
-from wcrafter_addon.core.shot import Shot
+from wcrafter_addon.core.shot.report import DepthSource
 
 if TYPE_CHECKING:
     from .base import Engine
     from .diffusion.engine import DiffusionEngine
+
+
+def check_look(asked: EngineName, look: DiffusionOptions) -> None:
+    """What is wrong on any machine, such as a misspelt model set."""
+    if asked != "physical":
+        from .diffusion.availability import candidate_sets
+
+        candidate_sets(look)
 
 
 def check_engine(asked: EngineName, look: DiffusionOptions, video: bool = True) -> None:
@@ -19,15 +27,25 @@ def check_engine(asked: EngineName, look: DiffusionOptions, video: bool = True) 
         check(look, video)
 
 
-def choose_engine(asked: EngineName, look: DiffusionOptions, shots: list[Shot]) -> tuple[str, str]:
+def choose_engine(asked: EngineName, look: DiffusionOptions, depths: list[DepthSource]) -> tuple[str, str]:
     """The engine's name and the reason. One that was asked for by name is never swapped for the other."""
     if asked != "auto":
         return asked, "it was asked for"
     from .diffusion import unavailable
 
-    if obstacle := next(filter(None, (unavailable(look, shot) for shot in shots)), None):
+    if obstacle := next(filter(None, (unavailable(look, depth) for depth in depths)), None):
         return "physical", obstacle
     return "diffusion", "there are a GPU, the weights and depth good enough to steer it"
+
+
+def engine_recipe(asked: EngineName, look: DiffusionOptions, depth: DepthSource) -> object:
+    """The engine and the weights that would render such a shot on this machine; for cache keys."""
+    engine = choose_engine(asked, look, [depth])[0]
+    if engine == "physical":
+        return engine
+    from .diffusion.availability import models_in_use
+
+    return models_in_use(look)
 
 
 def free_gpu() -> None:

@@ -7,7 +7,8 @@ from heapq import merge
 import av
 from av.container import InputContainer, OutputContainer
 
-from .movie import Movie, open_container
+from .containers import open_container
+from .movie import Movie
 
 _PLAYS_ANYWHERE = ("aac", "mp3", "ac3", "eac3", "alac")
 _AAC_RATES = (8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000, 88200, 96000)

@@ -29,6 +29,7 @@ class Colour:
     to_linear: Conversion
     from_linear: Conversion
     is_linear: bool = False
+    recipe: str = ""  # tells apart two configs' spaces of one name
 
     def to_display(self, pixels: Array) -> Array:
         return np.clip(pixels if self is SRGB else _linear_to_srgb(self.to_linear(pixels)), 0, 1)
@@ -96,9 +97,8 @@ def named_colour(name: str) -> Colour:
             if space := config.getColorSpace(name.strip()):
                 white = _HDR_WHITE if space.getEncoding() == "hdr-video" else 1.0
                 between = ocio.Config.GetProcessorFromConfigs
-                to_linear = _processed(
-                    between(config, space.getName(), built_in, _LINEAR_REC709), 1.0, 1 / white
-                )
+                processor = between(config, space.getName(), built_in, _LINEAR_REC709)
+                to_linear = _processed(processor, 1.0, 1 / white)
                 # Measured, as not every config labels its linear spaces: Blender's does not.
                 dim, bright = to_linear(np.array([[[0.2] * 3, [0.8] * 3]]))[0]
                 return Colour(
@@ -106,6 +106,7 @@ def named_colour(name: str) -> Colour:
                     to_linear,
                     _processed(between(built_in, _LINEAR_REC709, config, space.getName()), white, 1.0),
                     is_linear=np.allclose(4 * dim, bright, rtol=1e-3),
+                    recipe=processor.getCacheID(),
                 )
     except (ocio.Exception, ocio.ExceptionMissingFile) as error:
         reason = " ".join(str(error).split())

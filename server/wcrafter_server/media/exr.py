@@ -10,7 +10,7 @@ import OpenEXR
 
 from wcrafter_addon.core.base.arrays import Array, Size
 from wcrafter_addon.core.base.errors import WCrafterError
-from wcrafter_addon.core.base.files import whole
+from wcrafter_addon.core.base.outputs import whole
 
 from .footage import refuse_too_large
 
@@ -88,7 +88,7 @@ def exr_colour_space(attributes: Mapping[str, Any], path: Path) -> str:
     for known, name in _SPACES.items():
         if np.allclose(red, known, atol=0.002):
             return name
-    raise WCrafterError(f"{path} has primaries that WCrafter does not know. Name them with --colour-space.")
+    raise WCrafterError.coded("unknown_primaries", path=path)
 
 
 def write_exr(path: Path, layers: Mapping[str, Array], attributes: Mapping[str, Any]) -> None:

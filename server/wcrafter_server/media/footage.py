@@ -1,11 +1,9 @@
 """What movies, stills and sequences have in common."""
 
-import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,10 +50,31 @@ class Footage(ABC):
     colour: Colour
     sample_type: str  # numpy's name for what holds a value without loss: uint8, uint16, float16 or float32
     has_alpha: bool
+    named_space: str | None = field(default=None, kw_only=True)  # where the tags did not decide `colour`
+    # The fingerprints that frames must have when they are read, as their shot recorded them.
+    expected: dict[int, str] = field(default_factory=dict, kw_only=True)
 
     @abstractmethod
     def _decode(self, numbers: list[int]) -> Iterator[Array]:
         """Upright RGB or RGBA pictures; integers span their type's range."""
+
+    @abstractmethod
+    def fingerprint(self, number: int) -> str:
+        """Of the stored bytes that make that frame. Asking in order is quickest."""
+
+    @property
+    def interpretation(self) -> tuple[object, ...]:
+        """All that decides the pictures besides the frames' own bytes."""
+        return self.frames, self.fps, self.pixel_aspect, self.colour.name, self.colour.recipe
+
+    def verify(self, number: int) -> None:
+        if number in self.expected and self.fingerprint(number) != self.expected[number]:
+            raise WCrafterError.coded("footage_changed", frame=number, footage=self.path)
+
+    def _pictures(self, numbers: list[int]) -> Iterator[tuple[int, Array]]:
+        for picture, number in zip(self._decode(numbers), numbers, strict=True):
+            self.verify(number)
+            yield number, picture
 
     def _checked(self, numbers: Iterable[int] | None) -> list[int]:
         wanted = list(self.frames if numbers is None else map(int, numbers))
@@ -64,45 +83,17 @@ class Footage(ABC):
         return wanted
 
     def read(self, frames: range | None = None) -> Iterator[Frame]:
-        numbers = self._checked(frames)
-        for picture, number in zip(self._decode(numbers), numbers, strict=True):
+        for number, picture in self._pictures(self._checked(frames)):
             pixels, alpha = split_alpha(picture)
             yield Frame(number, as_float(pixels), None if alpha is None else as_float(alpha))
 
     def previews(self, size: Size, numbers: Iterable[int] | None = None) -> Iterator[Array]:
         """uint8 RGB as a display would show it, for solvers and models."""
         filter_ = cv2.INTER_AREA if size[0] <= self.size[0] else cv2.INTER_CUBIC
-        for picture in self._decode(self._checked(numbers)):
+        for _, picture in self._pictures(self._checked(numbers)):
             pixels = split_alpha(picture)[0]
             if pixels.dtype == "uint8" and self.colour.name == "sRGB":
                 yield cv2.resize(pixels, size, interpolation=filter_)
             else:
                 small = cv2.resize(as_float(pixels), size, interpolation=filter_)
                 yield as_integers(self.colour.to_display(small), "uint8")
-
-    @cached_property
-    def fingerprint(self) -> str:
-        """Changes when the files, or how they are interpreted, do."""
-        digest = hashlib.sha256(f"{self.frames} {self.fps} {self.colour.name}".encode())
-        for file in self.files:
-            status = file.stat()
-            digest.update(repr((file.name, status.st_size, status.st_mtime_ns)).encode())
-        # Copies often keep their dates, and uncompressed frames all have one size.
-        for file in (self.files[0], self.files[-1]):
-            with file.open("rb") as stream:
-                stream.seek(file.stat().st_size // 2)
-                digest.update(stream.read(1 << 16))
-        return digest.hexdigest()[:32]
-
-    def holds(self, file: Path) -> bool:
-        """Whether `file` is part of this footage, under any name or link."""
-        return file.is_file() and _identity(file) in self._identities
-
-    @cached_property
-    def _identities(self) -> set[tuple[int, int]]:
-        return {_identity(file) for file in self.files}
-
-
-def _identity(file: Path) -> tuple[int, int]:
-    status = file.stat()
-    return status.st_dev, status.st_ino

@@ -10,7 +10,7 @@ import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array
 from wcrafter_addon.core.base.errors import WCrafterError
-from wcrafter_addon.core.base.files import whole
+from wcrafter_addon.core.base.outputs import whole
 
 from .colour import LINEAR, Colour, named_colour, video_colour
 from .exr import exr_colour_space, read_exr, write_exr
@@ -22,6 +22,7 @@ from .video_frames import picture_of
 _TO_RGB = {1: cv2.COLOR_GRAY2RGB, 3: cv2.COLOR_BGR2RGB, 4: cv2.COLOR_BGRA2RGBA}
 _JPEG = (".jpg", ".jpeg")
 _TIFF = (".tif", ".tiff")
+_FFMPEG_CODECS = {".dpx": "dpx", ".tga": "targa"}  # which OpenCV does not read
 # The sample types that each kind of file is written in, shallowest first.
 WRITTEN_TYPES = {
     ".png": ("uint8", "uint16"),
@@ -50,8 +51,8 @@ def load_image(path: Path) -> Image:
     try:
         if suffix == ".exr":
             return Image(*read_exr(path))
-        if suffix == ".dpx":
-            return _by_ffmpeg("dpx", path.read_bytes())
+        if suffix in _FFMPEG_CODECS:
+            return _by_ffmpeg(_FFMPEG_CODECS[suffix], path.read_bytes())
         # Only the colour mode follows a JPEG's orientation tag.
         mode = cv2.IMREAD_COLOR if suffix in _JPEG else cv2.IMREAD_UNCHANGED
         encoded = path.read_bytes()

@@ -1,53 +1,22 @@
 """Footage that is one movie file."""
 
-from bisect import bisect_right
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from functools import cached_property
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 import av
-from av.container import InputContainer
 
 from wcrafter_addon.core.base.arrays import Array
 from wcrafter_addon.core.base.errors import WCrafterError
 
 from .colour import Colour, video_colour
+from .containers import open_video
 from .footage import Footage, refuse_too_large
+from .movie_fingerprints import MovieFingerprints
 from .movie_index import MovieIndex, index_movie
 from .video_frames import ColourTags, Orientation, bits_of, has_alpha, picture_of
-
-# Formats that hold their own pictures. Playlists would have FFmpeg open other files or addresses.
-_CONTAINERS = "mov,matroska,avi,mxf,mpegts,mpeg,mpegvideo,asf,flv,ogg,gif,dv,h264,hevc,m4v,ivf,yuv4mpegpipe"
-# Before version 19, which has no such option, PyAV refuses a movie whose tags are not UTF-8.
-_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
-
-
-def open_container(path: Path) -> InputContainer:
-    # Absolute, so that a colon in the name is not read as a protocol.
-    options = {"format_whitelist": _CONTAINERS}
-    return av.open(str(path.absolute()), "r", container_options=options, **_ANY_TAGS)
-
-
-@contextmanager
-def _video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
-    try:
-        with open_container(path) as container:
-            cover = av.stream.Disposition.attached_pic
-            streams = [stream for stream in container.streams.video if not stream.disposition & cover]
-            if not streams:
-                raise WCrafterError(f"{path} has no pictures in it.")
-            if streams[0].codec_context is None:
-                raise WCrafterError(
-                    f"{path} is in a codec that cannot be decoded. Export it as ProRes or EXR."
-                )
-            yield container, streams[0]
-    except PermissionError:
-        raise WCrafterError(f"{path} cannot be read: permission denied.") from None
-    except av.FFmpegError as error:
-        raise WCrafterError(f"{path} is cut off, damaged or not a movie: {error.strerror}.") from None
 
 
 @dataclass(eq=False)
@@ -57,13 +26,24 @@ class Movie(Footage):
     orientation: Orientation
     timecode: str | None  # of the first frame
 
+    def fingerprint(self, number: int) -> str:
+        return self._fingerprints.at(number - 1)
+
+    @property
+    def interpretation(self) -> tuple[object, ...]:
+        return *super().interpretation, self.tags
+
+    @cached_property
+    def _fingerprints(self) -> MovieFingerprints:
+        return MovieFingerprints(self.path, self.index, bytes(astuple(self.orientation)))
+
     def _decode(self, numbers: list[int]) -> Iterator[Array]:
         frames: Iterator[tuple[int, av.VideoFrame]] = iter(())
         at, frame = -1, None
         for number in numbers:
             wanted = number - 1
-            if frame is None or wanted < at or self._keyframe_before(wanted) > at + 1:
-                frames, at = self._frames_from(self._keyframe_before(wanted)), -1
+            if frame is None or wanted < at or self.index.keyframe_before(wanted) > at + 1:
+                frames, at = self._frames_from(self.index.keyframe_before(wanted)), -1
             while at < wanted:
                 at, frame = next(frames, (len(self.frames), None))
             if frame is None or at != wanted or frame.is_corrupt:
@@ -73,14 +53,10 @@ class Movie(Footage):
                 raise WCrafterError(f"{self.path} changes size at frame {number}. Cut it there.")
             yield picture
 
-    def _keyframe_before(self, place: int) -> int:
-        keyframes = self.index.keyframes or [0]
-        return keyframes[max(0, bisect_right(keyframes, place) - 1)]
-
     def _frames_from(self, keyframe: int) -> Iterator[tuple[int, av.VideoFrame]]:
         """Frames with their places, from the keyframe or earlier."""
         stamps = self.index.stamps
-        with _video(self.path) as (container, stream):
+        with open_video(self.path) as (container, stream):
             stream.thread_type = "AUTO"
             if self.index.keyframes is None:
                 yield from zip(count(), container.decode(stream))
@@ -95,14 +71,14 @@ class Movie(Footage):
                 yield from frames
                 return
         if keyframe:  # containers without an index land late
-            yield from self._frames_from(self._keyframe_before(keyframe - 1))
+            yield from self._frames_from(self.index.keyframe_before(keyframe - 1))
 
 
 def open_movie(path: Path, colour: Colour | None) -> Movie:
-    with _video(path) as (container, stream):
+    with open_video(path) as (container, stream):
         refuse_too_large(path, (stream.width, stream.height))
         index = index_movie(container, stream, path)
-    with _video(path) as (container, stream):
+    with open_video(path) as (container, stream):
         first = next(container.decode(stream), None)
         aspect = float(stream.sample_aspect_ratio or 1)
         timecode = stream.metadata.get("timecode") or container.metadata.get("timecode")

@@ -1,6 +1,6 @@
 """When each of a movie's frames is shown, found without decoding any."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import dropwhile
@@ -25,6 +25,11 @@ class MovieIndex:
     keyframes: list[int] | None
     fps: Fraction  # the average, where it varies
     variable_rate: bool
+    seeks_exactly: bool = False  # to whole packets, as containers with an index of their own do
+
+    def keyframe_before(self, place: int) -> int:
+        keyframes = self.keyframes or [0]
+        return keyframes[max(0, bisect_right(keyframes, place) - 1)]
 
     def seconds(self, place: int) -> Fraction:
         """When a frame begins on the movie's own clock; one place past the last is the movie's end."""
@@ -64,7 +69,9 @@ def index_movie(container: InputContainer, stream: av.VideoStream, path: Path) -
     stamps = sorted(stamp for stamp in shown if stamp >= keys[0])
     time_base = stream.time_base or 1 / nominal
     keyframes = sorted({bisect_left(stamps, key) for key in keys})
-    return MovieIndex(time_base, stamps, keyframes, *_rate(stamps, time_base, nominal))
+    return MovieIndex(
+        time_base, stamps, keyframes, *_rate(stamps, time_base, nominal), kind in ("mov", "matroska")
+    )
 
 
 def _read_through(container: InputContainer, stream: av.VideoStream, path: Path, kind: str) -> list[_Packet]:

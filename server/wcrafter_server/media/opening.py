@@ -4,11 +4,16 @@ from fractions import Fraction
 from pathlib import Path
 
 from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.base.sequences import (
+    IMAGE_SUFFIXES,
+    frames_of_folder,
+    frames_of_pattern,
+    parse_pattern,
+)
 
 from .colour import named_colour
 from .footage import Footage
 from .movie import open_movie
-from .patterns import IMAGE_SUFFIXES, frames_of_folder, frames_of_pattern, parse_pattern
 from .sequence import open_sequence
 
 
@@ -32,6 +37,7 @@ def open_footage(
         footage = open_sequence(path, *frames_of_pattern(pattern, path), colour)
     else:
         raise WCrafterError(f"There is no footage at {path}.")
+    footage.named_space = colour_space or None
     if fps is not None and float(fps) != float(footage.fps):
         footage.fps = exact_rate(fps)
     return footage

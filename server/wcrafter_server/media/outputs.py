@@ -12,8 +12,9 @@ import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array
 from wcrafter_addon.core.base.errors import WCrafterError
-from wcrafter_addon.core.base.files import refuse_existing, whole
 from wcrafter_addon.core.base.frames import frames_within
+from wcrafter_addon.core.base.outputs import refuse_existing, refuse_footage, whole
+from wcrafter_addon.core.base.sequences import parse_pattern
 
 from .colour import HDR_SPACES
 from .exr import write_exr
@@ -21,7 +22,6 @@ from .footage import Footage
 from .images import WRITTEN_TYPES, Image, save_image
 from .movie import Movie
 from .movie_writer import MOVIE_FORMATS, MovieWriter
-from .patterns import parse_pattern
 from .pixels import as_float, as_integers, join_alpha
 from .sequence import Sequence
 
@@ -56,9 +56,9 @@ def check_output(
     try:
         # A name that leads through `..` means one folder by its text, and may mean another through links.
         folders = dict.fromkeys([Path(os.path.normpath(path.parent)), path.parent.resolve()])
-        for file in (folder / each.name for folder in folders for each in files):
-            if footage.holds(file):
-                raise WCrafterError(f"{file} is the footage itself, which is never overwritten.")
+        places = [folder / each.name for folder in folders for each in files]
+        refuse_footage(places, footage.files)
+        for file in places:
             if file.is_dir():
                 raise WCrafterError(f"{file} is a folder. Choose another name.")
             refuse_existing(file, overwrite)
@@ -95,7 +95,7 @@ def open_output(path: Path, footage: Footage, frames: range, *, overwrite: bool 
     with ExitStack() as stack:
         if suffix in MOVIE_FORMATS:
             stack.enter_context(_explained(path))
-            writer = MovieWriter(stack.enter_context(whole(path)), footage, frames)
+            writer = MovieWriter(stack.enter_context(whole(path, overwrite)), footage, frames)
             output = Output(footage, iter(frames), stack.enter_context(writer).write, False)
         else:
             store = partial(_write_frame, footage, dict(zip(frames, files, strict=True)))
@@ -113,7 +113,8 @@ def _explained(path: Path) -> Iterator[None]:
         raise
     except av.FFmpegError as error:
         raise WCrafterError(
-            f"{path} cannot be made from this footage or its sound ({error.strerror}). Try .mov, or frames."
+            f"{path.name} cannot be made from this footage or its sound ({error.strerror}). "
+            "Try .mov, or frames."
         ) from None
 
 

@@ -1,7 +1,7 @@
 """Footage that is one image file a frame."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array
+from wcrafter_addon.core.base.digests import file_digest
 from wcrafter_addon.core.base.errors import WCrafterError
 
 from .colour import Colour
@@ -23,6 +24,12 @@ DEFAULT_FPS = Fraction(24)
 class Sequence(Footage):
     attributes: dict[str, Any]  # the first frame's
     chunks: Chunks
+    _fingerprints: dict[int, str] = field(default_factory=dict, init=False)
+
+    def fingerprint(self, number: int) -> str:
+        if number not in self._fingerprints:
+            self._fingerprints[number] = file_digest(self.files[number - self.frames.start])
+        return self._fingerprints[number]
 
     def _decode(self, numbers: list[int]) -> Iterator[Array]:
         for number in numbers:

@@ -10,12 +10,14 @@ from urllib.parse import urlsplit
 
 from wcrafter_addon.core.base.files import read_document
 from wcrafter_addon.core.base.frames import format_frames
-from wcrafter_addon.core.protocol import DiffusionOptions
+from wcrafter_addon.core.base.messages import Message
+from wcrafter_addon.core.base.release import release
+from wcrafter_addon.core.base.sequences import parse_pattern
+from wcrafter_addon.core.protocol import DEFAULT_PRESET, DiffusionOptions
 
-from .. import release
 from ..engines.base import Rendering
-from ..media.patterns import parse_pattern
 from .sources import Source
+from .spec import TakeSpec
 
 VERSION = 1
 
@@ -29,19 +31,37 @@ def manifest_path(output: Path, frames: range) -> Path:
     return output.absolute().parent / f"{name}.json"
 
 
+def extras_folder(manifest_file: Path) -> Path:
+    """For the engine's own files, such as the anchor."""
+    return manifest_file.with_suffix(".files")
+
+
 def read_manifest(path: Path) -> Manifest:
     return {"version": VERSION, **read_document(path, VERSION, "manifest")}
 
 
-def make_manifest(output: Path, source: Source, renderings: Sequence[Rendering], **facts: Any) -> Manifest:
+def make_manifest(
+    spec: TakeSpec,
+    source: Source,
+    renderings: Sequence[Rendering],
+    engine: str,
+    reason: str,
+    seconds: dict[str, float],
+) -> Manifest:
     """There is one rendering for each shot between the footage's cuts."""
-    first = renderings[0]
+    first, output, weather = renderings[0], spec.output, spec.weather
     shots = [_of_the_shot(rendering) for rendering in renderings]
-    warnings = [
-        warning if len(renderings) == 1 else f"Frames {shot['frames']}: {warning}"
+    warnings: list[str] = [*first.passes.timeline.warnings]
+    warnings += [
+        each
+        if len(renderings) == 1
+        else Message.coded("about", subject=f"Frames {shot['frames']}", cause=Message.of(each))
         for shot, rendering in zip(shots, renderings, strict=True)
-        for warning in (*rendering.passes.shot.report.warnings, *rendering.warnings)
+        for each in (*rendering.passes.shot.report.warnings, *rendering.warnings)
     ]
+    if spec.engine == "auto" and engine == "physical" and spec.look != DiffusionOptions():
+        warnings.append("The look's settings are for the diffusion engine, and were not used.")
+    warnings = list(dict.fromkeys(warnings))
     return plain(
         {
             "version": VERSION,
@@ -54,11 +74,18 @@ def make_manifest(output: Path, source: Source, renderings: Sequence[Rendering],
             "fps": source.footage.fps,
             "footage": source.footage.path.absolute(),
             "footage_options": asdict(source.options),
-            **facts,
+            "layers": spec.layers and spec.layers.absolute(),
+            "engine": engine,
+            "engine_reason": reason,
+            "engine_notice": Message.of(reason).to_json(),
+            "seconds": {stage: round(spent, 3) for stage, spent in seconds.items()},
+            **({"preset": weather.preset or DEFAULT_PRESET, "set": weather.set or []} if weather else {}),
+            **({"job": spec.job} if spec.job else {}),
             "seed": first.passes.timeline.seed,
             "look": _without_keys(first.look),
             "models": next(filter(None, (each.record.get("models") for each in renderings)), []),
-            "warnings": list(dict.fromkeys(warnings)),
+            "warnings": warnings,
+            "notices": [Message.of(warning).to_json() for warning in warnings],
             "shot": shots[0]["shot"],
             "details": shots[0]["details"],
             "after_cuts": shots[1:],
@@ -69,8 +96,16 @@ def make_manifest(output: Path, source: Source, renderings: Sequence[Rendering],
 
 def relocated(manifest: Manifest, old: Path, new: Path) -> Manifest:
     """The manifest once the files that it names have moved."""
-    before, after = (json.dumps(str(path))[1:-1] for path in (old, new))
-    return dict(json.loads(json.dumps(manifest).replace(before, after)))
+
+    def moved(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: moved(each) for name, each in value.items()}
+        if isinstance(value, list):
+            return [moved(each) for each in value]
+        is_inside = isinstance(value, str) and Path(value).is_relative_to(old)
+        return str(new / Path(value).relative_to(old)) if is_inside else value
+
+    return dict(moved(manifest))
 
 
 def plain(content: dict[str, Any]) -> dict[str, Any]:
@@ -85,6 +120,8 @@ def _of_the_shot(rendering: Rendering) -> dict[str, Any]:
         "frames": format_frames(rendering.passes.frames),
         "shot": {
             "folder": shot.folder,
+            "identity": shot.identity,
+            "made_by": shot.made_by,
             "solver": shot.report.solver,
             "depth_source": shot.report.depth_source,
             "solver_to_world": shot.solver_to_world,

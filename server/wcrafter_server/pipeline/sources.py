@@ -1,100 +1,98 @@
-"""What a take is made from: footage with its shot, which is solved on first use if it was not given."""
+"""What a take is made from: footage, with its shot and its passes where those were given."""
 
-import os
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from filelock import FileLock
-
-from wcrafter_addon.core.base.errors import WCrafterError
-from wcrafter_addon.core.base.files import read_document, write_document
-from wcrafter_addon.core.base.frames import format_frames, frames_within, parse_frames
+from wcrafter_addon.core.baked import open_passes
+from wcrafter_addon.core.base.digests import key_of, sampled_digest
+from wcrafter_addon.core.base.errors import Cancelled, WCrafterError
+from wcrafter_addon.core.base.frames import frames_within, overlap, parse_frames
 from wcrafter_addon.core.base.progress import Progress
-from wcrafter_addon.core.protocol import FootageOptions, SolveRequest
+from wcrafter_addon.core.base.sequences import files_of_footage
+from wcrafter_addon.core.passes import Passes
+from wcrafter_addon.core.protocol import FootageOptions
 from wcrafter_addon.core.shot import Shot, is_shot, open_shot, refuse_reconstruction
 
-from .. import release
-from ..base.cache import key_of
-from ..base.console import say
+from ..base.cache import leased, remembered_digest
 from ..media import Footage, open_footage
-from ..solve import HasCuts, chosen_solver, solve_shot
+from ..solve import check_options
+from ..solve.footage_facts import fingerprints_of, footage_of
+from .spec import TakeSpec
 
-_CUTS_VERSION = 1
-_MANY_FRAMES = 500
+
+class BadSource(WCrafterError):
+    """The footage cannot be read or solved, so no other weather on it would fare better."""
+
+
+@contextmanager
+def of_the_source() -> Iterator[None]:
+    try:
+        yield
+    except Cancelled:
+        raise
+    except WCrafterError as error:
+        raise BadSource(error.message) from None
 
 
 @dataclass(frozen=True)
 class Source:
-    footage: Footage
+    footage: Footage  # which refuses to read a frame that is not its shot's
     frames: range  # to render
-    options: FootageOptions
-    given_shot: Shot | None = None
+    options: FootageOptions  # with the colour space that the shot records
+    shot: Shot | None = None
+    passes: Passes | None = None
 
     @property
     def all_frames(self) -> range:
-        return (self.given_shot or self.footage).frames
+        return (self.shot or self.footage).frames
 
-    def shots(self, solves: Path, progress: Progress) -> list[Shot]:
-        """The shots between cuts that hold the frames. `solves` keeps them by their inputs.
+    def cache_group(self) -> AbstractContextManager[Path]:
+        """Named by content, so that it is found again after the footage has moved."""
+        return leased(sampled_digest(self.footage.files[0]))
 
-        Each is solved whole even for a few frames, so that ranges which are rendered apart join exactly.
-        """
-        return [self.given_shot] if self.given_shot else self._solved(self.footage.frames, solves, progress)
+    def footage_key(self, progress: Progress) -> str:
+        """Of every frame that a solve has read or would read, and of how they are interpreted."""
+        footage, frames = self.footage, overlap(self.all_frames, self.footage.frames)
 
-    def _solved(self, frames: range, solves: Path, progress: Progress) -> list[Shot]:
-        options = replace(self.options, solver=chosen_solver(self.options.solver))  # type: ignore[arg-type]
-        key = key_of(release(), self.footage.fingerprint, asdict(options), frames)
-        folder, cuts_file = solves / f"shot-{key}", solves / f"cuts-{key}.json"
-        request = SolveRequest(
-            str(self.footage.path), str(folder), frames=format_frames(frames), **asdict(options)
-        )
-        with FileLock(solves / f".shot-{key}.lock"):
-            if not is_shot(folder) and not cuts_file.exists():
-                if len(frames) - len(self.frames) > _MANY_FRAMES:
-                    say(
-                        f"All {len(frames):,} frames are solved, once, so that parts of the take match. "
-                        "To solve fewer, run `wcrafter solve --frames A-B` and render that shot."
-                    )
-                try:
-                    solve_shot(request, progress)
-                except HasCuts as cuts:
-                    write_document(cuts_file, _CUTS_VERSION, {"shots": list(map(format_frames, cuts.shots))})
-        if is_shot(folder):
-            os.utime(folder)
-            return [replace(open_shot(folder), footage=self.footage.path)]
-        parts = map(parse_frames, read_document(cuts_file, _CUTS_VERSION, "list of cuts")["shots"])
-        wanted = [part for part in parts if overlap(part, self.frames)]
-        return [shot for part in wanted for shot in self._solved(part, solves, progress)]
+        def digest() -> str:
+            return key_of(fingerprints_of(footage, frames, progress).frames)
+
+        return key_of(remembered_digest(footage.files, frames, digest), footage.interpretation)
 
 
-def overlap(one: range, other: range) -> range:
-    return range(max(one.start, other.start), min(one.stop, other.stop))
-
-
-def open_source(path: Path, frames: range | None, options: FootageOptions) -> Source:
-    """Open footage or a shot. This is quick: nothing is solved yet."""
+@of_the_source()
+def open_source(spec: TakeSpec) -> Source:
+    """This is quick: nothing is solved yet."""
+    if spec.weather is None:
+        passes = open_passes(spec.source)
+        return replace(_of_shot(passes.shot, passes.frames, spec.reading), passes=passes)
+    path, options = spec.source, spec.reading
+    frames = None if spec.weather.frames is None else parse_frames(spec.weather.frames)
     refuse_reconstruction(path)
     if not is_shot(path):
+        check_options(options)
         footage = open_footage(path, fps=options.fps, colour_space=options.colour_space)
         return Source(footage, frames_within(frames, footage.frames, "footage"), options)
-    if replace(options, colour_space=None) != FootageOptions():
+    if options.for_the_solve:
         raise WCrafterError(
-            f"{path} is solved already, so the solver, camera height, focal length and rate cannot be set. "
+            f"{path} is solved already, so its {' and '.join(options.for_the_solve)} cannot be set. "
             "Use `wcrafter adjust`, or solve it again."
         )
     shot = open_shot(path)
-    return source_of(shot, frames_within(frames, shot.frames, "shot"), options.colour_space)
+    return _of_shot(shot, frames_within(frames, shot.frames, "shot"), options)
 
 
-def source_of(shot: Shot, frames: range, colour_space: str | None) -> Source:
+def _of_shot(shot: Shot, frames: range, options: FootageOptions) -> Source:
     if shot.footage is None:
-        raise WCrafterError(f"The shot {shot.folder} has no footage. Import it again with --footage.")
-    footage = open_footage(shot.footage, fps=shot.fps, colour_space=colour_space)
-    if footage.size != shot.size:
-        raise WCrafterError(
-            "{} is {}x{}, but its shot was made for {}x{}. Solve it again.".format(
-                shot.footage, *footage.size, *shot.size
-            )
-        )
+        raise WCrafterError.coded("no_footage", shot=shot.folder)
+    if not files_of_footage(shot.footage):
+        raise WCrafterError.coded("footage_missing", shot=shot.folder, footage=shot.footage)
+    footage = footage_of(shot, options.colour_space)
     frames = frames_within(frames, footage.frames, "footage")
-    return Source(footage, frames, FootageOptions(colour_space=colour_space), shot)
+    footage.expected = shot.fingerprints.frames
+    if shot.fingerprints.movie and shot.fingerprints.movie != sampled_digest(footage.files[0]):
+        raise WCrafterError.coded("footage_changed", frame=frames[0], footage=footage.path)
+    footage.verify(frames[0])  # before any long work; the others, as they are read
+    return Source(footage, frames, replace(options, colour_space=footage.named_space), shot)

@@ -16,17 +16,18 @@ from pydantic import TypeAdapter, ValidationError
 from starlette.exceptions import HTTPException
 
 from wcrafter_addon.core.baked import open_passes
-from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.base.errors import WCrafterError, describe
+from wcrafter_addon.core.base.release import release
 from wcrafter_addon.core.protocol import (
     JOB_KINDS,
     PROTOCOL_VERSION,
     DiffusionOptions,
     JobRequest,
     RenderRequest,
+    SolveRequest,
+    error_to_json,
 )
 
-from .. import release
-from ..base.failures import describe
 from ..base.validation import first_complaint
 from .holders import Holders
 from .jobs import JobQueue, Lane, NoSuchJob, QueueFull
@@ -123,18 +124,18 @@ def _read_request(kind: str, body: bytes) -> JobRequest:
 
 def _lane_for(request: JobRequest) -> Lane:
     """A still on the physical engine is a preview, which must not wait behind a long job."""
-    if isinstance(request, RenderRequest):
-        frames = open_passes(Path(request.passes)).frames
-        if request.engine == "physical" and len(frames) == 1:
-            return "preview"
-    return "main"
+    if isinstance(request, SolveRequest):
+        return "main"
+    frames = open_passes(Path(request.passes)).frames
+    is_preview = isinstance(request, RenderRequest) and request.engine == "physical" and len(frames) == 1
+    return "preview" if is_preview else "main"
 
 
 def _error_response(_: Request, error: Exception) -> JSONResponse:
     if isinstance(error, HTTPException):
-        return JSONResponse({"error": f"{error.detail}."}, error.status_code)
+        return JSONResponse(error_to_json(f"{error.detail}."), error.status_code)
     if isinstance(error, RequestValidationError):
-        return JSONResponse({"error": first_complaint(error.errors())}, 400)
+        return JSONResponse(error_to_json(first_complaint(error.errors())), 400)
     codes = {NoSuchJob: 404, QueueFull: 429}
     code = 507 if isinstance(error, OSError) else codes.get(type(error), 400)  # type: ignore[arg-type]
-    return JSONResponse({"error": describe(error)}, code)
+    return JSONResponse(error_to_json(describe(error)), code)

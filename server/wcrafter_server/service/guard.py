@@ -7,6 +7,8 @@ from fastapi.responses import JSONResponse
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from wcrafter_addon.core.protocol import error_to_json
+
 MAX_REQUEST_BYTES = 1_000_000
 
 
@@ -17,7 +19,7 @@ class Guard:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         refusal = self._refusal(Headers(scope=scope))
-        answer = JSONResponse({"error": refusal[1]}, refusal[0]) if refusal else self.app
+        answer = JSONResponse(error_to_json(refusal[1]), refusal[0]) if refusal else self.app
         await answer(scope, receive, send)
 
     def _refusal(self, headers: Headers) -> tuple[int, str] | None:

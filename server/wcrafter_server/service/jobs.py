@@ -11,8 +11,8 @@ from typing import Any, Literal
 
 from wcrafter_addon.core.base.errors import WCrafterError
 from wcrafter_addon.core.base.files import read_document, write_document
-from wcrafter_addon.core.protocol import JobState, JobStatus
-from wcrafter_addon.core.shot import Shot, open_shot
+from wcrafter_addon.core.protocol import JobState, JobStatus, error_to_json
+from wcrafter_addon.core.shot import CAMERAS, Shot, open_shot
 
 from .holders import is_alive
 
@@ -44,6 +44,16 @@ class QueuedJob:
     starts: int = 0
     started_at: float = 0  # the last time, in seconds since 1970
     cancelling: bool = False
+    inherited: bool = False  # from an earlier server
+
+    @property
+    def is_orphan(self) -> bool:
+        return bool(self.client_pid and not is_alive(self.client_pid))
+
+    @property
+    def is_leftover(self) -> bool:
+        """As after Blender has crashed: it is still worth finishing, but nobody is waiting for it."""
+        return self.inherited and self.is_orphan
 
     @property
     def target(self) -> str:
@@ -58,7 +68,7 @@ class JobQueue:
         self._unsaved_results: dict[str, dict[str, Any]] = {}
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         for job in sorted(self._stored_jobs(), key=lambda job: job.number):
-            self._jobs[job.status.id] = job
+            self._jobs[job.status.id], job.inherited = job, True
         for job in list(self._jobs.values()):
             if job.status.state == "running":
                 self._take_up(job)
@@ -108,14 +118,18 @@ class JobQueue:
             waiting = self._changed.wait_for(lambda: self._waiting(lane), wait_s)
             if not waiting:
                 return None
-            job = waiting[0]
+            job = min(waiting, key=lambda job: job.is_leftover)
             job.starts, job.started_at = job.starts + 1, time.time()
             job.status = JobStatus(job.status.id, "running", "Starting")
             self._save_if_possible(job)
             return job
 
+    def should_give_way(self, job: QueuedJob) -> bool:
+        with self._changed:
+            return job.is_leftover and not all(other.is_leftover for other in self._waiting(job.lane))
+
     def put_back(self, job: QueuedJob) -> None:
-        """For a server that is stopping, which is not the job's fault."""
+        """For a server that is stopping or has more pressing work, which is not the job's fault."""
         with self._changed:
             job.starts -= 1
             self._take_up(job)
@@ -125,7 +139,9 @@ class JobQueue:
     ) -> None:
         with self._changed:
             done = 1.0 if state == "done" else job.status.done
-            job.status = JobStatus(job.status.id, state, job.status.stage, done, error=error)
+            job.status = JobStatus(
+                job.status.id, state, job.status.stage, done, **(error_to_json(error) if error else {})
+            )
             log.info("Job %s %s: %s", job.status.id, state, error or job.target)
             if not self._save_if_possible(job, result) and result:
                 self._unsaved_results[job.status.id] = result
@@ -155,7 +171,7 @@ class JobQueue:
         """A client that was killed and run again would otherwise find its output taken by its old job."""
         for job_id, job in list(self._jobs.items()):
             rival = not job.status.ended and job.target == successor.target
-            if rival and job.client_pid and not is_alive(job.client_pid):
+            if rival and job.is_orphan:
                 self.cancel(job_id)
 
     def _stored_jobs(self) -> list[QueuedJob]:
@@ -192,13 +208,17 @@ class JobQueue:
 
 
 def solve_result(shot: Shot) -> dict[str, Any]:
-    return {"shot": str(shot.folder), "report": asdict(shot.report)}
+    return {
+        "shot": str(shot.folder),
+        "report": asdict(shot.report),
+        "notices": shot.report.to_json()["warnings"],
+    }
 
 
 def _solved_by(job: QueuedJob) -> Shot | None:
     """The shot of a solve that ended just as its server died."""
     with suppress(OSError, WCrafterError):
-        if job.kind == "solve" and Path(job.target, "cameras.npz").stat().st_mtime > job.started_at:
+        if job.kind == "solve" and Path(job.target, CAMERAS).stat().st_mtime > job.started_at:
             return open_shot(Path(job.target))
     return None
 

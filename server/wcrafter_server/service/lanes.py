@@ -9,13 +9,14 @@ from typing import Any
 
 import psutil
 
-from wcrafter_addon.core.base.errors import Cancelled
+from wcrafter_addon.core.base.children import TICK_S
+from wcrafter_addon.core.base.errors import Cancelled, WCrafterError, describe
 from wcrafter_addon.core.base.stage_clock import StageClock
 
-from ..base.failures import describe
+from ..base.children import start_worker
 from .jobs import JobQueue, Lane, QueuedJob
-from .process import TICK_S, Worker
 
+_WORKER = f"{__package__}.worker"
 log = logging.getLogger(__name__)
 
 
@@ -25,7 +26,7 @@ class LaneRunner(threading.Thread):
         super().__init__(name=lane, daemon=True)
         self.lane, self._jobs, self._keep_s = lane, jobs, keep_s
         self.stopping, self.unloading = threading.Event(), threading.Event()
-        self._worker = Worker() if keep_s is None else None
+        self._worker = start_worker(_WORKER) if keep_s is None else None
 
     def describe(self) -> dict[str, Any]:
         worker = self._worker
@@ -57,7 +58,7 @@ class LaneRunner(threading.Thread):
         clock = StageClock()
 
         def progress(stage: str, done: float) -> None:
-            if job.cancelling or self.stopping.is_set():
+            if job.cancelling or self.stopping.is_set() or self._jobs.should_give_way(job):
                 raise Cancelled
             if (stage, done) != (job.status.stage, job.status.done):
                 clock(stage, done)
@@ -65,16 +66,17 @@ class LaneRunner(threading.Thread):
 
         if not (self._worker and self._worker.is_alive):
             self._stop_worker()
-            self._worker = Worker()
-        outcome = self._worker.run(job.status.id, job.kind, job.request, progress)
-        if outcome["state"] == "done":
-            self._jobs.end(job, "done", result=outcome["result"])
-        elif job.cancelling:
-            self._jobs.end(job, "cancelled")
-        elif self.stopping.is_set():
-            self._jobs.put_back(job)
-        else:
-            self._jobs.end(job, "failed", outcome["error"])
+            self._worker = start_worker(_WORKER)
+        order = {"job_id": job.status.id, "kind": job.kind, "request": job.request}
+        try:
+            self._jobs.end(job, "done", result=self._worker.call(f"{_WORKER}:run_job", order, progress))
+        except WCrafterError as error:
+            if job.cancelling:
+                self._jobs.end(job, "cancelled")
+            elif self.stopping.is_set() or isinstance(error, Cancelled):
+                self._jobs.put_back(job)
+            else:
+                self._jobs.end(job, "failed", error.message)
 
     def _stop_worker(self) -> None:
         if self._worker:

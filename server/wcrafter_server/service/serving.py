@@ -13,9 +13,10 @@ from contextlib import ExitStack
 import uvicorn
 from filelock import FileLock, Timeout
 
+from wcrafter_addon.core.base.children import GRACE_S
 from wcrafter_addon.core.base.errors import WCrafterError
-from wcrafter_addon.core.base.files import whole
 from wcrafter_addon.core.base.home import home, server_file
+from wcrafter_addon.core.base.outputs import whole
 from wcrafter_addon.core.protocol import PROTOCOL_VERSION
 
 from .api import create_app
@@ -23,7 +24,6 @@ from .guard import Guard
 from .holders import Holders
 from .jobs import JobQueue, Lane
 from .lanes import LaneRunner
-from .process import GRACE_S
 
 USUAL_PORT = 8747
 log = logging.getLogger(__name__)

@@ -1,12 +1,17 @@
 """The artist's corrections to a solved shot."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.base.frames import frames_within
+from wcrafter_addon.core.base.progress import Progress, unreported
 from wcrafter_addon.core.shot import Shot, gravity
 from wcrafter_addon.core.shot.assembly import remeasured
 from wcrafter_addon.core.shot.corrections import refocus, reground
-from wcrafter_addon.core.shot.levelling import CORRECT_IT
+
+from ..media.colour import named_colour
+from .footage_facts import fingerprints_of, footage_of
 
 
 def adjust_shot(
@@ -16,15 +21,28 @@ def adjust_shot(
     horizon: list[float] | None = None,
     frame: int | None = None,
     up: list[float] | None = None,
+    footage: Path | None = None,
+    colour_space: str | None = None,
+    progress: Progress = unreported,
 ) -> Shot:
     """Saves the shot in place. Nothing is written unless every correction is possible."""
     if horizon and up:
         raise WCrafterError("Give --horizon or --up, not both: each sets which way is up.")
     if frame is not None and not horizon:
         raise WCrafterError("--frame says where --horizon was read, so it needs --horizon.")
-    if (camera_height, focal_mm, horizon, up) == (None,) * 4:
+    if (camera_height, focal_mm, horizon, up, footage, colour_space) == (None,) * 6:
         return shot
-    findings, warnings = dict(shot.report.findings), shot.report.warnings
+    if colour_space is not None:
+        shot = replace(shot, colour_space=colour_space or None)
+        if colour_space:
+            named_colour(colour_space)
+    fingerprints = None
+    if footage:
+        shot = replace(shot, footage=footage.resolve())
+        opened = footage_of(shot)
+        frames_within(shot.frames, opened.frames, "footage")
+        fingerprints = fingerprints_of(opened, shot.frames, progress)
+    findings, report = dict(shot.report.findings), shot.report
     if up:
         shot = shot.placed(gravity.with_up(shot, up))
     if horizon:
@@ -35,14 +53,14 @@ def adjust_shot(
             "gravity_sureness": "given",
             "ground_slope_degrees": None,
         }
-        warnings = [warning for warning in warnings if CORRECT_IT not in warning]
+        report = report.levelled()
     if camera_height is not None:
         shot = shot.placed(gravity.with_camera_height(shot, camera_height))
         findings["scale"] = gravity.GIVEN_SCALE
-    shot = remeasured(replace(shot, report=replace(shot.report, findings=findings, warnings=warnings)))
+    shot = remeasured(replace(shot, report=replace(report, findings=findings)))
     if focal_mm is not None:
-        shot = refocus(shot, focal_mm, shot.folder, overwrite=True)
+        shot = refocus(shot, focal_mm, shot.folder, progress, overwrite=True)
     if (horizon or up) and shot.report.depth_source == "guessed":
-        shot = reground(shot, shot.folder, overwrite=True)
-    shot.save()
+        shot = reground(shot, shot.folder, progress, overwrite=True)
+    shot.save(fingerprints)
     return shot

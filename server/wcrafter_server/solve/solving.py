@@ -6,25 +6,23 @@ from tempfile import TemporaryFile
 
 from wcrafter_addon.core.base.errors import WCrafterError
 from wcrafter_addon.core.base.frames import frames_within, parse_frames
+from wcrafter_addon.core.base.messages import Message
 from wcrafter_addon.core.base.progress import Progress
 from wcrafter_addon.core.protocol import SolveRequest
 from wcrafter_addon.core.shot import Shot, new_shot, open_shot
-from wcrafter_addon.core.shot.assembly import SENSOR_WIDTH_MM, FootageFacts, assemble
-from wcrafter_addon.core.shot.corrections import checked_focal_mm
-from wcrafter_addon.core.shot.gravity import checked_height
+from wcrafter_addon.core.shot.assembly import SENSOR_WIDTH_MM, assemble
 
 from ..media import open_footage
-from . import HasCuts
+from . import HasCuts, check_options, recipe
 from .classical.solver import classical_scene
 from .classical.tracks import track
 from .clip import spooled
 from .da3.checkpoints import unavailable
+from .footage_facts import facts_of
 
 
-def solve(request: SolveRequest, progress: Progress) -> Shot:
-    if request.camera_height is not None:
-        checked_height(request.camera_height)
-    focal_mm = None if request.focal_mm is None else checked_focal_mm(request.focal_mm)
+def solve(request: SolveRequest, progress: Progress, in_cache: bool) -> Shot:
+    check_options(request)
     obstacle = None if request.solver == "classical" else unavailable()
     if request.solver == "da3" and obstacle:
         raise WCrafterError(f"{obstacle}.")
@@ -33,15 +31,16 @@ def solve(request: SolveRequest, progress: Progress) -> Shot:
         parse_frames(request.frames) if request.frames else None, footage.frames, "footage"
     )
     with (
-        new_shot(Path(request.shot), request.overwrite) as writer,
+        new_shot(Path(request.shot), request.overwrite, recipe(request), in_cache=in_cache) as writer,
         spooled(footage, frames, writer.folder, progress) as clip,
         TemporaryFile(dir=writer.folder) as spool,
     ):
+        source = facts_of(footage, frames, progress)
         tracks = track(clip, progress)
         if tracks.cuts:
             bounds = pairwise([0, *tracks.cuts, len(frames)])
             raise HasCuts(footage.path.name, [frames[start:stop] for start, stop in bounds])
-        focal_px = focal_mm and focal_mm / SENSOR_WIDTH_MM * clip.size[0]
+        focal_px = request.focal_mm and request.focal_mm / SENSOR_WIDTH_MM * clip.size[0]
         if request.solver == "classical" or obstacle:
             scene = classical_scene(clip, tracks, focal_px, progress)
             scene.report.findings["solver_reason"] = obstacle
@@ -50,9 +49,6 @@ def solve(request: SolveRequest, progress: Progress) -> Shot:
 
             scene = da3_scene(clip, spool, progress)
             if focal_px:
-                scene.report.warnings.append(
-                    "Depth Anything 3 finds its own focal length; change it with `wcrafter adjust`."
-                )
-        source = FootageFacts(footage.size, frames[0], footage.fps, footage.path)
+                scene.report.warnings.append(Message.coded("own_focal_length"))
         assemble(writer, scene, source, request.camera_height, progress)
     return open_shot(Path(request.shot))

@@ -43,7 +43,7 @@ class Action:
                     plan.wait(context.scene)
         except (WCrafterError, OSError) as error:
             SESSION.problem = problems.problem_of(error)
-            self.report({"ERROR"}, str(error))
+            self.report({"ERROR"}, SESSION.problem.message)
             return {"CANCELLED"}
         SESSION.changed = True
         return {"FINISHED"}

@@ -7,8 +7,9 @@ from bpy.props import IntProperty
 from bpy.types import Context, Operator
 
 from ...core.base.errors import WCrafterError
-from .. import paths
-from ..preferences import preferences, require_online
+from ...core.protocol import MAX_ANCHORS
+from ..online import preferences, require_online
+from ..scene import paths
 from .base import SAME_PANEL, Action, JobOperator, NeedsShot
 
 
@@ -18,10 +19,10 @@ class WCRAFTER_OT_make_anchors(NeedsShot, JobOperator, Operator):
     bl_idname, bl_label = "wcrafter.make_anchors", "Make Anchors"
     panel = "Look"
 
-    count: IntProperty(name="Count", default=3, min=1, max=16)
+    count: IntProperty(name="Count", default=3, min=1, max=MAX_ANCHORS)
 
     def run(self, context: Context) -> Any:
-        from ..render_plans import anchors_plan
+        from ..jobs.render_plans import anchors_plan
 
         return anchors_plan(context.scene, self.count, self.beside)
 

@@ -6,7 +6,7 @@ from typing import Any
 from bpy.props import BoolProperty, IntProperty, StringProperty
 from bpy.types import Context, Event, Operator
 
-from .. import paths
+from ..scene import paths
 from ..session import SESSION
 from .base import SAME_PANEL, Action, JobOperator, NeedsShot, Outcome, hidden
 
@@ -22,7 +22,7 @@ class WCRAFTER_OT_render_take(NeedsShot, JobOperator, Operator):
         return f"Render {'this frame' if properties.still else 'the frame range'} as a new numbered take"
 
     def run(self, context: Context) -> Any:
-        from ..render_plans import RenderOptions, take_plan
+        from ..jobs.render_plans import RenderOptions, take_plan
 
         frame = context.scene.frame_current
         options = RenderOptions(frames=range(frame, frame + 1) if self.still else None)
@@ -47,7 +47,7 @@ class WCRAFTER_OT_render_passes(NeedsShot, JobOperator, Operator):
         return {"RUNNING_MODAL"}
 
     def run(self, context: Context) -> Any:
-        from ..render_plans import RenderOptions, passes_plan
+        from ..jobs.render_plans import RenderOptions, passes_plan
 
         folder = (
             paths.resolved(self.directory) if self.directory else paths.takes_folder(context.scene) / "passes"
@@ -74,7 +74,7 @@ class WCRAFTER_OT_take_to_sequencer(NeedsShot, Action, Operator):
     panel = "Render"
 
     def run(self, context: Context) -> None:
-        from ..takes import add_to_sequencer, find_take
+        from ..scene.takes import add_to_sequencer, find_take
 
         add_to_sequencer(context.scene, find_take(context.scene))
 
@@ -85,7 +85,7 @@ class WCRAFTER_OT_refresh_takes(NeedsShot, Action, Operator):
     bl_idname, bl_label = "wcrafter.refresh_takes", "Refresh Takes"
 
     def run(self, context: Context) -> None:
-        from ..takes import list_takes
+        from ..scene.takes import list_takes
 
         list_takes(context.scene)
 

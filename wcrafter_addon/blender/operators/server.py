@@ -11,7 +11,7 @@ from bpy.types import Context, Operator
 from ...core.base.errors import WCrafterError
 from ...core.base.home import home
 from ...core.base.progress import Progress
-from ..preferences import require_online
+from ..online import require_online
 from ..session import SESSION
 from .base import JobOperator
 

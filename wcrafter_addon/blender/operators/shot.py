@@ -7,7 +7,7 @@ from bpy.props import BoolProperty, EnumProperty, FloatProperty, FloatVectorProp
 from bpy.types import Context, Event, FileHandler, Operator
 
 from ...core.base.sequences import IMAGE_SUFFIXES, MOVIE_SUFFIXES
-from ..paths import resolved
+from ..scene.paths import resolved
 from .base import Action, ChoosesFile, JobOperator, NeedsShot, Outcome, hidden
 
 _CAMERA_HEIGHT = FloatProperty(
@@ -49,7 +49,7 @@ class WCRAFTER_OT_import_footage(ChoosesFile, JobOperator, Operator):
         self.layout.prop(self, "frames", placeholder="All")
 
     def run(self, context: Context) -> Any:
-        from ..shot_plans import solve_plan
+        from ..jobs.shot_plans import solve_plan
 
         options = {
             name: getattr(self, name) or None for name in ("camera_height", "focal_mm", "frames", "solver")
@@ -87,7 +87,7 @@ class WCRAFTER_OT_import_npz(ChoosesFile, JobOperator, Operator):
     metric: BoolProperty(name="In Metres", description="The file's units are metres already")
 
     def run(self, context: Context) -> Any:
-        from ..shot_plans import npz_plan
+        from ..jobs.shot_plans import npz_plan
 
         file = resolved(self.filepath)
         namesakes = (file.with_suffix(suffix) for suffix in MOVIE_SUFFIXES)
@@ -119,7 +119,7 @@ class WCRAFTER_OT_shot_from_scene(JobOperator, Operator):
     )
 
     def run(self, context: Context) -> Any:
-        from ..shot_plans import scene_shot_plan
+        from ..jobs.shot_plans import scene_shot_plan
 
         return scene_shot_plan(context.scene, self.beside, over_render=self.over == "RENDER")
 
@@ -141,7 +141,7 @@ class WCRAFTER_OT_select_ground(NeedsShot, Action, Operator):
     bl_idname, bl_label = "wcrafter.select_ground", "Select Ground"
 
     def run(self, context: Context) -> None:
-        from ..corrections import select_only
+        from ..scene.corrections import select_only
 
         select_only(context, context.scene.wcrafter.shot.ground)
 
@@ -152,7 +152,7 @@ class WCRAFTER_OT_level_to_ground(NeedsShot, Action, Operator):
     bl_idname, bl_label = "wcrafter.level_to_ground", "Level Scene to Ground"
 
     def run(self, context: Context) -> Any:
-        from ..shot_plans import correction_plan
+        from ..jobs.shot_plans import correction_plan
 
         return correction_plan(context.scene)
 
@@ -162,7 +162,7 @@ class Correction(NeedsShot, Action):
 
     def invoke(self, context: Context, event: Event) -> Outcome:
         from ...core.base.errors import WCrafterError
-        from ..corrections import measures
+        from ..scene.corrections import measures
 
         try:
             for name, value in measures(context.scene).items():
@@ -181,7 +181,7 @@ class WCRAFTER_OT_set_camera_height(Correction, Operator):
     height: FloatProperty(name="Height", default=1.6, min=0.001, unit="LENGTH")
 
     def run(self, context: Context) -> Any:
-        from ..shot_plans import correction_plan
+        from ..jobs.shot_plans import correction_plan
 
         return correction_plan(context.scene, camera_height=self.height)
 
@@ -199,7 +199,7 @@ class WCRAFTER_OT_set_horizon(Correction, Operator):
     )
 
     def run(self, context: Context) -> Any:
-        from ..shot_plans import correction_plan
+        from ..jobs.shot_plans import correction_plan
 
         return correction_plan(context.scene, horizon=(self.left, self.right))
 
@@ -214,7 +214,7 @@ class WCRAFTER_OT_set_up(Correction, Operator):
     )
 
     def run(self, context: Context) -> Any:
-        from ..shot_plans import correction_plan
+        from ..jobs.shot_plans import correction_plan
 
         return correction_plan(context.scene, up=self.up[:])
 
@@ -230,7 +230,7 @@ class WCRAFTER_OT_set_focal_length(Correction, Operator):
     )
 
     def run(self, context: Context) -> Any:
-        from ..shot_plans import correction_plan
+        from ..jobs.shot_plans import correction_plan
 
         return correction_plan(context.scene, focal_mm=self.focal_mm)
 

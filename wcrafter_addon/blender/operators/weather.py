@@ -94,7 +94,7 @@ class WCRAFTER_OT_add_wind_arrow(NeedsShot, Action, Operator):
     bl_idname, bl_label = "wcrafter.add_wind_arrow", "Add Wind Arrow"
 
     def run(self, context: Context) -> None:
-        from ..corrections import add_wind_arrow, select_only
+        from ..scene.corrections import add_wind_arrow, select_only
 
         select_only(context, add_wind_arrow(context.scene))
 
@@ -111,7 +111,7 @@ class WCRAFTER_OT_add_step(Action, Operator):
         return particle_operators().get(properties.name, "")
 
     def run(self, context: Context) -> None:
-        from ..weather import prepare_scene
+        from ..scene.weather import prepare_scene
 
         if self.name not in particle_operators():
             raise WCrafterError(f"{self.name!r} is no particle operator: {', '.join(particle_operators())}.")
@@ -139,7 +139,7 @@ class WCRAFTER_OT_edit_stack(Action, Operator):
         }[properties.action]
 
     def run(self, context: Context) -> None:
-        from ..weather import reset_stack
+        from ..scene.weather import reset_stack
 
         settings = context.scene.wcrafter
         index = settings.stack_index
@@ -161,14 +161,13 @@ class WCRAFTER_OT_mark_obstacles(NeedsShot, Action, Operator):
     kind: hidden(EnumProperty, items=[("shelters", "Shelters", ""), ("holdouts", "Holdouts", "")])
 
     def run(self, context: Context) -> None:
-        from ..obstacles import mark_obstacles
+        from ..scene.obstacles import mark_obstacles
 
         mark_obstacles(context.scene, self.kind, context.selected_objects)
 
 
 def particle_operators() -> dict[str, str]:
     """Their descriptions by name, with those that scripts have added."""
-    from ...core.field import simulation  # noqa: F401 (importing it registers the built-in ones)
     from ...core.field.stack import OPERATORS
 
     return {name: each.description for name, each in OPERATORS.items()}

@@ -1,8 +1,15 @@
 """The sidebar, in the order of the work: Shot, Weather, Look, Render. Drawing it never waits on anything."""
 
-from . import look, render, shot, status, weather
+from . import look, preferences, render, shot, status, weather
 from .shot import draw_import_menu
 
 __all__ = ["CLASSES", "draw_import_menu"]
 
-CLASSES = (*status.CLASSES, *shot.CLASSES, *weather.CLASSES, *look.CLASSES, *render.CLASSES)
+CLASSES = (
+    *preferences.CLASSES,
+    *status.CLASSES,
+    *shot.CLASSES,
+    *weather.CLASSES,
+    *look.CLASSES,
+    *render.CLASSES,
+)

@@ -4,7 +4,7 @@ from typing import Any
 
 from bpy.types import Context, Panel, UILayout, UIList
 
-from ..paths import takes_folder
+from ..scene.paths import takes_folder
 from .base import AfterShot, Rows, Sidebar, folded, form
 from .status import draw_jobs, draw_server
 

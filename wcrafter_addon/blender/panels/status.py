@@ -95,8 +95,6 @@ def _draw_problem(layout: UILayout, problem: Problem) -> None:
     paragraph(column, problem.message, "ERROR")
     if problem.operator:
         layout.operator(problem.operator, text=problem.label)
-    elif ".log" in problem.message:
-        layout.operator("wcrafter.show_log")
 
 
 CLASSES = (WCRAFTER_PT_status,)

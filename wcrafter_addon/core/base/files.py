@@ -1,10 +1,7 @@
-"""Files that appear whole or not at all, and the versioned formats built on them."""
+"""Versioned documents and arrays, of which the stored formats are made."""
 
-import glob
 import json
 import os
-import secrets
-import shutil
 import tomllib
 import zipfile
 from collections.abc import Iterator, Mapping
@@ -16,36 +13,7 @@ import numpy as np
 
 from .arrays import Array
 from .errors import WCrafterError
-
-_PACKAGE = Path(__file__).resolve().parents[2]
-# The wheel carries the presets inside the package; the checkout and the extension, beside it.
-PRESETS = _PACKAGE / "presets" if (_PACKAGE / "presets").is_dir() else _PACKAGE.parent / "presets"
-
-
-def refuse_existing(path: Path, overwrite: bool) -> None:
-    if not overwrite and path.exists() and (not path.is_dir() or any(path.iterdir())):
-        raise WCrafterError(f"{path} already exists. Choose another name, or pass --overwrite.")
-
-
-@contextmanager
-def whole(path: Path) -> Iterator[Path]:
-    """Yield a hidden sibling of `path` to make as a file or a folder; it replaces `path` at the end."""
-    path = Path(os.path.abspath(path))  # noqa: PTH100 (resolve would follow a link)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".partial-{secrets.token_hex(4)}-{path.name}")
-    replaced = draft.with_name(draft.name.replace("partial", "replaced", 1))
-    try:
-        yield draft
-        if draft.is_dir() and path.is_dir():
-            path.rename(replaced)
-        draft.replace(path)
-        if path.is_dir():  # Killed runs leave their drafts too, and a shot's can be gigabytes.
-            for leftover in [replaced, *path.parent.glob(f".partial-{'?' * 8}-{glob.escape(path.name)}")]:
-                shutil.rmtree(leftover, ignore_errors=True)
-    finally:
-        if draft.is_dir():
-            shutil.rmtree(draft)
-        draft.unlink(missing_ok=True)
+from .outputs import whole
 
 
 def relative_reference(target: Path, folder: Path) -> str:
@@ -82,6 +50,16 @@ def read_document(path: Path, version: int, what: str) -> dict[str, Any]:
             f"The {what} {path} has format version {found!r}; this WCrafter reads up to version {version}."
         )
     return content
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """For taking a file's content apart: a key that is missing or of the wrong kind means damage."""
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, AttributeError, ZeroDivisionError) as error:
+        cause = f"it lacks {error}." if isinstance(error, KeyError) else f"{error}."
+        raise WCrafterError.coded("damaged", path=path, cause=cause) from None
 
 
 def write_arrays(path: Path, arrays: Mapping[str, Array]) -> None:

@@ -1,4 +1,4 @@
-"""Frame ranges as users type them: inclusive at both ends."""
+"""Frame ranges, inclusive at both ends, and sizes, as users type them."""
 
 import re
 
@@ -16,6 +16,10 @@ def format_frames(frames: range) -> str:
     return f"{frames[0]}-{frames[-1]}"
 
 
+def overlap(one: range, other: range) -> range:
+    return range(max(one.start, other.start), min(one.stop, other.stop))
+
+
 def frames_within(wanted: range | None, available: range, what: str) -> range:
     """`wanted`, or all that is available when nothing was asked for."""
     if wanted is None:
@@ -25,3 +29,9 @@ def frames_within(wanted: range | None, available: range, what: str) -> range:
             f"Frames {format_frames(wanted)} are outside the {what}, which has {format_frames(available)}."
         )
     return wanted
+
+
+def parse_size(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"\s*(\d+)\s*x\s*(\d+)\s*", text.lower())):
+        raise WCrafterError(f"{text!r} is not a size. Write WxH, such as 832x480.")
+    return int(match[1]), int(match[2])

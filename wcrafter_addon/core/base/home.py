@@ -12,6 +12,10 @@ def home() -> Path:
     return folder
 
 
+def cache_folder() -> Path:
+    return home() / "cache"
+
+
 def server_file() -> Path:
     """The running server's port, token and process id, which only this user may read."""
     return home() / "server.json"

@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from .arrays import Array
-from .files import whole
+from .outputs import whole
 
 _GREY, _RGBA = 0, 6
 _UP_FILTER = 2
 
 
-def write_png(path: Path, image: Array) -> None:
+def write_png(path: Path, image: Array, overwrite: bool = True) -> None:
     """`image` is uint8 or uint16, and grey (height, width) or RGBA (height, width, 4)."""
     height, width = image.shape[:2]
     rows = image.astype(image.dtype.newbyteorder(">"), copy=False).reshape(height, -1).view(np.uint8)
@@ -30,5 +30,5 @@ def write_png(path: Path, image: Array) -> None:
     framed = (
         struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in chunks
     )
-    with whole(path) as draft:
+    with whole(path, overwrite) as draft:
         draft.write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(framed))

@@ -10,11 +10,13 @@ from typing import Any
 
 import requests
 
+from ..base.children import NO_WINDOW
 from ..base.errors import Cancelled, WCrafterError
 from ..base.files import read_document
 from ..base.home import server_file, server_log
+from ..base.messages import Message
 from ..base.progress import Progress, unreported
-from ..protocol import JOB_KINDS, PROTOCOL_VERSION, JobRequest, JobStatus
+from ..protocol import JOB_KINDS, PROTOCOL_VERSION, JobRequest, JobStatus, error_from_json
 
 _LONG_POLL_S = 0.25
 _LOG_LIMIT_BYTES = 10_000_000
@@ -23,6 +25,9 @@ _OF_THE_HOST_PYTHON = ("PYTHONHOME", "PYTHONPATH", "PYTHONEXECUTABLE")
 
 class ServerUnreachable(WCrafterError):
     """The server is dead or hung. Its jobs are not lost: the next server takes them up."""
+
+    def __init__(self) -> None:
+        super().__init__(Message.coded("server_unreachable", log=server_log()))
 
 
 @dataclass(frozen=True)
@@ -73,11 +78,11 @@ class Client:
         return JobStatus(**self._call("POST", f"jobs/{job}/cancel"))
 
     def wait(self, job: str, progress: Progress = unreported) -> JobStatus:
-        """The job's last status, whether it is done, failed or cancelled. Ctrl-C cancels the job."""
+        """The job's last status, whether it is done, failed or cancelled. Ctrl-C cancels it."""
         try:
             while not (status := self.status(job, _LONG_POLL_S)).ended:
                 progress(status.stage, status.done)
-        except (Cancelled, KeyboardInterrupt):
+        except (Cancelled, KeyboardInterrupt, SystemExit):
             self.cancel(job)
             raise
         return status
@@ -112,13 +117,11 @@ class Client:
                 )
                 answer = response.json()
             except requests.RequestException:
-                raise ServerUnreachable(
-                    f"The WCrafter server on port {self.port} does not answer. Its log is {server_log()}."
-                ) from None
-        if response.status_code == 401:
-            raise ServerUnreachable(f"Another server has taken over port {self.port}.")
+                raise ServerUnreachable from None
+        if response.status_code == 401:  # another server has taken over the port
+            raise ServerUnreachable
         if not response.ok:
-            raise WCrafterError(answer.get("error", f"The server answered {response.status_code}."))
+            raise error_from_json({"error": f"The server answered {response.status_code}.", **answer})
         return answer
 
 
@@ -134,7 +137,9 @@ class StartedServer:
             client.hold()
         elif ended:
             last_line = ["", *server_log().read_text("utf-8", "replace").splitlines()][-1]
-            raise WCrafterError(f"The server did not start: {last_line} (from {server_log()})")
+            raise WCrafterError.coded(
+                "see_log", cause=f"The server did not start: {last_line}", log=server_log()
+            )
         return client
 
     def wait_until_ready(self, timeout_s: float = 120) -> Client:
@@ -142,7 +147,8 @@ class StartedServer:
         while not (client := self.client()):
             if time.monotonic() > deadline:
                 self.process.kill()
-                raise WCrafterError(f"The server did not start in {timeout_s:g} s. See {server_log()}.")
+                cause = f"The server did not start in {timeout_s:g} s."
+                raise WCrafterError.coded("see_log", cause=cause, log=server_log())
             time.sleep(0.03)
         return client
 
@@ -171,7 +177,7 @@ def start_server(command: list[str], environment: Mapping[str, str] | None = Non
                 stderr=stream,
                 env={**inherited, **(environment or {})},
                 start_new_session=True,  # Ctrl-C in Blender's terminal cancels a job, not the server
-                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+                creationflags=NO_WINDOW,
             )
         except OSError as error:
             raise WCrafterError(

@@ -8,19 +8,12 @@ from typing import Any
 
 from ..base.errors import Cancelled, WCrafterError
 from ..base.progress import Progress, unreported
-from ..protocol import JobRequest
+from ..protocol import JobRequest, error_from_json
 from . import Client, ServerUnreachable, StartedServer, start_server
 from .server_setup import server_command
 
 _PING_S = 2
 _START_S = 120
-
-
-class ServerMissing(WCrafterError):
-    def __init__(self) -> None:
-        super().__init__(
-            "The WCrafter server is not set up. Press Set Up Server in Blender, or put `wcrafter` on PATH."
-        )
 
 
 class ManagedServer:
@@ -51,13 +44,13 @@ class ManagedServer:
             if not self._started or self._started.process.poll() is not None:
                 command = server_command()
                 if not command:
-                    raise ServerMissing
+                    raise WCrafterError.coded("server_missing")
                 self._started, self._has_answered = start_server(command), False
             started = self._started
         deadline = time.monotonic() + _START_S
         while not (client := started.client(_PING_S)):
             if self._has_answered or time.monotonic() > deadline:
-                raise ServerUnreachable("The WCrafter server does not answer. Restart it.")
+                raise ServerUnreachable
             progress("Starting the server", 0)
             time.sleep(0.03)
         self._has_answered = True
@@ -76,7 +69,7 @@ class ManagedServer:
         if status.state == "cancelled":
             raise Cancelled
         if status.state == "failed":
-            raise WCrafterError(status.error)
+            raise error_from_json(vars(status))
         return status.result
 
     def free_gpu(self) -> None:

@@ -2,19 +2,20 @@
 
 import os
 import shutil
+import subprocess
 import sys
-import tomllib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from ..base.children import NO_WINDOW, TICK_S
 from ..base.errors import WCrafterError
 from ..base.files import read_document, write_document
 from ..base.home import home
 from ..base.progress import Progress
-from ..base.tasks import run_process
+from ..base.release import SOURCES, release
 
-SOURCES = Path(__file__).resolve().parents[3]
 _RECORD_VERSION = 1
 _DEPTH_ANYTHING = "depth-anything-3==0.1.1"  # its publisher is unverified, so exactly this release
 _FETCH_WEIGHTS = """
@@ -43,7 +44,7 @@ def server_command() -> list[str] | None:
     # The environment's Python is a link to that of the Blender that made it, which may have gone since.
     if record.is_file() and _program("python").exists():
         installed = read_document(record, _RECORD_VERSION, "installation record")
-        if installed.get("release") == _release():
+        if installed.get("release") == release():
             return [str(_program("wcrafter"))]
     on_path = shutil.which("wcrafter")
     return [on_path] if on_path else None
@@ -75,7 +76,7 @@ def install_server(gpu: bool, progress: Progress) -> None:
     for index, (name, command) in enumerate(steps):
         _run_step(name, command, partial(progress, name, index / len(steps)))
     # Written last, so that an installation that was cut short is never taken for one.
-    write_document(environment_folder() / "installed.json", _RECORD_VERSION, {"release": _release()})
+    write_document(environment_folder() / "installed.json", _RECORD_VERSION, {"release": release()})
     if gpu:  # without them the server still works, on the classical solver
         name = "Fetching Depth Anything 3's weights"
         _run_step(name, [str(_program("python")), "-c", _FETCH_WEIGHTS], partial(progress, name, 0))
@@ -84,13 +85,27 @@ def install_server(gpu: bool, progress: Progress) -> None:
 def _run_step(name: str, command: list[str], poll: Callable[[], None]) -> None:
     environment = {key: value for key, value in os.environ.items() if not key.startswith("PYTHON")}
     environment.setdefault("UV_NATIVE_TLS", "1")  # studios' proxies are trusted through the system's store
-    if run_process(command, setup_log(), poll, environment):
+    with (
+        setup_log().open("ab") as log,
+        subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            env=environment,
+            creationflags=NO_WINDOW,
+        ) as process,
+    ):
+        try:
+            while process.returncode is None:
+                poll()
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(TICK_S)
+        finally:
+            process.kill()
+    if process.returncode:
         said = setup_log().read_text("utf-8", "replace").strip().rpartition("\n")[2].strip()
-        raise WCrafterError(f"{name} failed: {said} (from {setup_log()})")
-
-
-def _release() -> str:
-    return str(tomllib.loads((SOURCES / "blender_manifest.toml").read_text("utf-8"))["version"])
+        raise WCrafterError.coded("see_log", cause=f"{name} failed: {said}", log=setup_log())
 
 
 def _program(name: str) -> Path:

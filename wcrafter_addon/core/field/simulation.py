@@ -4,7 +4,6 @@ import numpy as np
 
 from ..shot import Shot
 from ..weather.timeline import Timeline
-from . import operators as _built_in  # noqa: F401 (importing registers them)
 from .particles import Particles
 from .population import fade, newborn, refuse_too_many
 from .stack import operators_named

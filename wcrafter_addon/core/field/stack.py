@@ -37,6 +37,11 @@ def _registered(function: Function, moves: bool) -> Function:
     return function
 
 
+def are_built_in(names: Sequence[str]) -> bool:
+    """False also where a script has given one of the usual names a function of its own."""
+    return all(each.function.__module__ == f"{__package__}.operators" for each in operators_named(names))
+
+
 def operators_named(names: Sequence[str]) -> list[Operator]:
     for name in names:
         if name not in OPERATORS:

@@ -11,6 +11,7 @@ from ..base.arrays import Array, Size, resize_nearest
 from ..base.progress import Progress
 from . import Cloud, Geometry, Report, Shot, ShotWriter, open_shot
 from .camera import Camera
+from .fingerprints import Fingerprints
 from .gravity import pitch_and_roll, place
 from .levelling import Level, floor_height
 from .planes import nearest_viewpoints
@@ -43,6 +44,8 @@ class FootageFacts:
     first_frame: int
     fps: Fraction
     footage: Path | None = None
+    colour_space: str | None = None
+    fingerprints: Fingerprints | None = None
 
 
 def assemble(
@@ -83,6 +86,8 @@ def assemble(
         fps=source.fps,
         solver_to_world=solver_to_world if scene.solver_to_world is None else scene.solver_to_world,
         report=replace(scene.report, findings=findings, warnings=warnings),
+        colour_space=source.colour_space,
+        fingerprints=source.fingerprints,
     )
     remeasured(open_shot(writer.folder)).save()
 

@@ -60,10 +60,7 @@ def refocus(
             np.linalg.norm(lens.to_pixels(directions @ rotation.T) - pixels, axis=1).mean()
             > MOST_SLIP * shot.size[0]
         ):
-            raise WCrafterError(
-                f"The camera turns too much for its focal length to be changed afterwards. "
-                f"Solve again with --focal-mm {focal_mm:g}."
-            )
+            raise WCrafterError.coded("turns_too_much", focal_mm=f"{focal_mm:g}")
         pose = np.eye(4)
         pose[:3, :3], pose[:3, 3] = rotation, -rotation @ stretch @ camera.position
         cameras.append(replace(lens, world_to_camera=pose))
@@ -125,7 +122,7 @@ def _rewritten(
     progress: Progress,
     overwrite: bool,
 ) -> Shot:
-    with new_shot(folder, overwrite) as writer:
+    with new_shot(folder, overwrite, shot.made_by) as writer:
         for index, frame in enumerate(shot.frames):
             progress("Correcting the shot", index / len(shot.frames))
             writer.write_geometry(frame, change(cameras[index], shot.geometry(frame)))
@@ -137,6 +134,8 @@ def _rewritten(
             fps=shot.fps,
             solver_to_world=solver_to_world,
             report=shot.report,
+            colour_space=shot.colour_space,
+            fingerprints=shot.fingerprints,
         )
         remeasured(open_shot(writer.folder)).save()
     return open_shot(folder)

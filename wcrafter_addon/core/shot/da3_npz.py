@@ -3,6 +3,7 @@
 An export adds arrays named `wcrafter_*` for what that layout lacks. Maps are streamed by frame.
 """
 
+import json
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
@@ -17,9 +18,10 @@ import numpy as np
 
 from ..base.arrays import Array, Size
 from ..base.errors import WCrafterError
-from ..base.files import refuse_existing, whole
+from ..base.files import reading
+from ..base.outputs import refuse_existing, refuse_inside_cache, whole
 from ..base.progress import Progress, unreported
-from . import Geometry, Report, Shot, new_shot, open_shot
+from . import SHOT_FILES, Geometry, Report, Shot, new_shot, open_shot
 from .assembly import FootageFacts, Reconstruction, assemble
 from .camera import DISTORTION_TERMS, Camera
 from .depth_maps import DepthMap, DepthMaps, geometries, surface_sample
@@ -29,6 +31,7 @@ from .planes import Plane
 
 VERSION = 1
 DEFAULT_FPS = Fraction(24)
+_SOLVER = "Depth Anything 3 npz"
 _MAPS = ("depth", "conf", "image", "wcrafter_sky", "wcrafter_moving")
 
 
@@ -38,7 +41,7 @@ class Npz:
     cameras: list[Camera]  # at the depth's size
     names: set[str]
     own: FootageFacts | None  # what an export of ours says of its footage
-    guessed: bool = False
+    report: Report  # an export of ours keeps its depth's source, since that says how far it is trusted
 
     def source(
         self, footage: Path | None, size: Size | None, first_frame: int | None, fps: Fraction | None
@@ -50,6 +53,7 @@ class Npz:
             known.first_frame if first_frame is None else first_frame,
             fps or known.fps,
             footage,
+            known.colour_space,
         )
 
     def maps(self) -> Iterator[DepthMap]:
@@ -68,10 +72,7 @@ class Npz:
         cues: tuple[Lines | None, Array] = (None, NOWHERE),
     ) -> Reconstruction:
         """A caller who has the footage can pass better `maps`, and its `cues` to gravity."""
-        maps, report = (
-            maps or self.maps,
-            Report("Depth Anything 3 npz", "guessed" if self.guessed else "import"),
-        )
+        maps, report = maps or self.maps, self.report
         points = surface_sample(maps, self.cameras)
         if not self.own:
             frames = geometries(maps, self.cameras, float(fps))
@@ -132,10 +133,16 @@ def open_npz(path: Path) -> Npz:
         for index, parts in enumerate(zip(intrinsics, extrinsics, distortions, strict=True))
     ]
     if "wcrafter_version" not in small:
-        return Npz(path, cameras, names, None)
-    footage_width, footage_height, first_frame, *rate = small["wcrafter_footage"].tolist()
-    own = FootageFacts((footage_width, footage_height), first_frame, Fraction(*rate))
-    return Npz(path, cameras, names, own, bool(small["wcrafter_guessed"]))
+        return Npz(path, cameras, names, None, Report(_SOLVER, "import"))
+    with reading(path):
+        footage_width, footage_height, first_frame, *rate = small["wcrafter_footage"].tolist()
+        if "wcrafter_shot" in small:
+            said = json.loads(str(small["wcrafter_shot"]))
+            report, colour_space = Report.from_json(said["report"]), said["colour_space"]
+        else:  # from 0.1.0
+            report, colour_space = Report(_SOLVER, "guessed" if small["wcrafter_guessed"] else "import"), None
+        own = FootageFacts((footage_width, footage_height), first_frame, Fraction(*rate), None, colour_space)
+    return Npz(path, cameras, names, own, report)
 
 
 def import_npz(
@@ -154,7 +161,8 @@ def import_npz(
     """Frames count from 1 at 24 a second, unless given or the file is an export of ours."""
     npz = open_npz(source)
     described = npz.source(footage, footage_size, first_frame, fps)
-    with new_shot(folder, overwrite) as writer:
+    made_by = {"imported": source.name, "options": {"camera_height": camera_height, "metric": metric}}
+    with new_shot(folder, overwrite, made_by) as writer:
         assemble(
             writer,
             npz.scene(described.fps, metric and camera_height is None),
@@ -171,7 +179,11 @@ def export_npz(shot: Shot, file: Path, overwrite: bool = False) -> None:
         raise WCrafterError(f"The export's name must end in .npz, unlike {file}.")
     if file.is_dir():
         raise WCrafterError(f"{file} is a folder. Name the file to write.")
+    if any(file.resolve() in shot.folder.glob(pattern) for pattern in SHOT_FILES):
+        raise WCrafterError(f"{file} is part of the shot, which an export never replaces.")
+    refuse_inside_cache(file)
     refuse_existing(file, overwrite)
+    report = Report(_SOLVER, shot.report.depth_source, warnings=shot.report.warnings)
     size = shot.geometry(shot.frames[0]).size
     cameras = [camera.resized(size) for camera in shot.cameras]
     small = {
@@ -181,6 +193,9 @@ def export_npz(shot: Shot, file: Path, overwrite: bool = False) -> None:
         "wcrafter_distortion": np.array([camera.distortion for camera in cameras]),
         "wcrafter_footage": np.array([*shot.size, shot.frames[0], *shot.fps.as_integer_ratio()]),
         "wcrafter_guessed": np.array(shot.report.depth_source == "guessed"),
+        "wcrafter_shot": np.array(
+            json.dumps({"report": report.to_json(), "colour_space": shot.colour_space})
+        ),
     }
     maps = {
         "depth": lambda one: np.minimum(
@@ -190,7 +205,10 @@ def export_npz(shot: Shot, file: Path, overwrite: bool = False) -> None:
         "wcrafter_sky": lambda one: one.sky,
         "wcrafter_moving": lambda one: one.moving,
     }
-    with whole(file) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+    with (
+        whole(file, overwrite) as draft,
+        zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
         for name, array in small.items():
             with archive.open(f"{name}.npy", "w") as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)

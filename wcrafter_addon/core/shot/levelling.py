@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..base.arrays import Array
+from ..base.messages import Message
 from .camera import Camera
 from .planes import Plane, large_planes, nearest_viewpoints
 
@@ -18,7 +19,6 @@ STEEPEST_STREET_DEGREES = 20
 LINE_TOLERANCE = np.radians(1.2)
 FEWEST_SKY_SAMPLES = 1500
 NOWHERE = np.empty((0, 3))
-CORRECT_IT = "Check the horizon, and correct it with `wcrafter adjust`."
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +45,10 @@ class Level:
     ground: Plane | None  # as it lies, so on a hillside its normal is not `up`
     cues: list[str]
     warning: str = ""
+
+
+def unsure(doubt: str) -> Message:
+    return Message.coded("level_unsure", doubt=doubt)
 
 
 def unit(vectors: Array) -> Array:
@@ -109,32 +113,37 @@ def find_level(
         if cues := seconders(ground):
             return Level(ground.normal, ground, ["the ground", *cues])
         if by_lines is not None and (slope := degrees_between(by_lines, ground.normal)) < 40:
-            doubt = f"The ground slopes by {slope:.0f} degrees against the vertical lines. {CORRECT_IT}"
+            doubt = unsure(f"The ground slopes by {slope:.0f} degrees against the vertical lines.")
             # On a hillside walls follow the lines. One that follows the ground outvotes them.
             if any(abs(degrees_between(wall.normal, by_lines) - 90) > 5 for wall in walls_on(ground)):
-                doubt = f"The ground and a wall agree on up, but the picture's lines do not. {CORRECT_IT}"
+                doubt = unsure("The ground and a wall agree on up, but the picture's lines do not.")
                 return Level(ground.normal, ground, ["the ground"], doubt)
             held_level = abs(np.mean(rights @ by_lines)) < np.radians(AGREEMENT_DEGREES)
             confirmed = held_level and slope < STEEPEST_STREET_DEGREES
             cues = ["vertical lines", "the level camera"] if confirmed else ["vertical lines"]
             return Level(by_lines, ground, cues, "" if confirmed else doubt)
-        doubt = f"Only the ground shows which way is up, so a slope would pass for level. {CORRECT_IT}"
+        doubt = unsure("Only the ground shows which way is up, so a slope would pass for level.")
         return Level(ground.normal, ground, ["the ground"], doubt)
 
     if planes and len(skyward) <= FEWEST_SKY_SAMPLES and _is_seen_from_above(planes[0], points, cameras[0]):
-        doubt = f"The camera seems to look straight down, but it may face a wall. {CORRECT_IT}"
+        doubt = unsure("The camera seems to look straight down, but it may face a wall.")
         return Level(planes[0].normal, planes[0], ["the ground"], doubt)
-    doubt = f"No ground was found, so up comes from %s. {CORRECT_IT}"
+
+    def only_from(cue: str) -> Message:
+        return unsure(f"No ground was found, so up comes from {cue}.")
+
     if by_lines is not None:
         # Edges on a lone plane seen square on may as well be a street seen from above.
         square_on = planes and planes[0].share > 0.3 and len(skyward) <= FEWEST_SKY_SAMPLES
-        return Level(by_lines, None, ["vertical lines"], doubt % "straight edges alone" if square_on else "")
+        return Level(
+            by_lines, None, ["vertical lines"], only_from("straight edges alone") if square_on else ""
+        )
     if by_turn is not None:
-        return Level(by_turn, None, ["the camera's turn"], doubt % "the camera's turn alone")
+        return Level(by_turn, None, ["the camera's turn"], only_from("the camera's turn alone"))
     up = picture_up
     if planes and abs(planes[0].normal @ up) < 0.5:
         up = unit(up - planes[0].normal * (planes[0].normal @ up))
-    return Level(up, None, [], doubt % "the way the camera is held")
+    return Level(up, None, [], only_from("the way the camera is held"))
 
 
 def floor_height(level: Level, points: Array, cameras: Sequence[Camera]) -> float:

@@ -1,12 +1,14 @@
 """The timeline: every control at every frame of a shot, whether Blender or a preset animated it."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from ..base.arrays import Array
+from ..base.frames import format_frames
+from ..base.messages import Message
 from .controls import CONTROLS, Weather
 
 DEFAULT_STACK = ("emit", "gravity", "wind", "turbulence", "drag", "flutter", "integrate", "collide", "splash")
@@ -34,6 +36,17 @@ class Timeline:
     seed: int = 0
     stack: tuple[str, ...] = DEFAULT_STACK  # the particle operators that run, in order
     obstacles: Callable[[int], Obstacles] = no_obstacles
+    # The first and last key of each control whose keys all miss these frames.
+    missed_keys: Mapping[str, tuple[int, int]] = field(default_factory=dict)
+
+    @property
+    def warnings(self) -> list[Message]:
+        return [
+            Message.coded(
+                "keys_miss", control=name, keys=f"{first}-{last}", frames=format_frames(self.frames)
+            )
+            for name, (first, last) in sorted(self.missed_keys.items())
+        ]
 
     def at(self, frame: int) -> Weather:
         """Before and after the timeline, its ends hold."""
@@ -47,6 +60,7 @@ class Timeline:
             "last_frame": self.frames[-1],
             "seed": self.seed,
             "stack": list(self.stack),
+            "missed_keys": {name: list(span) for name, span in self.missed_keys.items()},
             "controls": {
                 name: values.tolist() if np.ptp(values) else float(values[0])
                 for name, values in self.values.items()
@@ -60,4 +74,14 @@ class Timeline:
             name: np.full(len(frames), content["controls"].get(name, control.default), np.float64)
             for name, control in CONTROLS.items()
         }
-        return cls(frames, values, content["seed"], tuple(content["stack"]))
+        missed = {name: (first, last) for name, (first, last) in content.get("missed_keys", {}).items()}
+        return cls(frames, values, content["seed"], tuple(content["stack"]), missed_keys=missed)
+
+
+def keys_that_miss(keys: Mapping[str, Collection[int]], frames: range) -> dict[str, tuple[int, int]]:
+    """Of each control's keyed frames, as keys from 1 miss a plate from 1001."""
+    return {
+        name: (min(at), max(at))
+        for name, at in keys.items()
+        if len(at) > 1 and (max(at) < frames[0] or min(at) > frames[-1])
+    }

@@ -5,16 +5,17 @@ from importlib import metadata, util
 from pathlib import Path
 
 from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.base.messages import Message
 from wcrafter_addon.core.base.progress import Progress
 from wcrafter_addon.core.protocol import DiffusionOptions
-from wcrafter_addon.core.shot import Shot
+from wcrafter_addon.core.shot.report import DepthSource
 
 from ...media import read_image
 from . import hosted, memory, weights
 from .model_sets import PREFERENCE, Needed, load_model_set, needed_for
 
 PACKAGES = ("torch", "diffusers", "transformers", "accelerate", "peft", "ftfy", "cache_dit")
-NO_EXTRA = "the diffusion extra is not installed (pip install '.[diffusion]' in WCrafter's folder)"
+NO_EXTRA = Message.coded("no_extra", extra="diffusion")
 NO_GPU = "PyTorch finds no CUDA GPU"
 
 
@@ -24,29 +25,29 @@ def has_extra() -> bool:
 
 def require_extra() -> None:
     if not has_extra():
-        raise WCrafterError(f"The diffusion engine cannot run: {NO_EXTRA}.")
+        raise WCrafterError(NO_EXTRA).about("The diffusion engine cannot run")
 
 
-def poor_depth(shot: Shot) -> str | None:
+def poor_depth(depth: DepthSource) -> str | None:
     """The video model knows the scene only from the depth, so it invents what the depth lacks."""
-    if shot.report.depth_source in ("da3", "import", "blender"):
+    if depth in ("da3", "import", "blender"):
         return None
     return (
-        f"the classical solver's {shot.report.depth_source} depth is too coarse for the video model, which "
+        f"the classical solver's {depth} depth is too coarse for the video model, which "
         "needs it from Depth Anything 3, an import or a Blender scene"
     )
 
 
-def unavailable(look: DiffusionOptions, shot: Shot) -> str | None:
+def unavailable(look: DiffusionOptions, depth: DepthSource) -> str | None:
     """Why the engine `auto` should not take diffusion. It imports torch only if all else is in place."""
-    candidates = _candidates(look)
+    candidates = candidate_sets(look)
     if candidates[0].model_set.random_weights:
         return f"{look.models} has random weights, which run only with --engine diffusion"
     if not has_extra():
         return NO_EXTRA
     if metadata.version("torch").endswith("+cpu"):
         return NO_GPU
-    if reason := poor_depth(shot):
+    if reason := poor_depth(depth):
         return reason
     if all(weights.missing(needed) for needed in candidates):
         return "its models are not downloaded (wcrafter models)"
@@ -66,7 +67,7 @@ def unavailable(look: DiffusionOptions, shot: Shot) -> str | None:
 
 def choose(look: DiffusionOptions, hardware: memory.Hardware, video: bool = True) -> Needed:
     """Of the sets that suit the machine, the first that is downloaded, or else the first."""
-    candidates = _candidates(look, video)
+    candidates = candidate_sets(look, video)
     suited = [each for each in candidates if hardware.suits(each.model_set.gpu_gb, each.model_set.ram_gb)]
     suited = suited or [min(candidates, key=lambda each: each.model_set.gpu_gb)]
     return next((each for each in suited if not weights.missing(each)), suited[0])
@@ -87,16 +88,25 @@ def check(look: DiffusionOptions, video: bool = True) -> Needed:
     lacks_gpu = hardware.gpu is None and needed.model_set.gpu_gb > 0 and bool(needed.roles)
     if absent and (lacks_gpu or not look.allow_download):
         quality = " --quality draft" if "draft" in needed.roles else ""
-        raise WCrafterError(
-            f"The diffusion models are not downloaded: {'; '.join(map(weights.offer, absent))}. To agree to "
-            f"these weights' licences, run `wcrafter models {shlex.quote(needed.model_set.name)}"
-            f"{quality}` or pass --allow-download.{f' They need a GPU, and {NO_GPU}.' if lacks_gpu else ''}"
+        raise WCrafterError.coded(
+            "models_missing",
+            offers="; ".join(map(weights.offer, absent)),
+            arguments=shlex.quote(needed.model_set.name) + quality,
+            gpu=f" They need a GPU, and {NO_GPU}." if lacks_gpu else "",
         )
     if lacks_gpu:
         raise WCrafterError(f"The model set {needed.model_set.name} needs a GPU, and {NO_GPU}.")
     if "editor" in needed.hosted:
         hosted.kontext_key()
     return needed
+
+
+def models_in_use(look: DiffusionOptions) -> object:
+    """The settings and the revision of each model that a job would run. Missing weights have none."""
+    require_extra()
+    needed = choose(look, memory.find_hardware())
+    found = {role: weights.find(model) for role, model in needed.models.items()}
+    return needed.model_set.model_dump(), {role: each and each.revision for role, each in found.items()}
 
 
 def ready_models(look: DiffusionOptions, progress: Progress, video: bool = True) -> Needed:
@@ -106,6 +116,6 @@ def ready_models(look: DiffusionOptions, progress: Progress, video: bool = True)
     return needed
 
 
-def _candidates(look: DiffusionOptions, video: bool = True) -> list[Needed]:
+def candidate_sets(look: DiffusionOptions, video: bool = True) -> list[Needed]:
     names = PREFERENCE if look.models == "auto" else (look.models,)
     return [needed_for(load_model_set(name), look, video) for name in names]

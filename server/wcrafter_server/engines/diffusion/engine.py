@@ -57,12 +57,15 @@ class DiffusionEngine:
         anchoring = Anchoring(self._job(rendering, video=False), spans[0][0])
         edit_prompt = anchoring.prompts.edit_prompt()
         video_prompt = anchoring.prompts.video_prompt(particles=rendering.look.finish != "look")
-        files = ((index, folder / f"anchor-{index + 1}.png") for index in itertools.count())
-        unused = list(itertools.islice((each for each in files if not each[1].exists()), count))
-        for index, file in unused:
-            write_image(file, anchoring.made(edit_prompt, passes.timeline.seed + index))
+        made: list[Path] = []
+        for index in itertools.takewhile(lambda _: len(made) < count, itertools.count()):
+            if not (file := folder / f"anchor-{index + 1}.png").exists():
+                picture = anchoring.made(edit_prompt, passes.timeline.seed + index)
+                if not file.exists():  # another run may have taken the name meanwhile
+                    write_image(file, picture)
+                    made.append(file)
         return {
-            "anchors": [str(file) for _, file in unused],
+            "anchors": [str(file) for file in made],
             "frame": anchoring.number,
             "edit_prompt": edit_prompt,
             "video_prompt": video_prompt,

@@ -45,11 +45,17 @@ class ModelHost:
         self._on_gpu: str | None = None
 
     def run(
-        self, part: Part, work: Callable[[Any], Result], warnings: list[str]
+        self,
+        part: Part,
+        work: Callable[[Any], Result],
+        warnings: list[str],
+        before: Callable[[MemoryPlan], None] = lambda plan: None,
     ) -> tuple[Result, MemoryPlan]:
+        """`before` is told each plan that is about to be tried."""
         import torch
 
         for plan in self._plans(part):
+            before(plan)
             try:
                 with torch.no_grad():
                     return work(self._ready(part, plan)), plan

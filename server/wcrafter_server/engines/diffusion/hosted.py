@@ -41,7 +41,7 @@ def check_endpoint(url: str, model: str) -> None:
     if not url.startswith(("http://", "https://")):
         raise WCrafterError("The prompt endpoint must start with https:// or http://.")
     if not model:
-        raise WCrafterError("A prompt endpoint needs the name of its model too (--prompt-model).")
+        raise WCrafterError.coded("no_prompt_model")
 
 
 def ask_endpoint(

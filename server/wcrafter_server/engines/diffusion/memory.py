@@ -45,6 +45,11 @@ class MemoryPlan:
     tiled_vae: bool = False  # changes the result slightly
     fp8: bool = False  # the transformer's weights are stored at 8 bits; changes the result more
 
+    @property
+    def losses(self) -> list[str]:
+        """The savings that change the result."""
+        return [name for name in ("tiled_vae", "fp8") if getattr(self, name)]
+
     def __str__(self) -> str:
         savings = {"offloaded": self.offload, "tiled VAE": self.tiled_vae, "fp8": self.fp8}
         return ", ".join([f"{self.dtype} on {self.device}", *(name for name, on in savings.items() if on)])

@@ -8,7 +8,8 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError, model_validator
 
 from wcrafter_addon.core.base.errors import WCrafterError
-from wcrafter_addon.core.base.files import PRESETS, read_document
+from wcrafter_addon.core.base.files import read_document
+from wcrafter_addon.core.presets import model_set_files
 from wcrafter_addon.core.protocol import DiffusionOptions
 
 VERSION = 1
@@ -120,22 +121,23 @@ def load_model_set(name_or_file: str) -> ModelSet:
         raise WCrafterError(f"The model set {name_or_file} is wrong at {where}: {first['msg']}.") from None
 
 
-def _read_tables(name_or_file: str) -> dict[str, Any]:
-    path = Path(name_or_file).expanduser()
-    if name_or_file in PREFERENCE:
-        path = PRESETS / "models" / f"{name_or_file}.toml"
+def _read_tables(name_or_file: str, derived: tuple[str, ...] = ()) -> dict[str, Any]:
+    path, named = Path(name_or_file).expanduser(), model_set_files()
+    if name_or_file in named:
+        path = named[name_or_file]
     elif not path.suffix and not path.is_file():
         raise WCrafterError(
-            f"There is no model set named {name_or_file!r}. Name {', '.join(PREFERENCE)} or a .toml file."
+            f"There is no model set named {name_or_file!r}. Name {', '.join(named)} or a .toml file."
         )
     tables = read_document(path, VERSION, "model set")
     for table in tables.values():
         if isinstance(table, dict) and isinstance(table.get("source"), str):
             table["source"] = _resolved(table["source"], path.parent)
     base = tables.pop("base", None)
-    if base is not None and base not in PREFERENCE:
-        raise WCrafterError(f"The base of the model set {path} must be one of {', '.join(PREFERENCE)}.")
-    inherited = _read_tables(base) if base else {}
+    bases = [name for name in named if name not in (*derived, name_or_file)]
+    if base is not None and base not in bases:
+        raise WCrafterError(f"The base of the model set {path} must be one of {', '.join(bases)}.")
+    inherited = _read_tables(base, (*derived, name_or_file)) if base else {}
     for role, table in tables.items():
         # Another model must not inherit this one's licence, but a table without one only changes settings.
         if isinstance(table, dict) and "source" not in table and isinstance(inherited.get(role), dict):

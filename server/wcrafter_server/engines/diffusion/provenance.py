@@ -48,7 +48,7 @@ def record_recipe(job: DiffusionJob, sampling: Sampling, windows: int) -> None:
             f"Frames {format_frames(passes.frames)} are only part of the shot. "
             "Ranges that are generated separately will not join."
         )
-    if reason := poor_depth(shot):
+    if reason := poor_depth(shot.report.depth_source):
         job.warn(f"Expect an invented scene: {reason}.")
     if look.step_cache and sampling.draft:
         job.warn("The step cache was not used: a draft has too few steps to skip any.")

@@ -9,7 +9,7 @@ import av
 import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array, Size
-from wcrafter_addon.core.base.files import whole
+from wcrafter_addon.core.base.outputs import whole
 
 from ...media.video_frames import ColourTags, frame_of
 from .pictures import to_floats

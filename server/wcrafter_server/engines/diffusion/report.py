@@ -7,6 +7,7 @@ from importlib import metadata, util
 import psutil
 
 from wcrafter_addon.core.base.home import home
+from wcrafter_addon.core.presets import model_set_files
 from wcrafter_addon.core.protocol import DiffusionOptions
 
 from . import availability, memory, weights
@@ -33,10 +34,11 @@ def machine() -> Iterator[str]:
 
 
 def model_sets() -> Iterator[str]:
-    for name in PREFERENCE:
+    for name in dict.fromkeys([*PREFERENCE, *model_set_files()]):
         chosen = load_model_set(name)
         yield f"{name}: {chosen.description} ({chosen.gpu_gb:g} GB GPU, {chosen.ram_gb:g} GB of RAM)"
-        for role, model in needed_for(chosen, DiffusionOptions(quality="draft")).models.items():
+        look = DiffusionOptions(quality="draft" if chosen.draft else "final")
+        for role, model in needed_for(chosen, look).models.items():
             state = "downloaded" if availability.has_extra() and weights.find(model) else "missing"
             yield f"  {role:<10} {state:<11} {weights.offer(model)}"
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from wcrafter_addon.core.base.digests import key_of
 from wcrafter_addon.core.base.errors import WCrafterError
 from wcrafter_addon.core.base.files import read_document
 from wcrafter_addon.core.base.progress import Progress
 
-from ...base.cache import key_of
 from .model_sets import ModelEntry, Needed
 
 

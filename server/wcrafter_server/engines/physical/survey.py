@@ -75,21 +75,23 @@ def lights(footage: Footage, shot: Shot, frames: range) -> Iterator[Light]:
 
 def _readings(footage: Footage, shot: Shot, numbers: list[int]) -> Iterator[tuple[int, Light]]:
     encoding, size = footage.colour, fit_within(footage.size, 128)
-    known = _readings_so_far(footage.fingerprint, encoding.name, shot.identity)
-    missing = [number for number in numbers if number not in known]
+    known = _readings_so_far(footage.interpretation, shot.identity)
+    keys = {number: (number, footage.fingerprint(number)) for number in numbers}
+    missing = [number for number in numbers if keys[number] not in known]
     previews = footage.previews(size, missing)
     for number in numbers:
+        footage.verify(number)
         if number in missing:
             display = next(previews) / np.float32(255)
             solid = ~resize_nearest(shot.geometry(number).sky, size)
-            known[number] = measure_light(
+            known[keys[number]] = measure_light(
                 to_planes(encoding.to_linear(encoding.from_display(display))), solid
             )
-        yield number, known[number]
+        yield number, known[keys[number]]
 
 
 @lru_cache(maxsize=4)
-def _readings_so_far(fingerprint: str, colour_space: str, shot_identity: str) -> dict[int, Light]:
+def _readings_so_far(interpretation: tuple, shot_identity: str) -> dict[tuple[int, str], Light]:
     """Kept between renders, because each still preview would seek to the same frames."""
     return {}
 

@@ -8,7 +8,7 @@ import numpy as np
 from wcrafter_addon.core.base.arrays import Array, smoothstep
 from wcrafter_addon.core.shot.camera import Camera
 from wcrafter_addon.core.shot.corrections import backdrop_nearness
-from wcrafter_addon.core.shot.levelling import CORRECT_IT, Level, Lines, find_level
+from wcrafter_addon.core.shot.levelling import Level, Lines, find_level, unsure
 from wcrafter_addon.core.shot.planes import Plane
 
 from ..imaging import colour_distance, disc, inside, sample
@@ -34,7 +34,7 @@ def guessed_level(cameras: Sequence[Camera], lines: Lines, skyward: Array) -> Le
     else:
         tilt = 0 if level.cues else np.arctan(middle.size[1] / 2 / middle.intrinsics[1, 1]) + np.radians(15)
     up = cv2.Rodrigues(tilt * middle.rotation[0])[0] @ up
-    doubt = f"Little in the picture shows which way is up. {CORRECT_IT}" if level.warning else ""
+    doubt = unsure("Little in the picture shows which way is up.") if level.warning else ""
     return Level(up, Plane(up, 1 - up @ cameras[0].position), level.cues, doubt)
 
 

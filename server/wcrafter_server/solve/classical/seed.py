@@ -4,12 +4,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-import pycolmap
 
 from wcrafter_addon.core.base.arrays import Size
 from wcrafter_addon.core.shot.camera import Camera
 
 from ..colmap import camera_of, quiet
+from ..colmap_library import pycolmap
 from ..lens import usual_focal_px
 from .tracks import Tracks
 

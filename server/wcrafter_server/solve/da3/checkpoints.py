@@ -3,9 +3,15 @@
 import os
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
+
+from wcrafter_addon.core.base.digests import file_digest, key_of
+
+from ...base.cache import remembered_digest
 
 VARIABLE = "WCRAFTER_DA3"
 METRIC_VARIABLE = "WCRAFTER_DA3_METRIC"
+BUDGET_VARIABLE = "WCRAFTER_DA3_MEMORY_GB"
 # Only checkpoints that allow commercial use are taken without being named.
 DEFAULTS = ("depth-anything/DA3-BASE", "depth-anything/DA3-SMALL")
 METRIC_DEFAULTS = ("depth-anything/DA3METRIC-LARGE",)
@@ -22,6 +28,18 @@ def unavailable() -> str | None:
     if named := os.environ.get(VARIABLE):
         return f"Depth Anything 3 has no weights at {named}, which {VARIABLE} names"
     return f"Depth Anything 3 has no weights (get them with `hf download {DEFAULTS[0]}`)"
+
+
+def setup_in_use() -> dict[str, Any]:
+    """The checkpoints with digests of their files, and the memory that decides the chunks."""
+    found = () if unavailable() else (find_checkpoint(), find_checkpoint(METRIC_VARIABLE, METRIC_DEFAULTS))
+    checkpoints = [{"name": name, "digest": _digest(folder)} for name, folder in filter(None, found)]
+    return {"checkpoints": checkpoints, "memory_gb": os.environ.get(BUDGET_VARIABLE)}
+
+
+def _digest(folder: Path) -> str:
+    files = [folder / name for name in FILES]
+    return remembered_digest(files, "checkpoint", lambda: key_of(*map(file_digest, files)))
 
 
 def find_checkpoint(

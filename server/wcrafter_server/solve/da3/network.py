@@ -78,7 +78,7 @@ class Network:
         # In a video the middle frame shares most with the rest.
         found = self._run(self._views, batch, ref_view_strategy="middle")
         if not all(np.isfinite(found[name]).all() for name in ("extrinsics", "intrinsics")):
-            raise WCrafterError("Depth Anything 3 found no cameras in this footage. Try --solver classical.")
+            raise WCrafterError.coded("no_cameras_found")
         estimates = []
         for row, index in enumerate(indices):
             pose = found["extrinsics"][row].astype(np.float64)

@@ -21,11 +21,10 @@ from ..clip import Clip
 from ..cues import gravity_cues
 from ..lens import posed
 from ..sky import with_pictures
-from .checkpoints import METRIC_DEFAULTS, METRIC_VARIABLE, find_checkpoint
+from .checkpoints import BUDGET_VARIABLE, METRIC_DEFAULTS, METRIC_VARIABLE, find_checkpoint
 from .joining import Estimate, chunk_ranges, joined
 from .network import Network
 
-BUDGET_VARIABLE = "WCRAFTER_DA3_MEMORY_GB"
 CPU_BUDGET_GB = 4.0
 LONGEST_SIDE_PX = 504  # as the network was trained
 PATCH_PX = 14

@@ -30,6 +30,7 @@ from ..classical.views import View
 from ..clip import Clip, spooled
 from ..colmap import read_model
 from ..cues import gravity_cues
+from ..footage_facts import facts_of
 from ..lens import refuse_other_shape, rigid
 from ..sky import with_pictures
 from .depth_sequence import depth_maps
@@ -53,7 +54,9 @@ def import_colmap(
     size = footage.size if footage else model.cameras[0].size
     for name, camera in zip(model.names, model.cameras, strict=True):
         refuse_other_shape(camera.size, f"The model's {name}", size, slack_px=2)
-    source = FootageFacts(size, frames[0], fps or DEFAULT_FPS, footage.path if footage else None)
+    source = (
+        facts_of(footage, frames, progress) if footage else FootageFacts(size, frames[0], fps or DEFAULT_FPS)
+    )
     indices = np.array(numbers) - frames[0]
     sparse = Sparse(model.points, indices[model.middle_view])
     with ExitStack() as stack:
@@ -142,5 +145,5 @@ def _from_points(cameras: list[Camera], sparse: Sparse) -> Reconstruction:
             depth = 1 / np.maximum(nearness, np.float32(typical / 100))
             yield Geometry(depth, np.zeros_like(depth), np.zeros(depth.shape, bool)), None
 
-    report = Report("COLMAP", "import", {}, [POINTS_ONLY])
+    report = Report("COLMAP", "measured", {}, [POINTS_ONLY])
     return Reconstruction(cameras, level, sparse.points, frames(), report)

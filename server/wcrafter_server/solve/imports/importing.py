@@ -7,12 +7,13 @@ from wcrafter_addon.core.base.errors import WCrafterError
 from wcrafter_addon.core.base.frames import format_frames
 from wcrafter_addon.core.base.progress import Progress, unreported
 from wcrafter_addon.core.shot import Shot, ShotWriter, new_shot, open_shot
-from wcrafter_addon.core.shot.assembly import FootageFacts, assemble
-from wcrafter_addon.core.shot.da3_npz import open_npz
+from wcrafter_addon.core.shot.assembly import assemble
+from wcrafter_addon.core.shot.da3_npz import Npz, open_npz
 from wcrafter_addon.core.shot.gravity import checked_height
 
 from ...media import Footage, open_footage
 from ...media.opening import exact_rate
+from ..footage_facts import facts_of
 
 
 def import_shot(
@@ -25,6 +26,7 @@ def import_shot(
     fps: float | None = None,
     overwrite: bool = False,
     progress: Progress = unreported,
+    colour_space: str | None = None,
 ) -> Shot:
     if metric and camera_height is not None:
         raise WCrafterError("Give --camera-height or --metric, not both: each sets the scale.")
@@ -32,12 +34,17 @@ def import_shot(
         checked_height(camera_height)
     if not source.exists():
         raise WCrafterError(f"There is nothing to import at {source}.")
-    npz = _npz_of(source)
-    if npz and depth:
+    file = _npz_of(source)
+    if file and depth:
         raise WCrafterError("--depth goes with a COLMAP model; an .npz has its own depth.")
-    opened = open_footage(footage, fps=fps) if footage else None
+    if colour_space and not footage:
+        raise WCrafterError("--colour-space says how to read the footage, so it needs --footage.")
+    npz = open_npz(file) if file else None
+    colour_space = colour_space or (npz.own.colour_space if npz and npz.own else None)
+    opened = open_footage(footage, fps=fps, colour_space=colour_space) if footage else None
     rate = opened.fps if opened else None if fps is None else exact_rate(fps)
-    with new_shot(folder, overwrite) as writer:
+    made_by = {"imported": source.name, "options": {"camera_height": camera_height, "metric": metric}}
+    with new_shot(folder, overwrite, made_by) as writer:
         if npz:
             _import_npz(writer, npz, opened, rate, camera_height, metric, progress)
         else:
@@ -57,14 +64,13 @@ def _npz_of(source: Path) -> Path | None:
 
 def _import_npz(
     writer: ShotWriter,
-    path: Path,
+    npz: Npz,
     footage: Footage | None,
     fps: Fraction | None,
     camera_height: float | None,
     metric: bool,
     progress: Progress,
 ) -> None:
-    npz = open_npz(path)
     if not footage:
         source = npz.source(None, None, None, fps)
         assemble(writer, npz.scene(source.fps, metric), source, camera_height, progress)
@@ -79,17 +85,11 @@ def _import_npz(
         frames = frames[frames.index(npz.own.first_frame) :][:count]
     if len(frames) != count:
         raise WCrafterError(
-            f"{path.name} has {count} frames but {footage.path.name} has {len(footage.frames)} "
+            f"{npz.path.name} has {count} frames but {footage.path.name} has {len(footage.frames)} "
             f"({format_frames(footage.frames)}). Reconstruct every frame, or give the frames that were used."
         )
-    refuse_other_shape(npz.cameras[0].size, path.name, footage.size, slack_px=14)
+    refuse_other_shape(npz.cameras[0].size, npz.path.name, footage.size, slack_px=14)
     with spooled(footage, frames, writer.folder, progress) as clip:
         maps = with_pictures(npz.maps, clip, find_sky=not npz.own)
         scene = npz.scene(footage.fps, metric, maps, gravity_cues(clip, npz.cameras))
-        assemble(
-            writer,
-            scene,
-            FootageFacts(footage.size, frames[0], footage.fps, footage.path),
-            camera_height,
-            progress,
-        )
+        assemble(writer, scene, facts_of(footage, frames, progress), camera_height, progress)

@@ -1,0 +1,50 @@
+"""What tells a rerun whether a take that is there is the one that the job file asks for."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from wcrafter_addon.core.base.digests import file_digest, key_of
+from wcrafter_addon.core.base.progress import Progress
+from wcrafter_addon.core.base.release import release
+from wcrafter_addon.core.presets import load_preset
+from wcrafter_addon.core.shot.report import DepthSource
+
+from ..base.cache import remembered_digest
+from ..engines.choice import engine_recipe
+from ..pipeline.solves import source_key
+from ..pipeline.sources import Source
+from ..solve import chosen_solver
+from .plan import BatchTask
+
+
+def signature_of(task: BatchTask, source: Source | None, progress: Progress) -> str:
+    """Changes with anything that changes the take, but not with where its files lie. None is a .blend."""
+    spec, weather = task.spec, task.spec.weather
+    assert weather
+    preset = weather.preset and load_preset(weather.preset)
+    labels = [label for labels in task.item.labels.values() for label, _ in labels]
+    files = map(Path, [*labels, spec.look.anchor, spec.look.models, "" if source else task.item.source])
+    return key_of(
+        release(),
+        source and source_key(source, progress),
+        [_digest(file) for file in files if file.is_file()],
+        preset and (preset.settings, preset.stack),
+        vars(replace(weather, preset=None)),
+        vars(spec.reading),
+        vars(replace(spec.look, anchor="", models=Path(spec.look.models).name)),
+        engine_recipe(spec.engine, spec.look, _depth_source(source)),
+        (task.format, task.scene, task.max_drift, sorted(task.imposed), task.imposed and spec.engine),
+    )
+
+
+def _digest(file: Path) -> str:
+    return remembered_digest([file], "whole", lambda: file_digest(file))
+
+
+def _depth_source(source: Source | None) -> DepthSource:
+    """As far as it decides the engine."""
+    if source is None:
+        return "blender"
+    if source.shot:
+        return source.shot.report.depth_source
+    return "da3" if chosen_solver(source.options.solver) == "da3" else "measured"

@@ -1,0 +1,32 @@
+"""What a shot records of the footage that it is made from, and opening that footage again."""
+
+from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.base.progress import Progress
+from wcrafter_addon.core.shot import Shot
+from wcrafter_addon.core.shot.assembly import FootageFacts
+from wcrafter_addon.core.shot.fingerprints import Fingerprints
+
+from ..media import Footage, open_footage
+
+
+def fingerprints_of(footage: Footage, frames: range, progress: Progress) -> Fingerprints:
+    found = {}
+    for done, number in enumerate(frames):
+        progress("Fingerprinting the footage", done / len(frames))
+        found[number] = footage.fingerprint(number)
+    return Fingerprints(found)
+
+
+def facts_of(footage: Footage, frames: range, progress: Progress) -> FootageFacts:
+    fingerprints = fingerprints_of(footage, frames, progress)
+    return FootageFacts(footage.size, frames[0], footage.fps, footage.path, footage.named_space, fingerprints)
+
+
+def footage_of(shot: Shot, colour_space: str | None = None) -> Footage:
+    """At the shot's rate, and in its colour space unless another is named."""
+    assert shot.footage
+    footage = open_footage(shot.footage, fps=shot.fps, colour_space=colour_space or shot.colour_space)
+    if footage.size != shot.size:
+        sizes = "{}x{}, but its shot was made for {}x{}".format(*footage.size, *shot.size)
+        raise WCrafterError(f"{shot.footage} is {sizes}. Solve it again.")
+    return footage

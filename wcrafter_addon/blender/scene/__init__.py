@@ -1,0 +1,1 @@
+"""Reading and building the scene: its shot, its weather and its takes."""
