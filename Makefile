@@ -5,13 +5,13 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 PINS := pyproject.toml constraints.txt
 PRESET ?= snow-heavy
 # Quoted once here, so that a clip's name may hold spaces.
-FOOTAGE = '$(subst ','\'',$(if $(CLIP),$(CLIP),out/street.mp4))'
+FOOTAGE = '$(subst ','\'',$(if $(CLIP),$(CLIP),demo/street.mp4))'
 
-.PHONY: setup demo test lint extension
+.PHONY: setup demo street test lint extension
 
 setup: $(VENV)/.tests
 
-demo: $(VENV)/.base $(if $(CLIP),,out/street.mp4)
+demo: $(VENV)/.base
 	$(BIN)/wcrafter render $(FOOTAGE) -o out/demo.mp4 --preset $(PRESET) --overwrite
 
 test: setup
@@ -26,8 +26,9 @@ lint: setup
 extension:
 	$(PYTHON) -m scripts.build_extension dist
 
-out/street.mp4: | $(VENV)/.blender
-	$(BIN)/python -m demo.street $@
+# Minutes in Cycles, which is why the result is kept in the repository.
+street: $(VENV)/.blender
+	$(BIN)/python -m demo.street demo/street.mp4 --overwrite
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

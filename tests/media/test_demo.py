@@ -1,6 +1,8 @@
 import subprocess
 import sys
+import zipfile
 
+from scripts.build_extension import build_extension
 from tests.conftest import ROOT
 from tests.media.clips import levels_apart
 from wcrafter_server.media import open_footage
@@ -25,3 +27,9 @@ def test_the_street_is_filmed_from_a_moving_camera_under_a_blue_sky(tmp_path):
     assert levels_apart(first, last) > 3
     again = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=300)
     assert again.returncode == 1 and "already exists" in again.stderr
+
+
+def test_the_kept_street_is_the_whole_film_and_ships_nowhere(tmp_path):
+    footage = open_footage(ROOT / "demo/street.mp4")
+    assert (footage.size, footage.frames, footage.fps) == ((832, 480), range(1, 49), 24)
+    assert not [name for name in zipfile.ZipFile(build_extension(tmp_path)).namelist() if "demo" in name]
