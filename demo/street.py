@@ -13,7 +13,7 @@ import bpy
 
 from wcrafter_addon.core.base.arrays import Size
 from wcrafter_addon.core.base.errors import WCrafterError
-from wcrafter_addon.core.base.files import refuse_existing
+from wcrafter_addon.core.base.outputs import refuse_existing
 from wcrafter_addon.core.base.progress import Progress
 from wcrafter_server.base.console import progress_bar
 from wcrafter_server.media import open_footage, open_output, output_files
