@@ -90,6 +90,8 @@ class ReadingOptions:
     """How footage is interpreted, whether it is solved yet or not. Every kind of job takes these."""
 
     colour_space: str | None = option(None, "The footage's colour space, where its tags do not say.", "NAME")
+    recognition: bool = option(True, "Work from geometry alone, without finding what each pixel is.")
+    fetch: bool = option(True, "Do not download the recognition weights if they are missing.")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,6 +2,8 @@
 
 import os
 import sys
+import threading
+from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
 
@@ -21,6 +23,35 @@ def call_in_child(function: str, progress: Progress, stage: str = "Starting", **
     """
     with start_worker() as child:
         return child.call(function, arguments, progress, stage)
+
+
+class LingeringChild:
+    """One that stays a while after each call, with what it has loaded, and then gives its memory back."""
+
+    def __init__(self, idle_s: float) -> None:
+        self._idle_s, self._lock = idle_s, threading.Lock()
+        self._child: ChildProcess | None = None
+        self._timer = threading.Timer(0, self._stop)
+
+    def call(self, function: str, arguments: Mapping[str, Any], progress: Progress, stage: str) -> Any:
+        self._timer.cancel()
+        with self._lock:
+            if not (self._child and self._child.is_alive):
+                self._child = start_worker()
+            try:
+                return self._child.call(function, arguments, progress, stage)
+            except BaseException:
+                self._child.stop()  # or it would go on writing into a draft that is being removed
+                raise
+            finally:
+                self._timer = threading.Timer(self._idle_s, self._stop)
+                self._timer.daemon = True
+                self._timer.start()
+
+    def _stop(self) -> None:
+        with self._lock:
+            if self._child:
+                self._child.stop()
 
 
 if __name__ == "__main__":

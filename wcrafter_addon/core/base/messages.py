@@ -34,12 +34,27 @@ WORDING = {
         "If it is only regraded, accept it with `wcrafter adjust --footage`. Otherwise solve it again."
     ),
     "level_unsure": "{doubt} Check the horizon, and correct it with `wcrafter adjust`.",
+    "path_unsure": (
+        "The camera's path may have drifted: {doubt}. If the camera did not do that, give --focal-mm, "
+        "or solve a shorter range."
+    ),
     "turns_too_much": (
         "The camera turns too much for its focal length to be changed afterwards. "
         "Solve again with --focal-mm {focal_mm}."
     ),
     "own_focal_length": "Depth Anything 3 finds its own focal length; change it with `wcrafter adjust`.",
     "no_cameras_found": "Depth Anything 3 found no cameras in this footage. Try --solver classical.",
+    # Recognition
+    "no_weights": "its weights are not downloaded ({why}). Fetch them with `wcrafter models recognition`",
+    "not_recognised": (
+        "This works from geometry alone, so snow may lie on people, water and walls, and sky may be missed. "
+        "Recognition cannot run: {cause}."
+    ),
+    "cannot_recognise": "Recognition cannot run: {cause}.",
+    "would_not_match": (
+        "This part of a larger job would not match the rest, since recognition cannot run: {cause}. "
+        "To work from geometry alone, give every part --no-recognition."
+    ),
     # Takes
     "keys_miss": (
         "The keys of {control} are at frames {keys} and the shot is {frames}, so it does not change."

@@ -1,0 +1,73 @@
+"""What each pixel of the footage is, and which people, animals and vehicles are in it.
+
+The networks run in a child process: on macOS torch cannot share one with pycolmap, and a render has no use
+for either. So importing this loads no network.
+"""
+
+import os
+from dataclasses import replace
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, TypeVar
+
+from wcrafter_addon.core.base.digests import file_digest
+from wcrafter_addon.core.base.errors import Cancelled, WCrafterError
+from wcrafter_addon.core.base.frames import format_frames
+from wcrafter_addon.core.base.messages import Message
+from wcrafter_addon.core.base.progress import Progress
+from wcrafter_addon.core.protocol import ReadingOptions
+
+from ..base.children import LingeringChild
+from ..media import Footage
+from .weights import CHECKPOINTS, HEAD_FILE, fetch_weights
+
+SWITCH = "WCRAFTER_RECOGNITION"
+Options = TypeVar("Options", bound=ReadingOptions)
+_CHILD = LingeringChild(idle_s=15)  # long enough that a batch of stills loads the networks once
+
+
+def is_wanted(options: ReadingOptions) -> bool:
+    return options.recognition and os.environ.get(SWITCH) != "off"
+
+
+def settled(options: Options, progress: Progress) -> tuple[Options, Message | None]:
+    """The options with recognition on only if it is wanted and can run, and why it cannot."""
+    cause = obstacle(options.fetch, progress) if is_wanted(options) else None
+    return replace(options, recognition=is_wanted(options) and not cause), cause
+
+
+def obstacle(may_fetch: bool, progress: Progress) -> Message | None:
+    """Why recognition cannot run. Weights that are missing are fetched, if they may be."""
+    if not all(map(find_spec, ("torch", "transformers"))):
+        return Message.of("torch and transformers are not installed")
+    if all(checkpoint.folder for checkpoint in CHECKPOINTS):
+        return None
+    if not may_fetch:
+        return Message.coded("no_weights", why="downloads are off")
+    try:
+        fetch_weights(progress)
+    except Cancelled:
+        raise
+    except WCrafterError as error:
+        return Message.coded("no_weights", why=str(error).rstrip("."))
+    return None
+
+
+@cache
+def networks() -> dict[str, Any]:
+    """What decides the classes, besides the footage and the release."""
+    revisions = {checkpoint.name: checkpoint.revision for checkpoint in CHECKPOINTS}
+    return revisions | {"head": file_digest(HEAD_FILE)}
+
+
+def recognise(footage: Footage, frames: range, folder: Path, progress: Progress) -> None:
+    """Writes each frame's classes into `folder`."""
+    arguments = {
+        "footage": str(footage.path.absolute()),
+        "fps": str(footage.fps),
+        "colour_space": footage.named_space,
+        "frames": format_frames(frames),
+        "folder": str(folder.absolute()),
+    }
+    _CHILD.call(f"{__name__}.stage:write_all", arguments, progress, "Loading recognition")
