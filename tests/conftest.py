@@ -39,4 +39,16 @@ def wcrafter_home(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("WCRAFTER_HOME", str(home))
         patch.delenv("OCIO", raising=False)
+        patch.setenv("WCRAFTER_RECOGNITION", "off")  # its networks know nothing of most tests' painted worlds
         yield home
+
+
+@pytest.fixture
+def recognition(monkeypatch):
+    """The real networks, with their real weights."""
+    from wcrafter_addon.core.base.progress import unreported
+    from wcrafter_server.recognise import obstacle
+
+    cause = obstacle(True, unreported)
+    require(not cause, f"recognition: {cause}")
+    monkeypatch.delenv("WCRAFTER_RECOGNITION")

@@ -6,6 +6,7 @@ import numpy as np
 
 from wcrafter_addon.core.shot import Cloud, Geometry, Report, new_shot, open_shot
 from wcrafter_addon.core.shot.camera import Camera
+from wcrafter_addon.core.shot.classes import SURFACES, Classes
 
 
 def camera_at(position=(0, 0, 1.6), yaw=0.0, pitch=0.0, roll=0.0, size=(160, 90), fov=60.0):
@@ -41,13 +42,36 @@ def paint(camera, depth):
     return np.where(np.isinf(depth)[..., None], (0.4, 0.6, 0.92), surface).astype(np.float32)
 
 
-def make_shot(folder, cameras, boxes=(), ground=True, footage=None, fps=24, first_frame=1):
+def classes_of(subjects=(), far=0.0, above_horizon=0.5, **mattes):
+    """From mattes by class, of which `sky` is needed. The rest is structure. `subjects` are (class, mask)."""
+    sky = mattes.pop("sky").astype(np.float32)
+    mattes["structure"] = 1 - sum(mattes.values(), np.zeros_like(sky))
+    surfaces = np.array([mattes.get(name, 0) + np.zeros_like(sky) for name in SURFACES])
+    slots = sum((slot * mask for slot, (_, mask) in enumerate(subjects, 1)), np.zeros_like(sky))
+    hints = np.array([hint + np.zeros_like(sky) for hint in (far, above_horizon)])
+    return Classes.of(
+        sky, surfaces, 1.0 * (slots > 0), slots, list(enumerate((kind for kind, _ in subjects), 1)), hints
+    )
+
+
+def true_classes(camera, depth, subjects=(), ground="paved"):
+    heights = camera.unproject(np.where(np.isinf(depth), 1, depth))[..., 2]
+    above = (camera.rays() @ camera.rotation)[..., 2] > 0
+    return classes_of(subjects, 0.0, above, sky=np.isinf(depth), **{ground: np.abs(heights) < 1e-3})
+
+
+def make_shot(
+    folder, cameras, boxes=(), ground=True, footage=None, fps=24, first_frame=1, classes=true_classes
+):
+    """`classes` takes a camera and its depth. With None, the shot is not recognised."""
     points = []
     with new_shot(folder) as writer:
         for index, camera in enumerate(cameras):
             depth = trace_depth(camera, boxes, ground)
             still = np.zeros(depth.shape, bool)
             writer.write_geometry(first_frame + index, Geometry(depth, np.ones_like(depth), still))
+            if classes:
+                writer.write_classes(first_frame + index, classes(camera, depth))
             if index % max(1, len(cameras) // 4) == 0:
                 near = depth < 200
                 points.append(camera.unproject(np.where(near, depth, 1))[near])

@@ -60,6 +60,7 @@ def import_(
     fps: Rate = None,
     colour_space: ColourSpace = None,
     overwrite: Overwrite = False,
+    no_recognition: Annotated[bool, Option("--no-recognition", help="Store no classes in the shot.")] = False,
 ) -> None:
     """Make a shot from another tool's reconstruction."""
     from ..base.console import progress_bar
@@ -67,7 +68,17 @@ def import_(
 
     with progress_bar() as progress:
         shot = import_shot(
-            source, output, footage, depth, camera_height, metric, fps, overwrite, progress, colour_space
+            source,
+            output,
+            footage,
+            depth,
+            camera_height,
+            metric,
+            fps,
+            overwrite,
+            progress,
+            colour_space,
+            not no_recognition,
         )
     _describe(shot)
 
@@ -98,6 +109,7 @@ def adjust(
         Path | None, Option(metavar="PATH", help="Accept this as its footage: moved, or regraded.")
     ] = None,
     colour_space: ColourSpace = None,
+    recognise: Annotated[bool, Option("--recognise", help="Store classes and subjects in it.")] = False,
 ) -> None:
     """Show a shot's report, or correct its scale, level, lens or footage."""
     from wcrafter_addon.core.shot import open_shot
@@ -108,7 +120,16 @@ def adjust(
     line, direction = _numbers(horizon, "--horizon", "X1,Y1,X2,Y2"), _numbers(up, "--up", "X,Y,Z")
     with progress_bar() as progress:
         adjusted = adjust_shot(
-            open_shot(shot), camera_height, focal_mm, line, frame, direction, footage, colour_space, progress
+            open_shot(shot),
+            camera_height,
+            focal_mm,
+            line,
+            frame,
+            direction,
+            footage,
+            colour_space,
+            progress,
+            recognise,
         )
     _describe(adjusted)
 

@@ -1,7 +1,7 @@
 """All that is refused or warned of before any long work, whichever interface asked."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wcrafter_addon.core.base.errors import WCrafterError
@@ -16,6 +16,7 @@ from wcrafter_addon.core.weather.timeline import Timeline
 from ..base.staging import was_cut_short
 from ..engines.choice import check_look
 from ..media import check_output
+from .classes import as_asked, settle_recognition
 from .earlier_takes import stale_extras
 from .manifests import manifest_path
 from .solves import shots_of
@@ -36,13 +37,18 @@ class CheckedTake:
     timeline: Timeline
 
     def passes(self, cache: Path, progress: Progress, warn: Warn) -> list[Passes]:
-        """Of each shot between the footage's cuts. This may solve."""
-        if self.source.passes:
-            return [self.source.passes]
-        shots = shots_of(self.source, self.spec.solves or cache, progress, warn)
-        return [
-            simulate_passes(shot, self.timeline, overlap(shot.frames, self.source.frames)) for shot in shots
-        ]
+        """Of each shot between the footage's cuts. This may solve, and recognise."""
+        source, lacks = settle_recognition(self.spec, self.source, progress)
+        parts = (
+            [source.passes]
+            if source.passes
+            else [
+                simulate_passes(shot, self.timeline, overlap(shot.frames, source.frames))
+                for shot in shots_of(source, self.spec.solves or cache, progress, warn)
+            ]
+        )
+        # The particles stay those of the shot as it was given, as they must for passes that Blender baked.
+        return [replace(each, shot=as_asked(each.shot, source, lacks, cache, progress)) for each in parts]
 
 
 def check_request(spec: TakeSpec, source: Source) -> CheckedTake:

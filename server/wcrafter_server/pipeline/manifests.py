@@ -14,6 +14,7 @@ from wcrafter_addon.core.base.messages import Message
 from wcrafter_addon.core.base.release import release
 from wcrafter_addon.core.base.sequences import parse_pattern
 from wcrafter_addon.core.protocol import DEFAULT_PRESET, DiffusionOptions
+from wcrafter_addon.core.shot import Shot
 
 from ..engines.base import Rendering
 from .sources import Source
@@ -50,7 +51,7 @@ def make_manifest(
 ) -> Manifest:
     """There is one rendering for each shot between the footage's cuts."""
     first, output, weather = renderings[0], spec.output, spec.weather
-    shots = [_of_the_shot(rendering) for rendering in renderings]
+    shots = [_of_the_shot(rendering, source.shot) for rendering in renderings]
     warnings: list[str] = [*first.passes.timeline.warnings]
     warnings += [
         each
@@ -114,14 +115,16 @@ def plain(content: dict[str, Any]) -> dict[str, Any]:
     return dict(json.loads(text))
 
 
-def _of_the_shot(rendering: Rendering) -> dict[str, Any]:
-    shot = rendering.passes.shot
+def _of_the_shot(rendering: Rendering, given: Shot | None) -> dict[str, Any]:
+    used = rendering.passes.shot  # which may be a copy of the given one, with classes
+    shot = given or used
     return {
         "frames": format_frames(rendering.passes.frames),
         "shot": {
             "folder": shot.folder,
             "identity": shot.identity,
             "made_by": shot.made_by,
+            "recognition": used.made_by.get("recognition", {}) if used.is_recognised else None,
             "solver": shot.report.solver,
             "depth_source": shot.report.depth_source,
             "solver_to_world": shot.solver_to_world,

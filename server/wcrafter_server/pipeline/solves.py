@@ -15,6 +15,7 @@ from wcrafter_addon.core.base.release import release
 from wcrafter_addon.core.protocol import SolveRequest
 from wcrafter_addon.core.shot import Shot, is_shot, open_shot
 
+from ..recognise import is_wanted, networks
 from ..solve import HasCuts, recipe, solve_shot
 from .sources import Source, of_the_source
 
@@ -26,7 +27,9 @@ def source_key(source: Source, progress: Progress) -> str:
     """Changes with anything that changes the source's shots or pictures. Nothing is solved for it."""
     shot = source.shot
     geometry = (shot.identity, shot.report.depth_source) if shot else recipe(source.options)
-    return key_of(release(), source.footage_key(progress), geometry)
+    is_stored = shot and shot.is_recognised
+    classes = source.options.recognition if is_stored else is_wanted(source.options) and networks()
+    return key_of(release(), source.footage_key(progress), geometry, classes)
 
 
 @of_the_source()

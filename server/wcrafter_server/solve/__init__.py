@@ -12,6 +12,7 @@ from wcrafter_addon.core.shot import Shot
 from wcrafter_addon.core.shot.corrections import checked_focal_mm
 from wcrafter_addon.core.shot.gravity import checked_height
 
+from ..recognise import is_wanted, networks
 from .da3.checkpoints import setup_in_use, unavailable
 
 
@@ -41,7 +42,12 @@ def recipe(options: FootageOptions) -> dict[str, Any]:
     """All that decides a solve on this machine, bar the footage and the release. The shot records it."""
     solver = chosen_solver(options.solver)
     given = asdict(picked(FootageOptions, vars(options)))
-    return {"options": given | {"solver": solver}, **(setup_in_use() if solver == "da3" else {})}
+    del given["fetch"]
+    return {
+        "options": given | {"solver": solver, "recognition": is_wanted(options)},
+        **({"recognition": networks()} if is_wanted(options) else {}),
+        **(setup_in_use() if solver == "da3" else {}),
+    }
 
 
 def solve_shot(request: SolveRequest, progress: Progress = unreported, *, in_cache: bool = False) -> Shot:

@@ -1,7 +1,6 @@
 """The footage at the solver's size, decoded once and kept on disk so that memory stays flat."""
 
-import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +13,9 @@ import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array, Size
 from wcrafter_addon.core.base.progress import Progress
+from wcrafter_addon.core.shot.classes import Classes
 
+from ..base.flow import flow_size
 from ..media import Footage
 
 WORKING_PIXELS = 640 * 360
@@ -29,6 +30,7 @@ class Clip:
     size: Size
     count: int
     fps: float
+    classes: Callable[[int], Classes] | None = None
 
     def picture(self, index: int) -> Array:
         """uint8 RGB."""
@@ -44,10 +46,7 @@ class Clip:
 
 @contextmanager
 def spooled(footage: Footage, frames: range, folder: Path, progress: Progress) -> Iterator[Clip]:
-    width, height = footage.size[0] * footage.pixel_aspect, footage.size[1]
-    scale = min(1.0, math.sqrt(WORKING_PIXELS / (width * height)))
-    # Optical flow needs a few patches each way.
-    size = max(48, round(width * scale)), max(48, round(height * scale))
+    size = flow_size((footage.size[0] * footage.pixel_aspect, footage.size[1]), WORKING_PIXELS)
     with TemporaryFile(dir=folder) as spool:
         for index, picture in enumerate(footage.previews(size, frames)):
             progress("Reading the footage", index / len(frames))

@@ -1,43 +1,151 @@
-"""What the pictures say of gravity: straight edges, and where the sky is."""
+"""What a few of the pictures say of gravity, as directions in the solver's axes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from wcrafter_addon.core.base.arrays import Array
+from wcrafter_addon.core.base.arrays import Array, fit_within, resize_nearest
 from wcrafter_addon.core.shot.camera import Camera
-from wcrafter_addon.core.shot.levelling import Lines, unit
+from wcrafter_addon.core.shot.classes import GROUND, SUBJECT_CLASSES, Classes
+from wcrafter_addon.core.shot.levelling import Cues, Lines, unit
+from wcrafter_addon.core.shot.subjects import appearances
 
 from .clip import Clip
-from .sky import likely_sky
+from .horizon import Evidence, likeliest_level
+from .sky import sky_in
 
-PICTURES = 10
+PICTURES = 8
 SHORTEST_SHARE = 0.03  # of the picture's mean side
 MOST_PER_PICTURE = 300
+_SAMPLED_SIDE_PX = 56
+_SKYLINE_RADIANS = np.radians(2)  # how far over the horizon the lowest sky usually is
+_PERSON_AS_EDGE = 0.4  # people lean, so one counts as an edge of this share of their height
+_SHORE_PX = 4  # water this far under the sky is the sea's horizon
 
 
-def gravity_cues(clip: Clip, cameras: Sequence[Camera]) -> tuple[Lines, Array]:
-    """The edges, and directions (n, 3) towards the sky, in the solver's axes."""
-    indices = np.unique(np.linspace(0, clip.count - 1, PICTURES).astype(int)).tolist()
-    views = [(clip.picture(index), cameras[index].resized(clip.size)) for index in indices]
-    skyward = [camera.rays()[likely_sky(picture)][::50] @ camera.rotation for picture, camera in views]
-    return _straight_edges(views), unit(np.concatenate(skyward))
+@dataclass(frozen=True, eq=False)
+class _Picture:
+    pixels: Array
+    camera: Camera
+    sky: Array
+    classes: Classes | None
+
+    def directions(self, pixels: Array) -> Array:
+        return unit(self.camera.rays(pixels) @ self.camera.rotation)
+
+    def share(self, pixels: Array, *names: str) -> Array:
+        assert self.classes
+        return _at(self.classes.surface(*names), pixels / self.camera.size)
+
+    def is_solid(self, pixels: Array) -> Array:
+        """Neither sky nor a subject."""
+        hidden = _at(self.classes.subject_alpha, pixels / self.camera.size) > 0.5 if self.classes else False
+        return ~(_at(self.sky, pixels / self.camera.size) | hidden)
 
 
-def _straight_edges(views: Iterable[tuple[Array, Camera]]) -> Lines:
-    normals, middles, lengths = [], [], []
-    for picture, camera in views:
-        size = np.array(picture.shape[1::-1])
-        found = cv2.createLineSegmentDetector().detect(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY))[0]
-        ends = np.empty((0, 2, 2)) if found is None else found.reshape(-1, 2, 2) + 0.5
-        length = np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1)
-        # A frame's own border is straight and upright, whatever the camera does.
-        inner = (np.abs(ends.mean(axis=1) - size / 2) < size / 2 - 4).all(axis=1)
-        rows = np.flatnonzero(inner & (length > SHORTEST_SHARE * np.sqrt(size.prod())))
-        rows = rows[np.argsort(-length[rows])[:MOST_PER_PICTURE]]
-        rays = unit(camera.rays(ends[rows]) @ camera.rotation)
-        normals.append(unit(np.cross(rays[:, 0], rays[:, 1])))
-        middles.append(unit(rays.sum(axis=1)))
-        lengths.append(length[rows])
-    return Lines(np.concatenate(normals), np.concatenate(middles), np.concatenate(lengths), len(lengths))
+def gravity_cues(clip: Clip, cameras: Sequence[Camera]) -> Cues:
+    pictures = [
+        _Picture(
+            clip.picture(at),
+            cameras[at].resized(clip.size),
+            sky_in(clip, at),
+            clip.classes and clip.classes(at),
+        )
+        for at in np.unique(np.linspace(0, clip.count - 1, PICTURES).astype(int)).tolist()
+    ]
+    uprights, levels = zip(*map(_edges, pictures), strict=True)
+    lines = _lines(pictures, uprights)
+    directions, above, below = map(np.concatenate, zip(*map(_samples, pictures), strict=True))
+    sea = np.concatenate([one.directions(_sea_horizon(one)) for one in pictures])
+    evidence = Evidence(
+        lines,
+        _lines(pictures, levels),
+        directions,
+        above,
+        below,
+        sea,
+        len(sea) / len(pictures) / clip.size[0],
+    )
+
+    def is_ground(points: Array) -> Array:
+        votes = np.zeros(len(points))
+        for one in pictures:
+            pixels, depths = one.camera.project(points)
+            seen = (depths > 0) & ((pixels >= 0) & (pixels < clip.size)).all(axis=1)
+            # A picture in which a point is near outweighs one in which something may hide it.
+            votes[seen] += (
+                (one.share(pixels[seen], *GROUND) - 0.5) * one.is_solid(pixels[seen]) / depths[seen] ** 2
+            )
+        return votes > 0
+
+    seen = likeliest_level(evidence, [one.camera for one in pictures], bool(clip.classes))
+    return Cues(lines, evidence.directions[evidence.below < 0], seen, is_ground if clip.classes else None)
+
+
+def _edges(one: _Picture) -> tuple[Array, Array]:
+    """Ends (n, 2, 2) of the straight edges that may be upright, and of those that may be level."""
+    size = np.array(one.camera.size)
+    found = cv2.createLineSegmentDetector().detect(cv2.cvtColor(one.pixels, cv2.COLOR_RGB2GRAY))[0]
+    ends = np.empty((0, 2, 2)) if found is None else found.reshape(-1, 2, 2) + 0.5
+    length = np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1)
+    # A frame's own border is straight and upright, whatever the camera does.
+    inner = (np.abs(ends.mean(axis=1) - size / 2) < size / 2 - 4).all(axis=1)
+    rows = np.flatnonzero(inner & (length > SHORTEST_SHARE * np.sqrt(size.prod())))
+    ends = ends[rows[np.argsort(-length[rows])[:MOST_PER_PICTURE]]]
+    if not one.classes:
+        return ends, ends[:0]
+    middles = ends.mean(axis=1)
+    own = _at(one.classes.subject_alpha, middles / size) < 0.1
+    upright = own & (one.share(middles, *GROUND, "water", "rock", *SUBJECT_CLASSES) < 0.6)
+    people = [
+        np.array([each.foot, each.foot + (each.top - each.foot) * _PERSON_AS_EDGE]) * size
+        for each in appearances(one.classes).values()
+        if each.kind == "person" and each.is_upright
+    ]
+    level = own & one.is_solid(middles) & (one.share(middles, "paved", "structure") > 0.5)
+    return np.concatenate([ends[upright], np.reshape(people, (-1, 2, 2))]), ends[level]
+
+
+def _lines(pictures: list[_Picture], all_ends: Sequence[Array]) -> Lines:
+    rays = np.concatenate([one.directions(ends) for one, ends in zip(pictures, all_ends, strict=True)])
+    lengths = np.linalg.norm(np.diff(np.concatenate(all_ends), axis=1)[:, 0], axis=1)
+    return Lines(unit(np.cross(rays[:, 0], rays[:, 1])), unit(rays.sum(axis=1)), lengths, len(pictures))
+
+
+def _samples(one: _Picture) -> tuple[Array, Array, Array]:
+    """A grid of directions, the chance that each is above the horizon, and how surely its class is below."""
+    small = fit_within(one.camera.size, _SAMPLED_SIDE_PX)
+    # Jittered, so that the horizon is placed more finely than the grid.
+    grid = np.dstack(np.meshgrid(*map(np.arange, small))).reshape(-1, 2)
+    places = (grid + np.random.default_rng(0).random(grid.shape)) / small
+    pixels, sky = places * one.camera.size, _at(one.sky, places)
+    if not one.classes:
+        above = np.full(len(places), 0.5)
+        if sky.any():
+            margin = _SKYLINE_RADIANS * one.camera.intrinsics[1, 1]
+            above = 1.0 * (pixels[:, 1] < np.flatnonzero(one.sky.any(axis=1))[-1] + margin)
+        return one.directions(pixels), above, -1.0 * sky
+    flat = (one.share(pixels, "paved", "water") > 0.8) + 0.1 * (one.share(pixels, "soil") > 0.8)
+    return (
+        one.directions(pixels),
+        _at(one.classes.hint("above_horizon"), places),
+        flat * one.is_solid(pixels) - sky,
+    )
+
+
+def _sea_horizon(one: _Picture) -> Array:
+    """In each column where water meets the sky, the place."""
+    if not one.classes:
+        return np.empty((0, 2))
+    water = (resize_nearest(one.classes.surface("water"), one.camera.size) > 0.8) & ~one.sky
+    rows, columns = np.nonzero((one.sky[:-1] & ~one.sky[1:])[: 1 - _SHORE_PX] & water[_SHORE_PX:])
+    pixels = np.column_stack([columns + 0.5, rows + 1.0])
+    return pixels[one.is_solid(pixels + (0, 1))]  # noqa: RUF005
+
+
+def _at(image: Array, places: Array) -> Array:
+    """`places` are in shares of the picture."""
+    columns, rows = (places.clip(0, 0.9999) * image.shape[::-1]).astype(int).T
+    return image[rows, columns]

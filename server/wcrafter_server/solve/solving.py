@@ -13,12 +13,14 @@ from wcrafter_addon.core.shot import Shot, new_shot, open_shot
 from wcrafter_addon.core.shot.assembly import SENSOR_WIDTH_MM, assemble
 
 from ..media import open_footage
+from ..recognise import settled
 from . import HasCuts, check_options, recipe
 from .classical.solver import classical_scene
 from .classical.tracks import track
 from .clip import spooled
 from .da3.checkpoints import unavailable
 from .footage_facts import facts_of
+from .recognising import with_classes
 
 
 def solve(request: SolveRequest, progress: Progress, in_cache: bool) -> Shot:
@@ -30,6 +32,7 @@ def solve(request: SolveRequest, progress: Progress, in_cache: bool) -> Shot:
     frames = frames_within(
         parse_frames(request.frames) if request.frames else None, footage.frames, "footage"
     )
+    request, cause = settled(request, progress)
     with (
         new_shot(Path(request.shot), request.overwrite, recipe(request), in_cache=in_cache) as writer,
         spooled(footage, frames, writer.folder, progress) as clip,
@@ -40,6 +43,8 @@ def solve(request: SolveRequest, progress: Progress, in_cache: bool) -> Shot:
         if tracks.cuts:
             bounds = pairwise([0, *tracks.cuts, len(frames)])
             raise HasCuts(footage.path.name, [frames[start:stop] for start, stop in bounds])
+        if request.recognition:
+            clip = with_classes(clip, footage, frames, writer, progress)
         focal_px = request.focal_mm and request.focal_mm / SENSOR_WIDTH_MM * clip.size[0]
         if request.solver == "classical" or obstacle:
             scene = classical_scene(clip, tracks, focal_px, progress)
@@ -50,5 +55,7 @@ def solve(request: SolveRequest, progress: Progress, in_cache: bool) -> Shot:
             scene = da3_scene(clip, spool, progress)
             if focal_px:
                 scene.report.warnings.append(Message.coded("own_focal_length"))
+        if cause:
+            scene.report.warnings.append(Message.coded("not_recognised", cause=cause))
         assemble(writer, scene, source, request.camera_height, progress)
     return open_shot(Path(request.shot))

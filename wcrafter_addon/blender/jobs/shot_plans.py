@@ -98,7 +98,7 @@ def correction_plan(scene: Scene, focal_mm: float | None = None, **measures: Any
     ]
     relevelled = np.abs(tilt).max() > 1e-4
     if relevelled:
-        shot = replace(shot, report=shot.report.levelled())
+        shot = replace(shot, report=shot.report.without("level_unsure"))
         scene.wcrafter.shot.warnings = "\n".join(map(worded, shot.report.warnings))
     if not focal_mm and not (relevelled and shot.report.depth_source == "guessed"):
         return None

@@ -14,6 +14,7 @@ from ..field.surfaces import shelter_map
 from ..field.survey import survey
 from ..shot import Geometry, Shot
 from ..shot.camera import Camera
+from ..shot.classes import Classes, classes_from_geometry
 from ..shot.raster import triangle_depth
 from ..weather.controls import Weather
 from ..weather.timeline import Obstacles, Timeline
@@ -40,6 +41,10 @@ class PassFrame:
     @cached_property
     def geometry(self) -> Geometry:
         return self.passes.shot.geometry(self.number)
+
+    @cached_property
+    def classes(self) -> Classes:
+        return self.passes.shot.classes(self.number) or classes_from_geometry(self.camera, self.geometry)
 
     @cached_property
     def weather(self) -> Weather:

@@ -4,11 +4,11 @@ One similarity, `solver_to_world`, takes them to the world (metres, Z up, ground
 it on reading, so levelling or scaling a shot rewrites nothing but shot.json.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -22,20 +22,22 @@ from ..base.frames import frames_within
 from ..base.outputs import refuse_inside_cache, whole_folder
 from ..base.release import release
 from .camera import Camera
+from .classes import Classes, read_classes, write_classes
 from .content import content_of
 from .fingerprints import Fingerprints, fingerprints_without_decoder, read_fingerprints, write_fingerprints
 from .geometry import Geometry, read_geometry, write_geometry
 from .report import Report
+from .subjects import Subject, subjects_in
 
 VERSION = 2
-INDEX, CAMERAS, CLOUD, GEOMETRY, FINGERPRINTS = (
-    "shot.json",
-    "cameras.npz",
-    "cloud.npz",
-    "geometry",
-    "footage.json",
-)
-SCENE_FILES = (CAMERAS, CLOUD, f"{GEOMETRY}/[0-9]*.npz")  # which `Shot.content` is of
+INDEX, CAMERAS, CLOUD, FINGERPRINTS = "shot.json", "cameras.npz", "cloud.npz", "footage.json"
+GEOMETRY, CLASSES = "geometry", "classes"
+SCENE_FILES = (
+    CAMERAS,
+    CLOUD,
+    f"{GEOMETRY}/[0-9]*.npz",
+    f"{CLASSES}/[0-9]*.npz",
+)  # which `Shot.content` is of
 SHOT_FILES = (INDEX, FINGERPRINTS, *SCENE_FILES)  # a folder that holds any other file is never replaced
 
 
@@ -58,6 +60,7 @@ class Shot:
     report: Report
     colour_space: str | None = None  # as it was named; None: as the footage's tags say
     made_by: Mapping[str, Any] = field(default_factory=dict)  # the release, the options and the checkpoints
+    ignores_classes: bool = False  # for one take; it is never saved
 
     @property
     def metres_per_unit(self) -> float:
@@ -71,7 +74,14 @@ class Shot:
     @property
     def identity(self) -> str:
         """The content as it is timed and placed; for cache keys."""
-        return key_of(self.content, self.size, self.frames, self.fps, self.solver_to_world.tolist())
+        return key_of(
+            self.content,
+            self.size,
+            self.frames,
+            self.fps,
+            self.solver_to_world.tolist(),
+            self.ignores_classes,
+        )
 
     @cached_property
     def fingerprints(self) -> Fingerprints:
@@ -93,7 +103,19 @@ class Shot:
     def geometry(self, frame: int) -> Geometry:
         """With depth in metres."""
         self._index(frame)
-        return read_geometry(_geometry_file(self.folder, frame), self.metres_per_unit)
+        return read_geometry(frame_file(self.folder / GEOMETRY, frame), self.metres_per_unit)
+
+    @property
+    def is_recognised(self) -> bool:
+        return not self.ignores_classes and (self.folder / CLASSES).is_dir()
+
+    def classes(self, frame: int) -> Classes | None:
+        self._index(frame)
+        return read_classes(frame_file(self.folder / CLASSES, frame)) if self.is_recognised else None
+
+    def subjects(self, frame: int) -> list[Subject]:
+        classes = self.classes(frame)
+        return subjects_in(classes, self.geometry(frame), self.camera(frame)) if classes else []
 
     def cloud(self) -> Cloud:
         """In the world."""
@@ -168,7 +190,10 @@ class ShotWriter:
     made_by: Mapping[str, Any] = field(default_factory=dict)
 
     def write_geometry(self, frame: int, geometry: Geometry) -> None:
-        write_geometry(_geometry_file(self.folder, frame), geometry)
+        write_geometry(frame_file(self.folder / GEOMETRY, frame), geometry)
+
+    def write_classes(self, frame: int, classes: Classes) -> None:
+        write_classes(frame_file(self.folder / CLASSES, frame), classes)
 
     def finish(
         self,
@@ -214,5 +239,10 @@ def new_shot(
         yield ShotWriter(draft, made_by or {})
 
 
-def _geometry_file(folder: Path, frame: int) -> Path:
-    return folder / GEOMETRY / f"{frame:04d}.npz"
+def frame_file(folder: Path, frame: int) -> Path:
+    return folder / f"{frame:04d}.npz"
+
+
+def classes_reader(folder: Path, first_frame: int) -> Callable[[int], Classes]:
+    """By index from 0, from a folder of classes. Work on one frame often asks for its neighbours too."""
+    return lru_cache(maxsize=16)(lambda index: read_classes(frame_file(folder, first_frame + index)))

@@ -1,6 +1,6 @@
 """What every solver and importer ends with: place the scene, write its frames, gather its cloud, report."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
@@ -9,17 +9,20 @@ import numpy as np
 
 from ..base.arrays import Array, Size, resize_nearest
 from ..base.progress import Progress
-from . import Cloud, Geometry, Report, Shot, ShotWriter, open_shot
+from . import CLASSES, Cloud, Geometry, Report, Shot, ShotWriter, classes_reader, open_shot
 from .camera import Camera
+from .dressing import Dresser
 from .fingerprints import Fingerprints
 from .gravity import pitch_and_roll, place
 from .levelling import Level, floor_height
-from .planes import nearest_viewpoints
+from .planes import Plane, nearest_viewpoints
+from .subjects import Appearances, appearances, camera_heights_m
 
 MOST_POINTS = 400_000
 CLOUD_FRAMES = 40
 LEAST_CONFIDENCE = 0.5
 STEEPEST_STEP = 0.06  # in log depth, from one pixel to the next
+FARTHEST_GUESS_SHOWN = 80  # camera heights
 SENSOR_WIDTH_MM = 36.0
 
 
@@ -34,6 +37,8 @@ class Reconstruction:
     report: Report
     metric: bool = False
     solver_to_world: Array | None = None  # for a scene that is placed already
+    grounds: Sequence[Plane] = ()  # under each camera, where the level's own is not near enough
+    appearances: Sequence[Appearances] = ()  # of the subjects in each frame, if they are known already
 
 
 @dataclass(frozen=True)
@@ -55,20 +60,36 @@ def assemble(
     camera_height: float | None,
     progress: Progress,
 ) -> None:
-    count = len(scene.cameras)
-    solver_to_world, findings = place(
-        scene.level, scene.points, scene.cameras, float(source.fps), camera_height, scene.metric
-    )
-    sampled = set(np.linspace(0, count - 1, CLOUD_FRAMES).round().astype(int).tolist())
+    """Classes that the writer's folder holds already give the scale, the sky and the subjects' depth."""
+    count, fps, origin = len(scene.cameras), float(source.fps), scene.report.depth_source
     height = floor_height(scene.level, scene.points, scene.cameras)
+    up = scene.level.up
+    ground = scene.level.ground or Plane(up, height - float(up @ scene.cameras[0].position))
+    grounds = scene.grounds or [ground] * count
+    classes_at, seen = classes_reader(writer.folder / CLASSES, source.first_frame), scene.appearances
+    if not seen and (writer.folder / CLASSES).is_dir():
+        seen = [appearances(classes_at(index)) for index in range(count)]
+    heights_m = camera_heights_m(seen, scene.cameras, grounds) if scene.level.ground else []
+    solver_to_world, findings = place(
+        scene.level, scene.points, scene.cameras, fps, camera_height, scene.metric, heights_m
+    )
+    metres_per_unit = float(np.cbrt(np.linalg.det(solver_to_world[:3, :3])))
+    dress = Dresser(scene.cameras, grounds, classes_at, seen, origin, metres_per_unit, fps)
+    sampled = set(np.linspace(0, count - 1, CLOUD_FRAMES).round().astype(int).tolist())
     path = np.array([camera.position for camera in scene.cameras])
     clouds, confident = [], []
-    for index, (camera, (geometry, picture)) in enumerate(zip(scene.cameras, scene.frames, strict=True)):
+    for index, (camera, (bare, picture)) in enumerate(zip(scene.cameras, scene.frames, strict=True)):
         progress("Finding depth", index / count)
+        geometry = dress(index, bare) if seen else bare
         writer.write_geometry(source.first_frame + index, geometry)
         if index in sampled:
+            shown = geometry
+            if seen and origin == "guessed":  # what stands near is known well enough to place things by
+                shown = replace(geometry, confidence=geometry.depth < FARTHEST_GUESS_SHOWN * height)
             clouds.append(
-                _surfaces(camera, geometry, picture, scene.level, path, height, MOST_POINTS // len(sampled))
+                _surfaces(
+                    camera, shown, picture, scene.level.ground, path, height, MOST_POINTS // len(sampled)
+                )
             )
             solid = geometry.confidence[~geometry.sky]
             confident.append(np.count_nonzero(solid >= LEAST_CONFIDENCE) / max(1, solid.size))
@@ -112,7 +133,7 @@ def _surfaces(
     camera: Camera,
     geometry: Geometry,
     picture: Array | None,
-    level: Level,
+    ground: Plane | None,
     path: Array,
     height: float,
     most: int,
@@ -122,7 +143,7 @@ def _surfaces(
     points = camera.unproject(depth).reshape(-1, 3)
     # Pixels that straddle an edge in depth would float between its two sides.
     sure = (geometry.confidence >= LEAST_CONFIDENCE) & (np.hypot(*np.gradient(np.log(depth))) < STEEPEST_STEP)
-    sure = sure.ravel() | (level.ground is not None and np.abs(level.ground.height(points)) < 0.01 * height)
+    sure = sure.ravel() | (ground is not None and np.abs(ground.height(points)) < 0.01 * height)
     chosen = np.flatnonzero(sure & ~(geometry.sky | geometry.moving).ravel())
     chosen = np.random.default_rng(0).permutation(chosen)[:most]
     # The camera passed through here, so it is air.

@@ -1,21 +1,25 @@
 """Corrections that change a shot's depth as well as its place, and so write a new shot."""
 
+import shutil
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from ..base.arrays import Array
 from ..base.errors import WCrafterError
 from ..base.progress import Progress, unreported
-from . import Cloud, Geometry, Shot, new_shot, open_shot
-from .assembly import SENSOR_WIDTH_MM, remeasured
+from . import CLASSES, Cloud, Geometry, Shot, ShotWriter, classes_reader, new_shot, open_shot
+from .assembly import FARTHEST_GUESS_SHOWN, SENSOR_WIDTH_MM, remeasured
 from .camera import Camera
+from .dressing import Dresser
 from .gravity import Z_UP, standing
+from .layout import floor_nearness, standing_nearness
 from .levelling import best_rotation, unit
+from .planes import Plane
+from .subjects import appearances
 
-WALL_CAMERA_HEIGHTS = 25.0
+_CLOUD_VIEWS = 8
 MOST_SLIP = 0.005  # of the picture's width
 
 
@@ -25,13 +29,6 @@ def checked_focal_mm(focal_mm: float) -> float:
             f"The focal length must be from 4 to 2000 mm on a 36 mm wide sensor, not {focal_mm:g}."
         )
     return focal_mm
-
-
-def backdrop_nearness(rays: Array, up: Array, height: float) -> Array:
-    """The inverse z-depth of guessed geometry: flat ground, and a wall all round the camera."""
-    rise = rays @ up.astype(np.float32)
-    reach = np.sqrt(np.maximum((rays * rays).sum(axis=-1) - rise * rise, 0.1))
-    return np.maximum(-rise, reach / WALL_CAMERA_HEIGHTS) / float(height)
 
 
 def refocus(
@@ -69,73 +66,89 @@ def refocus(
     to_world = standing(cameras[0], up, height, first.position[2] / height if height else 1.0)
     cloud = shot.cloud()
 
-    def stretched(camera: Camera, geometry: Geometry) -> Geometry:
+    def stretched(index: int) -> Geometry:
+        geometry = shot.geometry(shot.frames[index])
         return replace(geometry, depth=geometry.depth * np.float32(ratio))
 
     given = replace(shot, report=replace(shot.report, findings=shot.report.findings | {"focal": "given"}))
-    return _rewritten(
-        given,
-        cameras,
-        stretched,
-        Cloud(cloud.points @ stretch, cloud.colours),
-        to_world,
-        folder,
-        progress,
-        overwrite,
-    )
+    with new_shot(folder, overwrite, shot.made_by) as writer:
+        cloud = Cloud(cloud.points @ stretch, cloud.colours)
+        _write(writer, given.placed(to_world), cameras, stretched, cloud, shot.folder / CLASSES, progress)
+    return open_shot(folder)
 
 
 def reground(shot: Shot, folder: Path, progress: Progress = unreported, overwrite: bool = False) -> Shot:
     """Guessed depth follows from the horizon, so it is laid again when that moves."""
-
-    def laid(camera: Camera, geometry: Geometry) -> Geometry:
-        rays = camera.resized(geometry.size).rays()
-        nearness = backdrop_nearness(rays, camera.rotation[:, 2], camera.position[2])
-        feet = _run_maxima(nearness.T, geometry.moving.T).T
-        feet = _run_maxima(_run_maxima(feet, geometry.moving).T, geometry.moving.T).T
-        depth = 1 / np.where(geometry.moving, feet, nearness)
-        return replace(
-            geometry, depth=np.where(geometry.sky & (rays @ camera.rotation[:, 2] > -0.02), np.inf, depth)
-        )
-
-    cloud, eye = shot.cloud(), shot.cameras[0].position
-    towards = cloud.points - eye
-    near = towards[:, 2] < -np.linalg.norm(towards, axis=1) / WALL_CAMERA_HEIGHTS
-    ground = Cloud(eye - towards[near] * (eye[2] / towards[near, 2:]), cloud.colours[near])
-    return _rewritten(shot, shot.cameras, laid, ground, np.eye(4), folder, progress, overwrite)
+    with new_shot(folder, overwrite, shot.made_by) as writer:
+        lay_again(shot, shot.folder / CLASSES, writer, progress)
+    return open_shot(folder)
 
 
-def _run_maxima(values: Array, mask: Array) -> Array:
-    """Each pixel gets the largest value of its row's unbroken run of the same mask."""
-    starts = np.flatnonzero(np.diff(mask, axis=1, prepend=~mask[:, :1]))
-    maxima = np.maximum.reduceat(values.ravel(), starts)
-    return np.repeat(maxima, np.diff(starts, append=mask.size)).reshape(mask.shape)
+def lay_again(shot: Shot, classes: Path, writer: ShotWriter, progress: Progress) -> None:
+    """Writes the shot with the classes in that folder, if there is one, and with depth that agrees."""
+    raw, source = shot.placed(np.eye(4)), shot.report.depth_source
+    *up, offset = shot.solver_to_world[2] / shot.metres_per_unit
+    ground, cameras, count = Plane(np.array(up), offset), raw.cameras, len(shot.frames)
+    classes_at = classes_reader(classes, shot.frames[0])
+    seen = [appearances(classes_at(index)) for index in range(count)] if classes.is_dir() else []
+    dress = Dresser(
+        cameras, [ground] * count, classes_at, seen, source, shot.metres_per_unit, float(shot.fps)
+    )
+
+    def laid(index: int) -> Geometry:
+        geometry = raw.geometry(shot.frames[index])
+        if source == "guessed":
+            camera = cameras[index].resized(geometry.size)
+            depth = 1 / standing_nearness(camera, ground, classes_at(index) if seen else None)
+            depth[geometry.sky & (floor_nearness(camera, ground) == 0)] = np.inf
+            geometry = Geometry(depth, geometry.confidence, np.zeros_like(geometry.moving))
+        return dress(index, geometry) if seen else geometry
+
+    cloud = raw.cloud()
+    if source == "guessed":
+        cloud = _cloud_again(cloud, cameras, laid, ground)
+    _write(writer, shot, cameras, laid, cloud, classes, progress)
 
 
-def _rewritten(
+def _cloud_again(
+    cloud: Cloud, cameras: list[Camera], laid: Callable[[int], Geometry], ground: Plane
+) -> Cloud:
+    """The camera stays in one place, so each point slides along its ray to the new depth."""
+    eye, stretches = cameras[0].position, np.full(len(cloud.points), np.inf)
+    for index in np.unique(np.linspace(0, len(cameras) - 1, _CLOUD_VIEWS).astype(int)).tolist():
+        geometry = laid(index)
+        pixels, depths = cameras[index].resized(geometry.size).project(cloud.points)
+        seen = np.flatnonzero((depths > 0) & ((pixels >= 0) & (pixels < geometry.size)).all(axis=1))
+        still = np.where(geometry.moving, np.inf, geometry.depth)[tuple(pixels[seen, ::-1].astype(int).T)]
+        near = still < FARTHEST_GUESS_SHOWN * ground.height(eye)
+        stretches[seen[near]] = still[near] / depths[seen[near]]
+    kept = np.isfinite(stretches)
+    return Cloud(eye + (cloud.points[kept] - eye) * stretches[kept, None], cloud.colours[kept])
+
+
+def _write(
+    writer: ShotWriter,
     shot: Shot,
     cameras: list[Camera],
-    change: Callable[[Camera, Geometry], Geometry],
+    geometry_at: Callable[[int], Geometry],
     cloud: Cloud,
-    solver_to_world: Array,
-    folder: Path,
+    classes: Path,
     progress: Progress,
-    overwrite: bool,
-) -> Shot:
-    with new_shot(folder, overwrite, shot.made_by) as writer:
-        for index, frame in enumerate(shot.frames):
-            progress("Correcting the shot", index / len(shot.frames))
-            writer.write_geometry(frame, change(cameras[index], shot.geometry(frame)))
-        writer.finish(
-            cameras=cameras,
-            cloud=cloud,
-            footage=shot.footage,
-            first_frame=shot.frames[0],
-            fps=shot.fps,
-            solver_to_world=solver_to_world,
-            report=shot.report,
-            colour_space=shot.colour_space,
-            fingerprints=shot.fingerprints,
-        )
-        remeasured(open_shot(writer.folder)).save()
-    return open_shot(folder)
+) -> None:
+    for index, frame in enumerate(shot.frames):
+        progress("Correcting the shot", index / len(shot.frames))
+        writer.write_geometry(frame, geometry_at(index))
+    if classes.is_dir() and classes != writer.folder / CLASSES:
+        shutil.copytree(classes, writer.folder / CLASSES)
+    writer.finish(
+        cameras=cameras,
+        cloud=cloud,
+        footage=shot.footage,
+        first_frame=shot.frames[0],
+        fps=shot.fps,
+        solver_to_world=shot.solver_to_world,
+        report=shot.report,
+        colour_space=shot.colour_space,
+        fingerprints=shot.fingerprints,
+    )
+    remeasured(open_shot(writer.folder)).save()

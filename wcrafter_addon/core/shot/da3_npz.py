@@ -26,7 +26,7 @@ from .assembly import FootageFacts, Reconstruction, assemble
 from .camera import DISTORTION_TERMS, Camera
 from .depth_maps import DepthMap, DepthMaps, geometries, surface_sample
 from .gravity import Z_UP
-from .levelling import NOWHERE, Level, Lines, find_level
+from .levelling import Cues, Level, find_level
 from .planes import Plane
 
 VERSION = 1
@@ -69,7 +69,7 @@ class Npz:
         fps: Fraction,
         metric: bool,
         maps: DepthMaps | None = None,
-        cues: tuple[Lines | None, Array] = (None, NOWHERE),
+        cues: Cues | None = None,
     ) -> Reconstruction:
         """A caller who has the footage can pass better `maps`, and its `cues` to gravity."""
         maps, report = maps or self.maps, self.report
@@ -77,7 +77,7 @@ class Npz:
         if not self.own:
             frames = geometries(maps, self.cameras, float(fps))
             return Reconstruction(
-                self.cameras, find_level(points, self.cameras, *cues), points, frames, report, metric
+                self.cameras, find_level(points, self.cameras, cues), points, frames, report, metric
             )
         frames = (
             (Geometry(np.where(sky, np.inf, depth), conf - 1, moving), one.picture)

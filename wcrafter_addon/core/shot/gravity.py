@@ -17,6 +17,7 @@ from .levelling import Level, degrees_between, floor_height, unit
 
 EYE_HEIGHT_M = 1.6
 AERIAL_HEIGHT_M = 60.0
+_USUAL_HEIGHT_SPREAD = 0.6  # of its logarithm
 GIVEN_SCALE = "from the given camera height"
 Z_UP = np.array([0.0, 0.0, 1.0])
 
@@ -52,8 +53,12 @@ def place(
     fps: float,
     camera_height: float | None = None,
     metric: bool = False,
+    heights_m: Sequence[tuple[float, float]] = (),
 ) -> tuple[Array, dict[str, Any]]:
-    """The `solver_to_world` of a levelled scene, and what its report should say of it."""
+    """The `solver_to_world` of a levelled scene, and what its report should say of it.
+
+    `heights_m` are what subjects say of the camera's height, each with the spread of its logarithm.
+    """
     height = floor_height(level, points, cameras)
     if camera_height is not None:
         metres, scale = checked_height(camera_height), GIVEN_SCALE
@@ -63,6 +68,8 @@ def place(
         aerial = level.ground is not None and _flies(cameras, points, level.up, height, fps)
         metres = AERIAL_HEIGHT_M if aerial else EYE_HEIGHT_M
         scale = f"assumed: {'an aerial' if aerial else 'a'} camera {metres:g} m above the ground"
+        if heights_m and (sized := _agreed_height(heights_m, metres)):
+            metres, scale = sized, "from the sizes of people and vehicles"
     findings = {
         "gravity_from": level.cues or ["the way the camera is held"],
         "gravity_sureness": "low" if level.warning else "high" if len(level.cues) > 1 else "medium",
@@ -70,6 +77,18 @@ def place(
         "scale": scale,
     }
     return standing(cameras[0], level.up, height, metres / height), findings
+
+
+def _agreed_height(said: Sequence[tuple[float, float]], usual_m: float) -> float | None:
+    """None where together they say less than the usual height does. A child or a lorry is outvoted."""
+    logs, weights = np.log([metres for metres, _ in said]), np.array([spread for _, spread in said]) ** -2.0
+    order = np.argsort(logs)
+    middle = logs[order][np.searchsorted(np.cumsum(weights[order]), weights.sum() / 2)]
+    weights /= 1 + (logs - middle) ** 2 * weights / 4
+    # They share the horizon's error, so many say little more than the best few.
+    say, usual_say = min(weights.sum(), 3 * weights.max()), _USUAL_HEIGHT_SPREAD**-2
+    mean = np.average([np.average(logs, weights=weights), math.log(usual_m)], weights=[say, usual_say])
+    return math.exp(mean) if say > usual_say else None
 
 
 def checked_height(metres: float) -> float:

@@ -4,8 +4,8 @@ The paper takes the largest plane, which may be a wall or a slope. Here a plane 
 faces up and little lies under it, and it is trusted when a second cue agrees.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -17,7 +17,9 @@ from .planes import Plane, large_planes, nearest_viewpoints
 AGREEMENT_DEGREES = 2.5
 STEEPEST_STREET_DEGREES = 20
 LINE_TOLERANCE = np.radians(1.2)
-FEWEST_SKY_SAMPLES = 1500
+CLEAR_SLOPE_DEGREES, STEEPEST_GROUND_DEGREES = 5, 35
+FEWEST_GROUND_POINTS = 30
+FEWEST_SKY_SAMPLES = 400
 NOWHERE = np.empty((0, 3))
 
 
@@ -37,6 +39,37 @@ class Lines:
 
     def support(self, directions: Array) -> Array:
         return self.fits(directions) @ self.lengths / self.lengths.sum()
+
+    def select(self, rows: Array) -> "Lines":
+        return Lines(self.normals[rows], self.middles[rows], self.lengths[rows], self.pictures)
+
+    def thinned(self, most: int) -> "Lines":
+        return self.select(np.argsort(-self.lengths, kind="stable")[:most])
+
+    def meetings(self) -> Array:
+        """The directions in which random pairs of edges meet."""
+        pairs = np.random.default_rng(0).choice(
+            len(self.lengths), (2, 1500), p=self.lengths / self.lengths.sum()
+        )
+        return unit(np.cross(*self.normals[pairs[:, pairs[0] != pairs[1]]]))
+
+
+@dataclass(frozen=True, eq=False)
+class SeenLevel:
+    """Up as the pictures alone show it, and the cues that agree on its pitch."""
+
+    up: Array
+    cues: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Cues:
+    """What the footage adds to a scene's points."""
+
+    lines: Lines | None = None
+    skyward: Array = field(default_factory=lambda: NOWHERE)  # directions (n, 3) in which sky was seen
+    seen: SeenLevel | None = None
+    is_ground: Callable[[Array], Array] | None = None  # of points, by their class
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,16 +98,17 @@ def best_rotation(source: Array, target: Array) -> Array:
     return left @ np.diag([1, 1, np.linalg.det(left @ right)]) @ right
 
 
-def find_level(
-    points: Array, cameras: Sequence[Camera], lines: Lines | None = None, skyward: Array = NOWHERE
-) -> Level:
-    """`skyward` are directions (n, 3) in which sky was seen. `points` may be empty."""
+def find_level(points: Array, cameras: Sequence[Camera], cues: Cues | None = None) -> Level:
+    """`points` may be empty."""
+    lines, skyward, seen, is_ground = vars(cues or Cues()).values()
     rights = np.array([camera.rotation[0] for camera in cameras])
     positions = np.array([camera.position for camera in cameras])
     picture_up = -unit(np.mean([camera.rotation[1] for camera in cameras], axis=0))
     by_turn = _turning_axis(rights, picture_up)
     by_lines = _vertical_of(lines, rights, picture_up) if lines else None
     planes = large_planes(points, positions, picture_up) if len(points) else []
+    low = points[is_ground(points)] if is_ground and len(points) else NOWHERE
+    floors = large_planes(low, positions, picture_up, most=3) if len(low) >= FEWEST_GROUND_POINTS else []
 
     def walls_on(plane: Plane) -> list[Plane]:
         return [other for other in planes if abs(degrees_between(other.normal, plane.normal) - 90) < 1.5]
@@ -84,6 +118,7 @@ def find_level(
         agreed = {
             "vertical lines": lines and _lines_agree(lines, by_lines, plane.normal, rights),
             "the camera's turn": by_turn is not None and degrees_between(by_turn, plane.normal) < 4,
+            "the horizon": seen and seen.cues and degrees_between(seen.up, plane.normal) < AGREEMENT_DEGREES,
             "walls": any(30 < degrees_between(wall.normal, walls[0].normal) < 150 for wall in walls),
         }
         return [cue for cue, agrees in agreed.items() if agrees]
@@ -94,8 +129,9 @@ def find_level(
 
     grounds = [
         plane
-        for plane in planes
-        if plane.share_behind < max(0.12, plane.share / 2)
+        for plane in floors or planes
+        if (floors or plane.share_behind < max(0.12, plane.share / 2))
+        and (by_turn is None or degrees_between(by_turn, plane.normal) < STEEPEST_GROUND_DEGREES)
         and (degrees_between(plane.normal, picture_up) < 75 or "the camera's turn" in seconders(plane))
         and not (len(skyward) > FEWEST_SKY_SAMPLES and np.mean(skyward @ plane.normal < -0.1) > 0.5)
     ]
@@ -110,8 +146,8 @@ def find_level(
     ]
     if grounds:
         ground = max(grounds, key=merit)
-        if cues := seconders(ground):
-            return Level(ground.normal, ground, ["the ground", *cues])
+        if agreed := seconders(ground):
+            return Level(ground.normal, ground, ["the ground", *agreed])
         if by_lines is not None and (slope := degrees_between(by_lines, ground.normal)) < 40:
             doubt = unsure(f"The ground slopes by {slope:.0f} degrees against the vertical lines.")
             # On a hillside walls follow the lines. One that follows the ground outvotes them.
@@ -120,8 +156,17 @@ def find_level(
                 return Level(ground.normal, ground, ["the ground"], doubt)
             held_level = abs(np.mean(rights @ by_lines)) < np.radians(AGREEMENT_DEGREES)
             confirmed = held_level and slope < STEEPEST_STREET_DEGREES
-            cues = ["vertical lines", "the level camera"] if confirmed else ["vertical lines"]
-            return Level(by_lines, ground, cues, "" if confirmed else doubt)
+            agreed = ["vertical lines", "the level camera"] if confirmed else ["vertical lines"]
+            return Level(by_lines, ground, agreed, "" if confirmed else doubt)
+        if (
+            seen
+            and seen.cues
+            and STEEPEST_GROUND_DEGREES
+            > (slope := degrees_between(seen.up, ground.normal))
+            > CLEAR_SLOPE_DEGREES
+        ):
+            doubt = unsure(f"The ground slopes by {slope:.0f} degrees against the horizon.")
+            return Level(seen.up, ground, seen.cues, "" if len(seen.cues) > 1 else doubt)
         doubt = unsure("Only the ground shows which way is up, so a slope would pass for level.")
         return Level(ground.normal, ground, ["the ground"], doubt)
 
@@ -132,6 +177,16 @@ def find_level(
     def only_from(cue: str) -> Message:
         return unsure(f"No ground was found, so up comes from {cue}.")
 
+    if seen and is_ground and seen.cues:
+        drops = (positions[0] - low) @ seen.up
+        floor = (
+            Plane(seen.up, float(np.median(drops) - seen.up @ positions[0]))
+            if np.sum(drops > 0) > 2
+            else None
+        )
+        return Level(
+            seen.up, floor, seen.cues, "" if len(seen.cues) > 1 else only_from(f"{seen.cues[0]} alone")
+        )
     if by_lines is not None:
         # Edges on a lone plane seen square on may as well be a street seen from above.
         square_on = planes and planes[0].share > 0.3 and len(skyward) <= FEWEST_SKY_SAMPLES
@@ -178,10 +233,7 @@ def _vertical_of(lines: Lines, rights: Array, picture_up: Array) -> Array | None
     """The vanishing direction, within 45 degrees of the picture's up, that most edges share."""
     if len(lines.lengths) < 6:
         return None
-    pairs = np.random.default_rng(0).choice(
-        len(lines.lengths), (2, 1500), p=lines.lengths / lines.lengths.sum()
-    )
-    directions = unit(np.cross(*lines.normals[pairs]))
+    directions = lines.meetings()
     directions *= np.sign(directions @ picture_up)[:, None]
     directions = np.vstack([picture_up, directions[directions @ picture_up > np.sqrt(0.5)]])
     up = directions[(lines.support(directions) * (directions @ picture_up)).argmax()]

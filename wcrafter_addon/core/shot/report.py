@@ -23,9 +23,8 @@ class Report:
     def notices(self) -> list[Message]:
         return [Message.of(warning) for warning in self.warnings]
 
-    def levelled(self) -> "Report":
-        """Without its doubts of which way is up, once the artist has said."""
-        return replace(self, warnings=[each for each in self.notices if each.code != "level_unsure"])
+    def without(self, code: str) -> "Report":
+        return replace(self, warnings=[each for each in self.notices if each.code != code])
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self) | {"warnings": [each.to_json() for each in self.notices]}

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from wcrafter_addon.core.base.arrays import Array, Size, resize_linear, smoothstep
+from wcrafter_addon.core.base.arrays import Array, Size, resize_linear
 from wcrafter_addon.core.passes import PassFrame
+from wcrafter_addon.core.shot.classes import GROUND
 from wcrafter_addon.core.weather.controls import Weather
 from wcrafter_addon.core.weather.timeline import Timeline
 
@@ -36,13 +37,5 @@ def generated_share(frame: PassFrame, peak: Weather, size: Size) -> Array:
     ground = max(fallen, (air + fallen) / 2) if peak.accumulation else air
     share = np.array(air, np.float32)
     if ground != air:
-        share = share + (ground - air) * resize_linear(_facing_up(frame), size)[..., None]
+        share = share + (ground - air) * resize_linear(frame.classes.matte(*GROUND), size)[..., None]
     return share
-
-
-def _facing_up(frame: PassFrame) -> Array:
-    sky = frame.geometry.sky
-    points = frame.camera.unproject(np.where(sky, 1, frame.geometry.depth))
-    normals = np.cross(np.gradient(points, axis=0), np.gradient(points, axis=1))
-    upward = normals[..., 2] / (np.linalg.norm(normals, axis=-1) + 1e-12)
-    return (smoothstep(0.3, 0.8, upward) * ~sky).astype(np.float32)

@@ -11,6 +11,7 @@ from wcrafter_addon.core.base.errors import WCrafterError
 from wcrafter_addon.core.base.files import read_document
 from wcrafter_addon.core.base.progress import Progress
 
+from ...base.hub import byte_counter, why_not_fetched
 from .model_sets import ModelEntry, Needed
 
 
@@ -75,27 +76,13 @@ def refuse_absent_folders(models: list[ModelEntry]) -> None:
 def download(models: list[ModelEntry], progress: Progress) -> None:
     """Checks that all of them can be had before it spends an hour on the first."""
     from huggingface_hub import errors, hf_hub_download, snapshot_download
-    from tqdm import tqdm
 
-    done = total = 0
-
-    class Counter(tqdm):
-        """Takes the place of the Hub's own bars."""
-
-        def __init__(self, *arguments: Any, **named: Any) -> None:
-            super().__init__(*arguments, **{**named, "disable": True})
-
-        def update(self, n: Any = 1) -> None:
-            nonlocal done
-            if total:
-                done += n or 0
-                progress("Downloading models", min(done / total, 1))
-
+    silent = byte_counter(lambda done: None)
     try:
         files = []
         for model in models:
             progress("Asking the Hugging Face Hub", 0)
-            listed = snapshot_download(model.source, **_selection(model), dry_run=True, tqdm_class=Counter)
+            listed = snapshot_download(model.source, **_selection(model), dry_run=True, tqdm_class=silent)
             files += [(model, file) for file in listed if file.will_download]
         total = sum(file.file_size for _, file in files)
         if total > (free := free_bytes(hub_folder())):
@@ -103,10 +90,11 @@ def download(models: list[ModelEntry], progress: Progress) -> None:
                 f"The models need {total / 1e9:.0f} GB, and {hub_folder()} has {free / 1e9:.0f} GB "
                 "free. Make room, or set HF_HOME to a folder on another disk."
             )
+        counter = byte_counter(lambda done: progress("Downloading models", min(done / max(total, 1), 1)))
         for model, file in files:
-            hf_hub_download(model.source, file.filename, revision=file.commit_hash, tqdm_class=Counter)
+            hf_hub_download(model.source, file.filename, revision=file.commit_hash, tqdm_class=counter)
         for model in models:  # Fetches nothing more, but notes what makes each one complete.
-            snapshot_download(model.source, **_selection(model), tqdm_class=Counter)
+            snapshot_download(model.source, **_selection(model), tqdm_class=silent)
             if find(model) is None:
                 raise WCrafterError(
                     f"{model.source} has no .safetensors weights among {', '.join(model.files)}."
@@ -139,6 +127,6 @@ def _why_refused(model: ModelEntry, error: BaseException) -> str:
             '"Agree and access repository", make a read token at https://huggingface.co/settings/tokens, '
             "and give it to `hf auth login` or set HF_TOKEN. The model set `open` needs no account."
         )
-    status = getattr(getattr(error, "response", getattr(cause, "response", None)), "status_code", None)
-    reason = f"the Hub answered {status}" if status else "the Hub cannot be reached"
-    return f"{model.source} could not be downloaded: {reason}. Files that are finished are kept."
+    return (
+        f"{model.source} could not be downloaded: {why_not_fetched(error)}. Files that are finished are kept."
+    )

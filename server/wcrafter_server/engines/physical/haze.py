@@ -5,11 +5,10 @@ import numpy as np
 from wcrafter_addon.core.base.arrays import Array, fit_within
 from wcrafter_addon.core.weather.precipitation import rain_rate, snow_rate
 
-from .images import blur, dot, mix, ramp, resize
+from ...base.images import blur, dot, mix, ramp, resize
 from .layers import Veil
 from .noise import noise
 from .particles import lamp_glow
-from .regions import Regions
 from .scene import Scene
 from .sky import Sky
 
@@ -33,16 +32,17 @@ def optical_depth_per_m(scene: Scene) -> float:
     return weather.haze * falling + readable(_FOG_PER_M * fog**2, _LEAST_DEPTH_IN_FOG_M, 1.9 * fog)
 
 
-def haze_veil(scene: Scene, regions: Regions, sky: Sky) -> Veil:
+def haze_veil(scene: Scene, sky: Sky) -> Veil:
     per_m = optical_depth_per_m(scene)
-    distance_m = np.sqrt(dot(scene.rays, scene.rays)) / scene.nearness
-    # Where depth is a guess, its edges are not the picture's, so they must not show. Least of all may its
-    # horizon run across what stands on the ground.
-    log_m = blur(np.log(distance_m), 0.006)
-    standing = (1 - regions.coarse_ground) * (1 - scene.rough_sky) * (1 - scene.rough_moving) + 1e-4
-    log_m = mix(log_m, blur(log_m * standing, 0.08) / blur(standing, 0.08), standing * (1 - regions.known))
-    distance_m = mix(np.exp(log_m), distance_m, ramp(0, 0.4, scene.trust))
-    alpha = scene.guide.refine(_opacity(distance_m * per_m * _drift(scene, distance_m)), scene.size)
+    lengths = np.sqrt(dot(scene.rays, scene.rays))
+    distance_m = lengths / scene.nearness
+    # Depth that is inferred steps where the picture does not, and haze must not show that.
+    distance_m = mix(np.exp(blur(np.log(distance_m), 0.006)), distance_m, ramp(0, 0.4, scene.trust))
+    thickness_per_m = per_m * _drift(scene, distance_m)
+    alpha = scene.guide.refine(_opacity(distance_m * thickness_per_m), scene.size)
+    if scene.coarse_subjects.any():
+        own = _opacity(lengths / scene.subject_nearness * thickness_per_m)
+        alpha = mix(alpha, resize(own, scene.size), scene.subjects)
     alpha += (float(_opacity(np.array(per_m * 6 * scene.layout.far_m))) - alpha) * sky.share**2
     glow = None
     if scene.light.daylight < 1:

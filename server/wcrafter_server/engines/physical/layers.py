@@ -6,7 +6,7 @@ import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array
 
-from .images import resize, size_of, to_pixels
+from ...base.images import resize, size_of, to_pixels
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array
 
-from .images import sample
+from ...base.images import sample
 
 _TILE = 512  # texels
 _FEATURE = 12  # texels across a typical blob

@@ -12,7 +12,7 @@ from wcrafter_addon.core.passes.projection import ProjectedParticles
 from wcrafter_addon.core.passes.stamps import Stamps
 from wcrafter_addon.core.weather.controls import Weather
 
-from .images import blur, luminance, mix, resize, size_of, to_pixels, to_planes
+from ...base.images import blur, luminance, mix, resize, size_of, to_pixels, to_planes
 from .layers import Veil
 from .survey import Light, measure_light
 

@@ -4,31 +4,31 @@ import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array
 
-from .images import blur, colour, luminance, median, mix, ramp, resize
-from .regions import Regions
+from ...base.images import blur, colour, luminance, median, mix, ramp, resize
 from .scene import Scene
+from .surfaces import Surfaces
 from .survey import DAYLIGHT_UNDER_CLOUD
 
 
-def sun_and_shade_gain(scene: Scene, regions: Regions) -> Array:
+def sun_and_shade_gain(scene: Scene, surfaces: Surfaces) -> Array:
     """At the coarse size: the log gain that brings patches of sun and shade to the level around them."""
     # A median keeps a shadow's hard edge and drops thin detail, such as road paint, which must stay.
     tones = median(scene.coarse_tones, 0.004)
     level, warmth = 2 * np.log(luminance(tones) + 0.03), np.log((tones[0] + 0.05) / (tones[2] + 0.05))
-    ground = regions.coarse_ground
+    ground = surfaces.coarse_ground
 
     def excess(value: Array, weight: Array) -> Array:
         return value - blur(value * weight, 0.2) / blur(weight, 0.2)
 
-    brighter = excess(level, 1.001 - scene.rough_sky)
+    brighter = excess(level, 1.001 - scene.coarse_sky)
     on_things = -0.22 * np.maximum(brighter, 0) - 0.15 * np.clip(blur(brighter, 0.02), -2.5, 0)
-    on_things *= 1 - regions.coarse_moving
+    on_things *= 1 - scene.coarse_subjects
 
     # Sunlight is warm and shade is blue, which tells a shadow on the ground from a change of material.
     weight = (ground + 1e-3) * np.exp(0.45 * np.clip(brighter, -3, 1))
     brighter, warmer = np.clip(excess(level, weight), -3, 1.1), excess(warmth, weight)
     by_sun = ramp(-0.005, 0.03, warmer * np.tanh(3 * brighter)) * ramp(0.5, 0.25, np.abs(warmer))
-    by_sun = np.maximum(by_sun, 0.55 * ramp(-0.8, -1.8, brighter) * regions.known)  # few grounds are so dark
+    by_sun = np.maximum(by_sun, 0.55 * ramp(-0.8, -1.8, brighter) * surfaces.known)  # few grounds are so dark
     # Shade at the foot of a thing stays, as it does under cloud.
     in_the_open = np.maximum(ramp(0.45, 0.95, blur(ground, 0.006)), ramp(-0.3, 0.3, brighter))
     on_ground = -brighter * mix(0.2, 0.84, by_sun) * mix(0.4, 1.0, in_the_open)

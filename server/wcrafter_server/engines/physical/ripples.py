@@ -4,7 +4,7 @@ import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array
 
-from .images import ramp, resize
+from ...base.images import ramp, resize
 from .scene import Scene
 
 _LIFE_S = 0.45

@@ -1,29 +1,26 @@
-"""One frame as the engine understands it: the picture, with the shot's rough depth fitted to it."""
+"""One frame as the engine understands it: the picture, with the shot's maps fitted to it."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from wcrafter_addon.core.base.arrays import Array, Size, fit_within
+from wcrafter_addon.core.base.arrays import Array, Size, fit_within, resize_nearest
 from wcrafter_addon.core.passes import PassFrame
 from wcrafter_addon.core.shot.camera import Camera
 from wcrafter_addon.core.weather.controls import Weather
 from wcrafter_addon.core.weather.wind import wind_travel
 
-from .images import (
-    EdgeGuide,
+from ...base.edges import EdgeGuide
+from ...base.images import (
     blur,
     dot,
     ease,
     fill,
-    grow,
     luminance,
     median,
-    ramp,
     resize,
     size_of,
-    to_pixels,
     to_planes,
 )
 from .survey import Layout, Light
@@ -119,59 +116,59 @@ class Scene:
     def directions(self) -> Array:
         return self.rays / np.sqrt(dot(self.rays, self.rays))
 
-    @cached_property
-    def rough_sky(self) -> Array:
-        return self._empty - self._unmodelled
+    def share(self, *names: str) -> Array:
+        """Of these classes among the surfaces, which go on behind the sky and the subjects."""
+        return resize(self.frame.classes.surface(*names), self.coarse)
 
     @cached_property
-    def _empty(self) -> Array:
-        return resize(self.frame.geometry.sky.astype(np.float32), self.coarse)
+    def coarse_sky(self) -> Array:
+        return resize(self.frame.classes.sky, self.coarse)
 
     @cached_property
-    def _unmodelled(self) -> Array:
-        """An artist's scene may be only a floor under the footage. Then not all that is empty is sky."""
-        if self.frame.passes.shot.report.depth_source != "blender" or not self._empty.any():
-            return np.zeros_like(self._empty)
-        from ...solve.sky import sky_mask, sky_seeds
-
-        picture, empty = to_pixels(np.minimum(self.coarse_tones * 255, 255)).astype(np.uint8), self._empty > 0
-        solid = self._empty * ~sky_mask(picture, sky_seeds(picture, empty), empty)
-        busy = solid * ramp(0.008, 0.02, resize(self.roughness, self.coarse))
-        return solid * ease(0.03, 0.1, float(busy.sum() / self._empty.sum()))
+    def coarse_subjects(self) -> Array:
+        return resize(self.frame.classes.subject_alpha, self.coarse)
 
     @cached_property
-    def _only_a_sketch(self) -> float:
-        return ease(0, 0.06, float(self._unmodelled.mean()))
-
-    @cached_property
-    def rough_moving(self) -> Array:
-        return resize(self.frame.geometry.moving.astype(np.float32), self.coarse)
+    def subjects(self) -> Array:
+        """At the picture's size."""
+        return self.guide.sharpened(self.frame.classes.subject_alpha, self.size)
 
     @cached_property
     def trust(self) -> Array:
-        """How far the depth's shapes are believed over the picture's colours."""
+        """How far the depth's small shapes are believed."""
         geometry, source = self.frame.geometry, self.frame.passes.shot.report.depth_source
-        return resize(geometry.confidence.astype(np.float32), self.coarse) * (
-            _TRUST[source] * (1 - self._only_a_sketch)
-        )
+        return resize(geometry.confidence.astype(np.float32), self.coarse) * _TRUST[source]
+
+    @cached_property
+    def _seen_nearness(self) -> Array:
+        return resize_nearest(1 / np.maximum(self.frame.geometry.depth, 1e-3), self.coarse)
 
     @cached_property
     def nearness(self) -> Array:
-        """1 / depth, which is linear across a plane. Under the sky it continues what is beside it."""
+        """1 / depth, which is linear across a plane. It goes on behind the sky and the subjects."""
         geometry = self.frame.geometry
-        if geometry.sky.all():
+        hidden = resize_nearest(self.frame.classes.stored["subject_alpha"], geometry.size) > 0
+        if (geometry.sky | hidden).all():
             return np.full(self.coarse[::-1], 1 / self.layout.typical_m, np.float32)
-        nearness = fill(1 / np.maximum(geometry.depth, 1e-3), (~geometry.sky).astype(np.float32))
-        # What was not modelled stands as a wall at the back of the scene.
-        return np.maximum(resize(nearness, self.coarse), self._only_a_sketch / (1.5 * self.layout.far_m))
+        return resize(
+            fill(1 / np.maximum(geometry.depth, 1e-3), 1 - (geometry.sky | hidden).astype(np.float32)),
+            self.coarse,
+        )
+
+    @cached_property
+    def subject_nearness(self) -> Array:
+        """The subjects', continued around them."""
+        inside = (self.coarse_subjects > 0.9) + 1e-4 * self.coarse_subjects**4 + 1e-10
+        return np.maximum(fill(self._seen_nearness, inside.clip(0, 1).astype(np.float32)), 1e-4)
 
     @cached_property
     def fine_position(self) -> Array:
-        """The x and y of the still surface, at the fine size. Behind what moves, it is the ground."""
-        ground_nearness = np.minimum(self.rays[2] / -max(float(self.eye[2, 0, 0]), 1e-3), self.nearness)
-        behind = (grow(self.rough_moving, 0.002) > 0) & (ground_nearness > 0.02 * self.nearness)
+        """The x and y of the still surface, at the fine size."""
+        # Ground that a subject hides in part is laid exactly, or its snow would swim beside the outline.
+        ground_nearness = self.rays[2] / -max(float(self.eye[2, 0, 0]), 1e-3)
+        is_ground = (self.coarse_subjects > 0) & (np.abs(ground_nearness / self.nearness - 1) < 0.2)
         # Rays and nearness interpolate exactly across a plane; positions do not.
-        nearness = resize(np.where(behind, ground_nearness, self.nearness), self.fine)
+        nearness = resize(np.where(is_ground, ground_nearness, self.nearness), self.fine)
         return self.eye[:2] + resize(self.rays[:2], self.fine) / nearness
 
     @cached_property

@@ -6,12 +6,11 @@ import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array, fit_within
 
-from .images import blur, dot, ease, fill, grow, luminance, median, mix, ramp, resize, shrink, slopes
+from ...base.images import blur, ease, fill, luminance, mix, ramp, resize, shrink
 from .noise import noise
 from .scene import Scene
 
 _CLOUD_BASE_M = 600
-_GRAIN = 0.045  # in tones: the sky may differ from its surround by this much
 
 
 @dataclass(frozen=True)
@@ -23,16 +22,16 @@ class Sky:
 def cut_out_sky(scene: Scene) -> tuple[Sky, Array]:
     """The sky, and the picture with its light taken out, which is so premultiplied by 1 - share."""
     foreground, share = scene.picture.copy(), np.zeros_like(scene.picture[0])
-    if shrink(scene.rough_sky, 0.002).max() >= 1:
-        mask, clean = _clean_sky(scene)
-        key = _key(scene, mask, clean)
-        np.square(key, out=share)
+    if scene.coarse_sky.any():
+        key = scene.guide.sharpened(scene.frame.classes.sky, scene.size)
+        clean = _clean_sky(scene)
+        np.square(key, out=share)  # the matte is of the displayed picture, and this is of its light
         solid = 1 - share
         for plane, sky_tones in zip(foreground, clean, strict=True):
             plane -= resize(sky_tones**2 * scene.white, scene.size) * share
             plane *= solid * (plane > 0)
         # Chroma is stored coarsely, so the sky's blue runs into the pixels beside it.
-        spill = resize(ramp(0.0, 0.25, blur(resize(key, scene.coarse), 0.003)), scene.size)
+        spill = resize(ramp(0.0, 0.25, blur(scene.coarse_sky, 0.003)), scene.size)
         red, green, blue = foreground
         blue -= (blue - np.minimum(blue, np.maximum(green, 3 * red - 2 * green))) * spill
         grey, fringe = luminance(foreground), ramp(0.05, 0.6, key)
@@ -41,43 +40,10 @@ def cut_out_sky(scene: Scene) -> tuple[Sky, Array]:
     return Sky(share, _cloud(scene)), foreground
 
 
-def _key(scene: Scene, mask: Array, clean: Array) -> Array:
-    """Keys on the sky's own local colour near the rough mask, which also opens the gaps in trees."""
-    offset = scene.tones - resize(clean, scene.size)
-    contrast = np.sqrt(dot(offset, offset))
-    # Clouds differ from clear sky in all but blue. So well inside the mask, by day, only what takes blue
-    # away is solid.
-    inside = resize(blur(shrink(mask, 0.003), 0.002) * scene.light.daylight, scene.size)
-    down, across = slopes(clean[0])
-    billowing = resize(blur(np.minimum(np.abs(down) + np.abs(across), 0.03), 0.003), scene.size)
-    contrast += (np.minimum(contrast, -1.5 * offset[2] - 4 * billowing) - contrast) * inside
-    solid_contrast = np.clip(0.9 * blur(grow(resize(contrast, scene.coarse), 0.006), 0.004), 0.16, 0.75)
-    key = 1 - (contrast - _GRAIN) / resize(solid_contrast - _GRAIN, scene.size)
-    np.clip(key, 0, 1, out=key)
-    # Gaps are believed near the mask, and farther from it only if the sky is too blue to be a wall.
-    near, far = (ramp(0.02, 0.25, blur(mask, radius)) for radius in (0.004, 0.08))
-    far *= ramp(0.05, 0.16, clean[2] - clean[0]) * ramp(-0.005, 0.015, scene.directions[2])
-    key *= resize(np.maximum(near, far * (1 - scene.trust**2) * (1 - scene.rough_moving)), scene.size)
-    return key
-
-
-def _clean_sky(scene: Scene) -> tuple[Array, Array]:
-    """The mask with the clouds that it missed, and the sky's tones continued behind all that hides it."""
-    tones = median(scene.coarse_tones, 0.004)
-    red, green, blue = tones
-    known = scene.rough_sky + 1e-6
-    bright = blue / (blur(blue * known, 0.04) / blur(known, 0.04) + 1e-3)
-    pale = ramp(0.86, 0.94, bright) * ramp(-0.05, -0.02, blue - np.maximum(red, green))
-    enclosed = shrink(grow(scene.rough_sky, 0.025), 0.025)
-    distant = ramp(0.25, 0.15, scene.nearness * scene.layout.far_m) * grow(scene.rough_sky, 0.04)
-    missed = pale * np.maximum(enclosed, distant) * (1 - ramp(0.5, 0.9, scene.trust))
-    mask = np.maximum(scene.rough_sky, missed)
-    unobstructed = ramp(0.7, 0.85, blue / (shrink(grow(blue, 0.015), 0.015) + 1e-3))
-    lamp = ramp(2, 4, luminance(tones) ** 2 * (scene.white / scene.light.white)) * ease(
-        1, 0.7, scene.light.daylight
-    )
-    core = shrink(ramp(0.5, 0.9, mask) * unobstructed * (1 - lamp), 0.003)
-    return mask, fill(tones, np.maximum(core, 1e-4 * scene.rough_sky * (1 - lamp)))
+def _clean_sky(scene: Scene) -> Array:
+    """The sky's tones, continued behind all that hides it."""
+    sky = scene.coarse_sky
+    return fill(scene.coarse_tones, np.minimum(ramp(0.9, 1, shrink(sky, 0.002)) + 1e-4 * sky**4 + 1e-10, 1))
 
 
 def air_light(scene: Scene) -> Array:

@@ -4,9 +4,9 @@ import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array
 
-from .images import blur, colour, ease, luminance, mix, pixel_grid, ramp, resize, sample, slopes
-from .regions import Regions
+from ...base.images import blur, colour, ease, luminance, mix, pixel_grid, ramp, resize, sample, slopes
 from .scene import Scene
+from .surfaces import Surfaces
 from .terrain import Terrain
 
 
@@ -16,9 +16,15 @@ def snow_depth(scene: Scene) -> float:
 
 
 def lay_snow(
-    scene: Scene, regions: Regions, terrain: Terrain, log_gain: Array, picture: Array, solid: Array
+    scene: Scene,
+    surfaces: Surfaces,
+    terrain: Terrain,
+    log_gain: Array,
+    picture: Array,
+    solid: Array,
+    still: Array,
 ) -> Array:
-    """Covers the picture, which is premultiplied by `solid`, in place. Returns the snow's fine matte."""
+    """In place, covers what is `still` of a picture premultiplied by `solid`. Returns the snow's matte."""
     depth = snow_depth(scene)
     # Snow catches first on what sticks out and so is lit: the tips of grass, the tops of leaves and stones.
     # Faint detail is the footage's grain, which must not move it.
@@ -26,23 +32,23 @@ def lay_snow(
         0.002, 0.016, scene.roughness
     )
     evenness = scene.guide.refine(log_gain * (0.5 * scene.light.daylight), scene.fine)
-    lying = _lying(scene, regions, terrain, scene.brightness * np.exp(evenness))
+    lying = _lying(scene, surfaces, terrain, scene.brightness * np.exp(evenness))
     on_ground = ramp(-1.5, 1.5, lying + 0.62 * standing_out)
-    cover = mix(_caught(scene, regions, standing_out), on_ground, regions.ground)
-    cover *= np.sqrt(cover) * regions.exposed * ease(0, 0.2, depth)
+    cover = mix(_caught(scene, surfaces, standing_out), on_ground, surfaces.ground)
+    cover *= np.sqrt(cover) * surfaces.exposed * surfaces.land * ease(0, 0.2, depth)
 
     cover *= 1 - ramp(0.9, 1.15, scene.brightness) * (1 - scene.light.daylight)  # lamps shine through
 
     # From afar, the crowns of a wood or the roofs of a town never close into one sheet.
-    cover *= 1 - 0.5 * regions.from_afar * ramp(0.2, -1.2, standing_out)
+    cover *= 1 - 0.5 * surfaces.from_afar * ramp(0.2, -1.2, standing_out)
 
-    blanket = ramp(0.3, 2.6, lying) * regions.ground
-    shade = 1 + terrain.relief((0.04, 0.034, 0.024, 0.02, 0.016)) * regions.ground * (
-        1 - 0.7 * regions.from_afar
+    blanket = ramp(0.3, 2.6, lying) * surfaces.ground
+    shade = 1 + terrain.relief((0.04, 0.034, 0.024, 0.02, 0.016)) * surfaces.ground * (
+        1 - 0.7 * surfaces.from_afar
     )
-    shade += 0.05 * standing_out * (1 - 0.85 * blanket * (1 - regions.from_afar))
-    shade *= 1 - 0.2 * _trodden(scene, regions) * regions.ground
-    shade *= _light_on_snow(scene, regions, blanket, scene.brightness * np.exp(scene.gloom * evenness))
+    shade += 0.05 * standing_out * (1 - 0.85 * blanket * (1 - surfaces.from_afar))
+    shade *= 1 - 0.2 * _trodden(scene, surfaces) * surfaces.ground
+    shade *= _light_on_snow(scene, surfaces, blanket, scene.brightness * np.exp(scene.gloom * evenness))
     # Its hollows are lit through more snow, which is faintly blue.
     snow = (
         scene.light.ambient(scene.weather)
@@ -54,67 +60,53 @@ def lay_snow(
         finest = luminance(scene.tones) - resize(scene.brightness, scene.size)
         alpha += finest * resize(16 * cover * (1 - cover) * ramp(0.003, 0.018, scene.roughness), scene.size)
         np.clip(alpha, 0, 1, out=alpha)
+    alpha *= still / np.maximum(solid, 1e-4)
     for plane, light in zip(picture, snow, strict=True):
         change = resize(light, scene.size)
         change *= solid
         change -= plane
         change *= alpha
         plane += change
-    return cover
+    return alpha * solid
 
 
-def _trodden(scene: Scene, regions: Regions) -> Array:
+def _trodden(scene: Scene, surfaces: Surfaces) -> Array:
     """The road under a camera that drives, where traffic thins the snow and greys it."""
-    return scene.layout.driving * ramp(0.025, 0.006, scene.roughness) * (1 - regions.greenery)
+    return scene.layout.driving * ramp(0.025, 0.006, scene.roughness) * surfaces.of("paved")
 
 
-def _lying(scene: Scene, regions: Regions, terrain: Terrain, brightness: Array) -> Array:
+def _lying(scene: Scene, surfaces: Surfaces, terrain: Terrain, brightness: Array) -> Array:
     """How well open ground is covered: half at 0, and wholly from about 1.5."""
     depth = snow_depth(scene)
-    lying: Array = terrain.height((0.5, 0.48, 0.32, 0.2, 0.18)) * (1 - 0.7 * regions.from_afar)
+    lying: Array = terrain.height((0.5, 0.48, 0.32, 0.2, 0.18)) * (1 - 0.7 * surfaces.from_afar)
     # Smooth ground has no texture of its own to break the patches up, so they get a grain.
     smooth = ramp(0.015, 0.005, scene.roughness) * (1 - scene.layout.driving)
     lying += smooth * (terrain.height((0, 0, 0.08, 0.22, 0.3)) - 0.4 * lying)
     lying += 3.6 * depth + 1.6 * depth**3 - 1.7
-    lying += 0.5 * regions.greenery - 2.3 * depth**2 * _trodden(scene, regions)
+    lying += 0.5 * surfaces.of("soil") - 2.3 * depth**2 * _trodden(scene, surfaces)
     # What is nearly black is under something, such as a car.
     return lying - 3 * ramp(0.7, 0.3, brightness / (blur(brightness, 0.03) + 0.01)) * ramp(
         0.3, 0.12, brightness
     )
 
 
-def _caught(scene: Scene, regions: Regions, standing_out: Array) -> Array:
-    """The cover on everything but open ground: foliage, slopes, roofs and ledges."""
+def _caught(scene: Scene, surfaces: Surfaces, standing_out: Array) -> Array:
+    """The cover on everything but open ground: foliage, rocks and roofs. Walls get none."""
     depth, soft = snow_depth(scene), blur(scene.brightness, 0.0007)
-    scale = scene.roughness + 0.02
-    # Ledges and boughs are lighter than what lies just below them.
-    tops = np.clip((soft - _looking_down(scene, soft, 0.002)) / scale, -2, 2)
-    # Windows, arches and corners give walls upright edges, which roofs and streets lack.
+    # Boughs and stones are lighter on top than just below.
+    tops = np.clip((soft - _looking_down(scene, soft, 0.002)) / (scene.roughness + 0.02), -2, 2)
+    hollows = ramp(0.85, 0.45, soft / (blur(soft, 0.02) + 0.02))
+    on_slopes = 0.45 * tops + 0.45 * standing_out + 2.8 * depth - 1.1 - 1.5 * hollows
+    on_leaves = 0.35 * tops + 0.6 * standing_out + (1.45 + 0.6 * surfaces.from_afar) * depth - 1.25
+    on_rocks = on_slopes - 0.9 * (1 - surfaces.from_afar)
+    # Windows, arches and corners give walls upright edges, which roofs lack.
     walls = ramp(0.018, 0.055, blur(np.abs(slopes(soft)[1]), 0.0025) * (max(scene.fine) / 640))
-    believed = np.maximum(
-        ramp(0.5, 2.5, regions.ground_colour + 2.5 * regions.known),
-        np.maximum(regions.cluttered, scene.trust**2),
-    )
-    slope = resize(ramp(0.3, 0.85, blur(regions.upward, 0.004)) * believed, scene.fine) * (1 - 0.85 * walls)
-    lawn = ramp(0.03, 0.012, blur(np.abs(scene.detail), 0.002)) * ramp(0.15, 0.28, soft)
-    on_walls = 0.7 * tops + 0.1 * standing_out + 1.3 * depth - 1.8
-    on_slopes = (
-        0.45 * tops
-        + 0.45 * standing_out
-        + 2.8 * depth
-        - 1.1
-        - 1.5 * ramp(0.85, 0.45, soft / (blur(soft, 0.02) + 0.02))
-    )
-    on_leaves = 0.35 * tops + 0.6 * standing_out + (1.4 + slope * (0.15 + 2.4 * lawn)) * depth - 1.25
-    on_leaves += 0.6 * depth * regions.from_afar
-    caught = mix(mix(on_walls, on_slopes, slope), on_leaves, regions.greenery)
-    # The top of a thing is nearer than what shows above it.
-    nearness = resize(scene.nearness * (1 - scene.rough_sky) + 1e-6, scene.fine)
-    above = _looking_down(scene, soft, -0.005)
-    crest = ramp(0.9, 0.7, _looking_down(scene, nearness, -0.005) / nearness)
-    crest *= np.maximum(resize(scene.trust, scene.fine), ramp(0.01, 0.04, np.abs(above - soft)))  # and shows
-    caught += crest * (1 - regions.ground) * depth * (1.9 - 1.3 * regions.greenery)
-    return ramp(-0.8, 1.4, caught) * 0.9 * regions.still
+    believed = np.maximum(resize(scene.trust**2, scene.fine), surfaces.from_afar)
+    roofs = resize(ramp(0.3, 0.85, blur(surfaces.upward, 0.004)), scene.fine) * believed * (1 - 0.85 * walls)
+    leaves, rocks = (resize(scene.share(name), scene.fine) for name in ("foliage", "rock"))
+    natural = surfaces.of("foliage", "rock", "soil")
+    caught = mix(on_slopes, mix(on_leaves, on_rocks, rocks / (leaves + rocks + 1e-3)), natural)
+    return 0.9 * ramp(-0.8, 1.4, caught) * np.maximum(natural, roofs)
 
 
 def _looking_down(scene: Scene, image: Array, distance: float) -> Array:
@@ -125,18 +117,18 @@ def _looking_down(scene: Scene, image: Array, distance: float) -> Array:
     return sample(image, columns + float(down[0]), rows + float(down[1]))
 
 
-def _light_on_snow(scene: Scene, regions: Regions, blanket: Array, brightness: Array) -> Array:
+def _light_on_snow(scene: Scene, surfaces: Surfaces, blanket: Array, brightness: Array) -> Array:
     """The footage's own light and shade, which is slight under cloud, and strong in sun or under lamps."""
     flat = scene.gloom * scene.light.daylight
-    local, ground = blur(brightness, 0.0008) + 0.04, regions.ground + 0.01
+    local, ground = blur(brightness, 0.0008) + 0.04, surfaces.ground + 0.01
     nearby, usual = (blur(local * ground, radius) / blur(ground, radius) for radius in (0.025, 0.2))
     # Where depth is a guess, the picture's shading is all that is known of kerbs, ramps and steps.
-    known = resize(regions.known, scene.fine)
-    buried = flat * (0.45 + 0.45 * blanket * np.maximum(known, regions.greenery))
-    buried *= 1 - 0.65 * regions.from_afar
+    known = resize(surfaces.known, scene.fine)
+    buried = flat * (0.45 + 0.45 * blanket * np.maximum(known, surfaces.of("soil")))
+    buried *= 1 - 0.65 * surfaces.from_afar
     form = np.exp(np.log(np.clip(local / nearby, 0.3, 1.12)) * 1.2 * (1 - buried))
-    form *= 1 + regions.from_afar * np.clip((brightness + 0.04) / local - 1, -0.3, 0.3) * 1.6
-    brightest, contrast = 2.5 - 1.4 * scene.light.daylight, 1.2 - flat + 0.35 * flat * regions.from_afar
+    form *= 1 + surfaces.from_afar * np.clip((brightness + 0.04) / local - 1, -0.3, 0.3) * 1.6
+    brightest, contrast = 2.5 - 1.4 * scene.light.daylight, 1.2 - flat + 0.35 * flat * surfaces.from_afar
     pools = np.exp(np.log(np.clip(nearby / usual, 0.3, brightest)) * contrast)
-    open_sky = 0.8 + 0.2 * blur(regions.ground + resize(scene.rough_sky, scene.fine), 0.012)
+    open_sky = 0.8 + 0.2 * blur(surfaces.ground + resize(scene.coarse_sky, scene.fine), 0.012)
     return 0.8 * form * pools * open_sky

@@ -13,8 +13,8 @@ from wcrafter_addon.core.base.arrays import Array, fit_within, resize_nearest
 from wcrafter_addon.core.shot import Shot
 from wcrafter_addon.core.weather.controls import Weather
 
+from ...base.images import REC709, colour, ease, luminance, mix, to_planes
 from ...media import Footage
-from .images import REC709, colour, ease, luminance, mix, to_planes
 
 DAYLIGHT_UNDER_CLOUD = colour(0.95, 1.0, 1.05)
 _SECONDS_BETWEEN_READINGS = 2

@@ -7,7 +7,7 @@ import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array
 
-from .images import dot, ramp, resize, slopes
+from ...base.images import dot, ramp, resize, slopes
 from .noise import noise
 from .scene import Scene
 

@@ -16,9 +16,13 @@ from ..lens import posed, usual_focal_px
 from .landmarks import FEWEST_LANDMARKS, Landmarks, Sightings, locate, sightings
 from .tracks import Tracks
 
-ROBUST_PX = 0.3
+ROBUST_PX, ROUGH_PX = 0.3, 1.5  # a sighting this far off counts half; the second, while far from the answer
 STEADINESS_PX = 3.0  # what doubling the speed between keyframes costs
 FOCAL_PRIOR_PX = 3.0  # what a focal length e times the usual costs
+CENTRE_PRIOR = 0.3  # what each pixel between the lens's axis and the picture's middle costs
+MENDING_STEPS, MENDING_DAMPING = 3, 1e-4
+LENS_TERMS = 4
+_LONGEST_LENS_STEP = np.array([1, 1, 50, 50])
 MOST_SIGHTINGS = 30000
 
 
@@ -26,14 +30,19 @@ MOST_SIGHTINGS = 30000
 class _State:
     rotations: Array
     positions: Array
-    lens: Array  # log focal length in pixels, k1
+    lens: Array  # log focal length in pixels, k1, and the axis's offset from the picture's middle
     landmarks: Landmarks
 
 
 def adjust(
-    tracks: Tracks, cameras: dict[int, Camera], held: set[int], free_lens: tuple[bool, bool], steps: int
+    tracks: Tracks,
+    cameras: dict[int, Camera],
+    held: set[int],
+    free_lens: tuple[bool, bool],
+    steps: int,
+    robust_px: float = ROBUST_PX,
 ) -> dict[int, Camera]:
-    """Levenberg-Marquardt over the cameras not `held`, and over (focal length, distortion) where free."""
+    """Levenberg-Marquardt over the cameras not `held`, and (focal length, rest of the lens) where free."""
     frames = sorted(cameras)
     first = cameras[frames[0]]
     landmarks = locate(tracks, cameras)
@@ -43,14 +52,17 @@ def adjust(
     thinning = sum(len(tracks.ids[frame]) for frame in frames) // MOST_SIGHTINGS + 1
     landmarks = landmarks.select(landmarks.ids % thinning == 0)
     seen = sightings(tracks, frames, landmarks.ids)
+    middle = np.divide(first.size, 2)
     state = _State(
         np.array([cameras[frame].rotation for frame in frames]),
         np.array([cameras[frame].position for frame in frames]),
-        np.array([np.log(first.intrinsics[0, 0]), first.distortion[0]]),
+        np.array([np.log(first.intrinsics[0, 0]), first.distortion[0], *(first.intrinsics[:2, 2] - middle)]),
         landmarks,
     )
-    pixels = seen.pixels - first.intrinsics[:2, 2]
-    free = np.append(np.repeat([frame not in held for frame in frames], 6), free_lens)
+    pixels = seen.pixels - middle
+    free = np.append(
+        np.repeat([frame not in held for frame in frames], 6), np.repeat(free_lens, (1, LENS_TERMS - 1))
+    )
     prior, expected = _priors(frames, state.positions, usual_focal_px(first.size))
 
     def prior_errors(state: _State) -> Array:
@@ -58,20 +70,31 @@ def adjust(
 
     def cost(state: _State) -> float:
         squares = ((_projected(state, seen)[0] - pixels) ** 2).sum(axis=1)
-        return float(ROBUST_PX**2 * np.log1p(squares / ROBUST_PX**2).sum() + (prior_errors(state) ** 2).sum())
+        return float(robust_px**2 * np.log1p(squares / robust_px**2).sum() + (prior_errors(state) ** 2).sum())
+
+    def stepped(state: _State, damping: float) -> _State:
+        return _stepped(state, seen, pixels, prior, prior_errors(state), free, damping, robust_px)
 
     damping, present = 1e-6, cost(state)
     for _ in range(steps):
-        trial = _stepped(state, seen, pixels, prior, prior_errors(state), free, damping)
+        trial = stepped(state, damping)
         gain = present - cost(trial)
+        # In a turn, focal length, rotation and scale trade along a curved valley, which a long step leaves.
+        # Refusing such steps crawls, and stops at a false lens. A few short ones lead back into it.
+        for _ in range(MENDING_STEPS * any(free_lens)):
+            if gain > 0:
+                break
+            trial = stepped(trial, max(damping, MENDING_DAMPING))
+            gain = present - cost(trial)
         if gain > 0:
             state, present, damping = trial, present - gain, max(damping / 10, 1e-9)
-            if gain < 1e-4 * present:
+            if gain < 3e-5 * present:
                 break
         else:
             damping *= 30
-    intrinsics, distortion = first.intrinsics.copy(), np.pad(state.lens[1:], (0, 7))
+    intrinsics, distortion = first.intrinsics.copy(), np.pad(state.lens[1:2], (0, 7))
     intrinsics[0, 0] = intrinsics[1, 1] = np.exp(state.lens[0])
+    intrinsics[:2, 2] = middle + state.lens[2:]
     return {
         frame: Camera(first.size, intrinsics, posed(rotation, position), distortion)
         for frame, rotation, position in zip(frames, state.rotations, state.positions, strict=True)
@@ -83,18 +106,19 @@ def _priors(frames: list[int], positions: Array, usual_focal: float) -> tuple[Ar
     velocity = np.diff(np.eye(len(frames)), axis=0) / np.diff(frames)[:, None]
     speed = np.linalg.norm(velocity @ positions, axis=1).mean() + 1e-12
     rows = np.kron(np.diff(velocity, axis=0) * STEADINESS_PX / speed, np.eye(3, 6, 3))
-    prior = np.pad(rows, ((0, 2), (0, 2)))
-    prior[-2:, -2:] = np.eye(2) * FOCAL_PRIOR_PX
-    return prior, np.append(np.zeros(len(rows)), [FOCAL_PRIOR_PX * np.log(usual_focal), 0])
+    prior = np.pad(rows, (0, LENS_TERMS))
+    prior[-LENS_TERMS:, -LENS_TERMS:] = np.diag([FOCAL_PRIOR_PX, FOCAL_PRIOR_PX, CENTRE_PRIOR, CENTRE_PRIOR])
+    return prior, np.append(np.zeros(len(rows)), [FOCAL_PRIOR_PX * np.log(usual_focal), 0, 0, 0])
 
 
 def _projected(state: _State, seen: Sightings) -> tuple[Array, Array]:
-    """Pixels from the principal point, and the points in their cameras' axes."""
+    """Pixels from the picture's middle, and the points in their cameras' axes."""
     directions = state.landmarks.select(seen.track).directions_from(state.positions[seen.view])
     points = np.einsum("nij,nj->ni", state.rotations[seen.view], directions)
     points[:, 2] = np.maximum(points[:, 2], 1e-3)
     flat = points[:, :2] / points[:, 2:]
-    return np.exp(state.lens[0]) * flat * (1 + state.lens[1] * (flat**2).sum(axis=1, keepdims=True)), points
+    bent = flat * (1 + state.lens[1] * (flat**2).sum(axis=1, keepdims=True))
+    return np.exp(state.lens[0]) * bent + state.lens[2:], points
 
 
 def _stepped(
@@ -105,12 +129,13 @@ def _stepped(
     prior_errors: Array,
     free: Array,
     damping: float,
+    robust_px: float,
 ) -> _State:
     """One Gauss-Newton step, with the landmarks eliminated by their Schur complement."""
     projected, points = _projected(state, seen)
     marks, views, count = state.landmarks, len(state.positions), len(seen.ids)
     errors, flat, focal = projected - pixels, points[:, :2] / points[:, 2:], np.exp(state.lens[0])
-    weight = (1 + (errors**2).sum(axis=1) / ROBUST_PX**2)[:, None, None] ** -0.5
+    weight = (1 + (errors**2).sum(axis=1) / robust_px**2)[:, None, None] ** -0.5
     radius2 = (flat**2).sum(axis=1)[:, None, None]
     lens = np.eye(2) * (1 + state.lens[1] * radius2) + 2 * state.lens[1] * flat[:, :, None] * flat[:, None]
     by_point = np.concatenate([lens, -lens @ flat[:, :, None]], axis=2) * (
@@ -129,7 +154,9 @@ def _stepped(
         [
             np.cross(points[:, None], by_point),
             -by_world * marks.nearness[seen.track, None, None],
-            weight * np.stack([projected, focal * flat * radius2[:, 0], errors], axis=2),
+            weight * np.stack([projected - state.lens[2:], focal * flat * radius2[:, 0]], axis=2),
+            weight * np.eye(2),
+            weight * errors[..., None],
         ],
         axis=2,
     )
@@ -137,14 +164,14 @@ def _stepped(
     system = system.T @ system
     coupling = np.zeros((count, 3, len(system)))
     own = np.zeros((count, 3, 3))
-    bounds = np.searchsorted(seen.view, np.arange(views + 1))
+    bounds, shared = np.searchsorted(seen.view, np.arange(views + 1)), LENS_TERMS + 1
     for view in range(views):
-        rows, columns = slice(bounds[view], bounds[view + 1]), np.r_[6 * view : 6 * view + 6, -3:0]
-        block, across = by_view[rows].reshape(-1, 9), by_mark[rows].transpose(0, 2, 1)
+        rows, columns = slice(bounds[view], bounds[view + 1]), np.r_[6 * view : 6 * view + 6, -shared:0]
+        block, across = by_view[rows].reshape(-1, 6 + shared), by_mark[rows].transpose(0, 2, 1)
         system[np.ix_(columns, columns)] += block.T @ block
         coupled = across @ by_view[rows]
         coupling[seen.track[rows], :, 6 * view : 6 * view + 6] = coupled[..., :6]
-        coupling[seen.track[rows], :, -3:] += coupled[..., 6:]
+        coupling[seen.track[rows], :, -shared:] += coupled[..., 6:]
         own[seen.track[rows]] += across @ by_mark[rows]
     inverse = np.linalg.inv(own + np.eye(3) * (damping * own + 1e-6))
     system += np.diag(damping * system.diagonal() + 1e-9)
@@ -159,7 +186,7 @@ def _stepped(
     step[free] = -np.linalg.solve(system[:-1, :-1][np.ix_(free, free)], system[:-1, -1][free])
     mark_step, view_step = (
         -(inverse @ (coupling @ np.append(step, 1))[..., None])[..., 0],
-        step[:-2].reshape(-1, 6),
+        step[:-LENS_TERMS].reshape(-1, 6),
     )
     moved = replace(
         marks,
@@ -168,5 +195,8 @@ def _stepped(
     )
     turns = Rotation.from_rotvec(view_step[:, :3]).as_matrix()
     return _State(
-        turns @ state.rotations, state.positions + view_step[:, 3:], state.lens + step[-2:].clip(-1, 1), moved
+        turns @ state.rotations,
+        state.positions + view_step[:, 3:],
+        state.lens + step[-LENS_TERMS:].clip(-_LONGEST_LENS_STEP, _LONGEST_LENS_STEP),
+        moved,
     )

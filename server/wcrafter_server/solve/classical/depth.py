@@ -1,11 +1,10 @@
-"""Every frame's geometry: layers found on keyframes, carried between them by optical flow, then composed."""
+"""Every frame's geometry: layers found on keyframes, and carried between them by their depth."""
 
 import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
-from functools import reduce
+from functools import lru_cache, reduce
 from itertools import islice
 
 import cv2
@@ -13,15 +12,60 @@ import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array, smoothstep
 from wcrafter_addon.core.shot import Geometry
+from wcrafter_addon.core.shot.camera import Camera
+from wcrafter_addon.core.shot.layout import FARTHEST, floor_nearness
+from wcrafter_addon.core.shot.planes import Plane
 
-from ..imaging import blur, colour_distance, disc, inside, matches, sample
+from ...base.flow import colour_distance, flow_size, inside, look_up
+from ...base.images import resize
+from ..clip import Clip
 from ..lens import relative_pose
-from ..sky import sky_mask
-from .movers import shaded_ground, silhouettes, stood_up
+from ..sky import sky_in
+from .ground import points_near
+from .stereo import measure
+from .tracks import Tracks
+from .travelling import Sparse
 from .views import DepthLayers, View
 
 MOST_WORKERS = 4
-MEMORY = 0.9  # how much of the belief that a thing moves outlasts a keyframe
+STEREO_PIXELS = 480 * 270
+_GROUND_CONFIDENCE = 0.8
+
+
+def measured_frames(
+    clip: Clip,
+    tracks: Tracks,
+    cameras: Sequence[Camera],
+    sparse: Sparse,
+    local: Sequence[Plane],
+    grounds: Sequence[Plane],
+    height: float,
+) -> Iterator[tuple[Geometry, Array]]:
+    """Depth is measured over the `local` ground of each frame and laid on `grounds`. Both may be empty."""
+    size = flow_size(clip.size, STEREO_PIXELS)
+    small = [camera.resized(size) for camera in cameras]
+
+    @lru_cache(maxsize=16)
+    def view_at(index: int) -> View:
+        return View(index, cv2.resize(clip.picture(index), size, interpolation=cv2.INTER_AREA), small[index])
+
+    def layers_of(view: View) -> DepthLayers:
+        ground, classes = local[view.index] if local else None, clip.classes and clip.classes(view.index)
+        points = points_near(sparse, view.index)
+        return measure(view, view_at, small, ground, points, classes, sky_in(clip, view.index))
+
+    keys = tracks.spaced(max(clip.size) / 8, max(2, round(clip.fps / 3)), kept=0.35)
+    for view, layers in carried_layers(keys, view_at, layers_of):
+        floor = floor_nearness(cameras[view.index], grounds[view.index] if grounds else None)
+        nearness, confidence, ground = (resize(each, clip.size) for each in vars(layers).values())
+        ground = smoothstep(0.35, 0.65, ground) * (floor > 0)
+        depth = 1 / np.maximum(nearness + (floor - nearness) * ground, 1 / (FARTHEST * height))
+        # Only far land, which is seen beyond the ground's edge, may lie lower than the ground.
+        depth = np.where(nearness > 0.5 * floor, np.minimum(depth, 1 / np.maximum(floor, 1e-20)), depth)
+        if not clip.classes:
+            depth[sky_in(clip, view.index) & (floor == 0)] = np.inf
+        confidence = np.maximum(confidence, _GROUND_CONFIDENCE * ground)
+        yield Geometry(depth, confidence, np.zeros(depth.shape, bool)), clip.picture(view.index)
 
 
 def carried_layers(
@@ -65,51 +109,36 @@ def _steadied(keyframes: Iterator[tuple[View, DepthLayers]]) -> Iterator[tuple[V
         after = next(keyframes, None)
         view, layers = present
         whole = np.ones_like(layers.nearness)
-        parts = [(layers, DepthLayers(layers.confidence + 0.15, whole, whole, whole, whole))]
+        parts = [(layers, DepthLayers(layers.confidence + 0.15, whole, whole))]
         parts += [
             _carried(*other, view, layers.nearness, weight)
             for other, weight in ((before, 1.3), (after, 0.9))
             if other
         ]
-        steady = _mean(parts)
-        if before:  # a dog that pauses is still a dog
-            lasting = (
-                MEMORY
-                * parts[1][0].moving
-                * np.minimum(parts[1][1].moving, 1)
-                * (1 - layers.ground * layers.confidence)
-            )
-            steady = replace(steady, moving=np.maximum(steady.moving, lasting))
-        before, present = (view, steady), after
+        before, present = (view, _mean(parts)), after
         yield before
 
 
 def _carried(
     source: View, layers: DepthLayers, view: View, guess: Array, weight: float
 ) -> tuple[DepthLayers, DepthLayers]:
-    """The layers as `view` sees them, and their weights. Still things go by depth, movers by flow."""
+    """The layers as `view` sees them, and their weights."""
 
     def trust(pixels: Array) -> Array:
-        misfit = blur(colour_distance(view.picture, sample(source.picture, pixels)), 3) / 12
+        misfit = cv2.blur(colour_distance(view.picture, look_up(source.picture, pixels)), (3, 3)) / 12
         return weight * (inside(pixels) / (1 + (misfit * misfit) ** 2) + np.float32(1e-4))
 
     rotation, shift = relative_pose(view.camera, source.camera)
     forward, nearness = view.rays @ rotation[2].astype(np.float32), guess
     for _ in range(2):
         pixels = view.seen_from(source.camera, nearness)
-        there = sample(layers.nearness, pixels)
+        there = look_up(layers.nearness, pixels)
         nearness = np.where(
             inside(pixels), there * forward / np.maximum(1 - float(shift[2]) * there, 0.3), guess
         )
-    confidence, ground, sky = (
-        sample(layer, pixels) for layer in (layers.confidence, layers.ground, layers.sky)
-    )
+    confidence, ground = (look_up(layer, pixels) for layer in (layers.confidence, layers.ground))
     still = trust(pixels)
-    flowed = matches(view.picture, source.picture) if layers.moving.any() else pixels
-    return (
-        DepthLayers(nearness, confidence, ground, sample(layers.moving, flowed), sky),
-        DepthLayers(still * (confidence + 0.15), still, still, trust(flowed), still),
-    )
+    return DepthLayers(nearness, confidence, ground), DepthLayers(still * (confidence + 0.15), still, still)
 
 
 def _mean(parts: list[tuple[DepthLayers, DepthLayers]]) -> DepthLayers:
@@ -118,27 +147,3 @@ def _mean(parts: list[tuple[DepthLayers, DepthLayers]]) -> DepthLayers:
         return total / reduce(np.add, (vars(weights)[name] for _, weights in parts))
 
     return DepthLayers(*map(mean, vars(parts[0][0])))
-
-
-def compose(view: View, layers: DepthLayers, floor: Array, farthest: float) -> Geometry:
-    """`floor` is the ground's inverse depth, which nothing may lie under."""
-    sky = sky_mask(view.picture, cv2.erode(layers.sky, disc(1)) > 0.55, view.above_horizon)
-    solid: Array = np.where(sky, 1e-6, 1).astype(np.float32)
-    *sums, weight = view.smoother.smooth(
-        [layers.nearness * solid, layers.ground * solid, layers.moving * solid, solid],
-        4,
-    )
-    things, ground, belief = (one / weight for one in sums)
-    ground = smoothstep(0.4, 0.65, ground) * np.sign(floor)
-    # Beside a mover, what is neither ground nor measured is more of it.
-    unexplained = (
-        (1 - ground) * smoothstep(0.5, 0.2, layers.confidence) * (floor > 0) * layers.confidence.any()
-    )
-    beside = cv2.dilate(belief, np.ones((21, 21), np.uint8))
-    shaded = cv2.erode(shaded_ground(view.picture, ground), disc(1)) * np.sign(floor)
-    ground = np.maximum(ground, shaded * smoothstep(0.1, 0.3, beside))
-    moving = silhouettes(np.maximum(belief, 0.5 * unexplained * beside) * (1 - shaded)) & ~sky
-    nearness = np.maximum(floor + np.maximum(things - floor, 0) * (1 - ground), 1 / farthest)
-    speck = cv2.morphologyEx(ground, cv2.MORPH_BLACKHAT, np.ones((11, 11), np.uint8)) > 0.05
-    confidence = np.where(moving | speck, 0, np.maximum(layers.confidence, 0.8 * ground**8))
-    return Geometry(np.where(sky, np.inf, 1 / stood_up(nearness, moving, floor, view)), confidence, moving)

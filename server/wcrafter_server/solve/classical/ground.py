@@ -22,9 +22,16 @@ def local_grounds(ground: Plane, sparse: Sparse, cameras: Sequence[Camera]) -> l
     """One a frame, followed outwards from where the camera's height over `ground` is best borne out."""
     stops = np.linspace(0, len(cameras) - 1, len(cameras) // 5 + 2).astype(int)
 
+    low = (
+        sparse
+        if sparse.on_ground is None
+        else Sparse(sparse.points[sparse.on_ground], sparse.frames[sparse.on_ground])
+    )
+    most = NEAREST_POINTS * len(low.points) // len(sparse.points)
+
     def refitted(slope: Array, stop: int) -> tuple[Array, float]:
         """A plane is slope . (camera - point) = 1, so a point's error is a share of the camera's height."""
-        drops = cameras[stop].position - points_near(sparse, stop)
+        drops = cameras[stop].position - points_near(low, stop)[:most]
         start, scale = slope, np.linalg.norm(slope)
         for tolerance in (0.15, 0.1, 0.07, 0.05, 0.05):
             weights = np.maximum(1 - ((drops @ slope - 1) / tolerance) ** 2, 0) ** 2

@@ -7,65 +7,59 @@ import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array, smoothstep
 from wcrafter_addon.core.shot.camera import Camera
+from wcrafter_addon.core.shot.classes import GROUND, SUBJECT_CLASSES, Classes
+from wcrafter_addon.core.shot.layout import standing_nearness
 from wcrafter_addon.core.shot.planes import Plane
 
-from ..imaging import blur, disc
-from ..sky import sky_mask, sky_seeds
+from ...base.images import blur, grow, resize
 from .matching import Match, Texture, match
-from .motion import find_motion, sunken_tracks
-from .tracks import Tracks
 from .views import DepthLayers, View
 
-PARALLAX_PX = (5, 15, 45)  # of the nearer half of the scene, at each round
+PARALLAX = (1 / 100, 1 / 18)  # of the picture's longer side, in the nearer half of the scene, at each round
+_REACH = 1 / 55  # of the same: how far a measurement speaks for what has none
+_SUPPORTED = (0.01, 0.1)  # mean confidence within reach, from where the classes decide to where flow does
+_BESIDE_SUBJECTS = 0.008  # flow is false this near to one
+_OFF_THE_FLOOR = (0.12, 0.3)  # of its nearness: ground that is surely measured so much nearer is raised
 
 
 def measure(
     view: View,
     view_at: Callable[[int], View],
     cameras: Sequence[Camera],
-    tracks: Tracks,
     ground: Plane | None,
     points: Array,
+    classes: Classes | None,
+    sky: Array,
 ) -> DepthLayers:
     """`points` are sparse ones in view, which set the baselines and the first guess."""
-    floor = view.nearness_of(ground)
-    seeds = sky_seeds(view.picture, view.above_horizon)
-    solid = ~sky_mask(view.picture, seeds, view.above_horizon)
+    size, floor = view.camera.size, view.nearness_of(ground)
+    usable, reach_px = 1 - resize(sky.astype(np.float32), size), _REACH * max(size)
+    if classes:
+        moves = resize(classes.subject_alpha, size) + resize(classes.surface("water", *SUBJECT_CLASSES), size)
+        usable *= grow(moves, _BESIDE_SUBJECTS) < 0.5
     guess, typical = spread_points(view, floor, points)
-    texture = Texture(view.picture)
-    rounds: list[list[Match]] = []
+    texture, found = Texture(view.picture), list[Match]()
     for others in _partners(view.index, cameras, typical):
-        fine = bool(rounds)
-        rounds.append([match(view, view_at(other), tracks, texture, guess, floor, fine) for other in others])
-        measured, confidence = _fused([found for one in rounds for found in one], typical)
+        found += [match(view, view_at(other), texture, guess, floor, fine=bool(found)) for other in others]
+        measured, confidence = _fused(found, typical)
+        confidence *= usable
         values = np.where(confidence > 0.01, np.maximum(measured, floor), guess)
-        guess = view.smoother.spread(values, confidence * solid + np.float32(1e-4), 12)
-        guess = cv2.medianBlur(np.maximum(guess, floor), 5)
+        guess = view.smoother.spread(values - floor, confidence + np.float32(1e-4), reach_px)
+        guess = floor + cv2.medianBlur(np.maximum(guess, 0), 5)
 
-    motion = find_motion(
-        view, rounds, texture, floor, confidence, sunken_tracks(view, cameras, tracks, floor)
-    )
-    level = smoothstep(0.09, 0.03, np.abs(measured - floor) / (floor + 0.05 * typical))
-    # In deep shade and at the picture's edge the ground cannot be tested, so the depth around decides.
-    low_around = smoothstep(1.8, 1.3, guess / (floor + 0.01 * typical))
-    floor_fits = (1 - motion.off_floor) * np.maximum(low_around, motion.floor_tested)
-    on_ground = (motion.firm * level + (1 - motion.firm) * floor_fits) * (floor > 0)
-    on_ground = view.smoother.spread(on_ground, 0.3 + confidence, 14)
-    # What was triangulated on and beside a mover is false; the scene behind it is filled in from around.
-    moving = motion.moving * solid
-    margin_px = 7 if len(rounds[-1]) > 1 else 24  # with frames on one side only, it has hidden more
-    still = smoothstep(0.3, 0.1, cv2.dilate(moving, disc(margin_px)))
-    guess = still * guess + (1 - still) * (floor + view.smoother.spread(guess - floor, still, 60))
-    # Beside a mover, a textured patch in the ground's colours is ground that it has uncovered.
-    beside = smoothstep(0.6, 0.9, cv2.dilate(moving, np.ones((4 * margin_px + 1,) * 2, np.uint8)))
-    uncovered = beside * np.minimum(1.5 * texture.amount, 1)
-    on_ground = np.maximum(
-        on_ground, uncovered * (1 - motion.firm) * smoothstep(0.85, 0.93, motion.floor_coloured)
-    )
+    rise = (guess - floor) / (floor + 0.05 * typical)
+    support = smoothstep(*_SUPPORTED, blur(confidence, _REACH))
     agreed = smoothstep(0.25, 0.1, np.abs(measured - guess) / (guess + 0.05 * typical))
-    return DepthLayers(
-        guess, blur(motion.firm * still * agreed, 5), on_ground, moving, seeds.astype(np.float32)
-    )
+    on_floor = smoothstep(0.12, 0.04, rise)
+    if classes and ground:
+        flat = smoothstep(0.3, 0.7, resize(classes.surface(*GROUND, "water"), size))
+        on_floor = flat * (
+            1
+            - smoothstep(*_OFF_THE_FLOOR, rise) * smoothstep(0.1, 0.4, blur(confidence * agreed, _REACH / 2))
+        )
+        standing = standing_nearness(view.camera, ground, classes)
+        guess = standing + (guess - standing) * support
+    return DepthLayers(guess, cv2.blur(confidence * agreed, (3, 3)), on_floor * (floor > 0))
 
 
 def _fused(found: list[Match], typical_nearness: float) -> tuple[Array, Array]:
@@ -96,17 +90,17 @@ def spread_points(view: View, floor: Array, points: Array) -> tuple[Array, float
 def _partners(index: int, cameras: Sequence[Camera], typical_nearness: float) -> list[list[int]]:
     """For each round, the frames on either side that give its parallax, or the most that there is."""
     camera = cameras[index]
-    rounds: list[set[int]] = [set() for _ in PARALLAX_PX]
+    rounds: list[set[int]] = [set() for _ in PARALLAX]
     for side in (range(index - 1, -1, -1), range(index + 1, len(cameras))):
         parallaxes: list[float] = []
         for other in side[:600]:
             x, y, z = camera.to_camera(cameras[other].position) * typical_nearness
             turned = cameras[other].rotation[2] @ camera.rotation[2] < 0.9
-            if parallaxes and (turned or parallaxes[-1] > PARALLAX_PX[-1]):
+            if parallaxes and (turned or parallaxes[-1] > PARALLAX[-1]):
                 break
-            parallaxes.append(camera.intrinsics[0, 0] * np.linalg.norm([x, y, 0.3 * z]))
+            parallaxes.append(camera.intrinsics[0, 0] / max(camera.size) * np.linalg.norm([x, y, 0.3 * z]))
         used = -1
-        for partners, wanted in zip(rounds, PARALLAX_PX, strict=True):
+        for partners, wanted in zip(rounds, PARALLAX, strict=True):
             if used + 1 < len(parallaxes):
                 used += 1 + int(np.abs(np.array(parallaxes[used + 1 :]) - wanted).argmin())
                 partners.add(side[used])

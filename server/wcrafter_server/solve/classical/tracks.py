@@ -37,6 +37,13 @@ class Tracks:
         rows_first, rows_second = self.shared(first, second)
         return self.pixels[first][rows_first], self.pixels[second][rows_second]
 
+    def without(self, dropped: Array) -> "Tracks":
+        kept = [~np.isin(ids, dropped) for ids in self.ids]
+        ids, pixels = (
+            [one[rows] for one, rows in zip(part, kept, strict=True)] for part in (self.ids, self.pixels)
+        )
+        return Tracks(ids, pixels, self.cuts)
+
     def spaced(self, travel_px: float, longest_gap: int, kept: float = 0.6) -> list[int]:
         """Frames between which the picture moves by about `travel_px` and a share `kept` of tracks lives."""
         keys = [0]
@@ -99,12 +106,7 @@ def _without_overlays(tracks: Tracks, picture_cells: float) -> Tracks:
         travel_px = np.linalg.norm(after - before, axis=1)
         if cells_of(before[travel_px > 3]) > max(0.25 * picture_cells, 4 * cells_of(before[travel_px < 0.3])):
             fixed_ids.append(tracks.ids[first][tracks.shared(first, last)[0]][travel_px < 0.3])
-    fixed = np.concatenate(fixed_ids)
-    kept = [~np.isin(ids, fixed) for ids in tracks.ids]
-    ids, pixels = (
-        [one[rows] for one, rows in zip(part, kept, strict=True)] for part in (tracks.ids, tracks.pixels)
-    )
-    return Tracks(ids, pixels, tracks.cuts)
+    return tracks.without(np.concatenate(fixed_ids))
 
 
 def _followed(before: Array, after: Array, points: Array, velocity: Array) -> tuple[Array, Array]:

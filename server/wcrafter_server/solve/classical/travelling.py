@@ -11,7 +11,7 @@ from wcrafter_addon.core.base.progress import Progress
 from wcrafter_addon.core.shot.camera import Camera
 
 from ..lens import blended, usual_focal_px
-from .bundle import adjust
+from .bundle import ROUGH_PX, adjust
 from .landmarks import locate, resect
 from .seed import seed_cameras
 from .tracks import Tracks
@@ -19,6 +19,9 @@ from .tracks import Tracks
 SEED_KEYS = 12
 WINDOW_KEYS = 8
 CALIBRATING_KEYS = 60
+HELD_BACK_EVERY = 11  # a prime, so that it does not fall in with the bundle's thinning
+CLEARLY_BETTER = 0.95  # of the tracks' error
+MOST_DISTORTION, MOST_DECENTRING = 0.4, 0.04  # k1, and a share of the picture's longer side
 STAGE = "Solving the camera"
 
 
@@ -28,16 +31,19 @@ class Travel:
     error_px: float
     explained: float  # the share of tracks that stand still in the solved scene
     focal_measured: bool
+    held_back_px: float  # the error of the tracks that the keyframes were not fitted to
 
 
 @dataclass(frozen=True)
 class Sparse:
     points: Array  # (n, 3)
     frames: Array  # (n,): about when each was seen
+    on_ground: Array | None = None  # (n,), where the classes are known
 
 
-def solve_travel(tracks: Tracks, size: Size, focal_px: float | None, progress: Progress) -> Travel | None:
+def solve_travel(every: Tracks, size: Size, focal_px: float | None, progress: Progress) -> Travel | None:
     """None when the tracks hold no believable 3D scene."""
+    tracks = every.without(np.arange(0, len(every.lifetimes), HELD_BACK_EVERY))
     keys = tracks.spaced(max(size) / 16, max(1, len(tracks.ids) // 16))
     cameras = _best_seed(tracks, keys, size, focal_px, progress)
     if not cameras:
@@ -52,24 +58,32 @@ def solve_travel(tracks: Tracks, size: Size, focal_px: float | None, progress: P
     # With hardly any turning, a rolling shutter alone can halve the estimate.
     shortest, longest = (0.25, 8.0) if turning_degrees > 2 else (0.5, 1.3)
     if focal_px is None and not shortest < cameras[block[0]].intrinsics[0, 0] / max(size) < longest:
-        travel = solve_travel(tracks, size, usual_focal_px(size), progress)
+        travel = solve_travel(every, size, usual_focal_px(size), progress)
         return travel and replace(travel, focal_measured=False)
     cameras = _grown(tracks, keys, cameras, lambda done: progress(STAGE, 0.6 + 0.3 * done))
-    errors = np.concatenate([locate(tracks, window).error_px for window in _windows(cameras)])
+    marks = [locate(every, window) for window in _windows(cameras)]
+    errors = np.concatenate([each.error_px for each in marks])
+    held_back = errors[np.concatenate([each.ids for each in marks]) % HELD_BACK_EVERY == 0]
+    error_px, held_back_px = float(np.median(errors)), float(np.median(held_back)) if len(held_back) else 0.0
     explained = float(np.mean(errors < 1))
-    return Travel(cameras_between(cameras, tracks), float(np.median(errors)), explained, focal_px is None)
+    return Travel(cameras_between(cameras, every), error_px, explained, focal_px is None, held_back_px)
 
 
-def sparse_scene(tracks: Tracks, cameras: list[Camera]) -> Sparse:
-    """The tracks that stand still and show enough parallax to be placed."""
+def sparse_scene(tracks: Tracks, cameras: list[Camera], on_ground: Array | None = None) -> Sparse:
+    """The tracks that stand still and show enough parallax to be placed. `on_ground` is by id."""
     keys = tracks.spaced(max(cameras[0].size) / 40, max(1, len(cameras) // 16), kept=0.75)
-    points, frames = [np.empty((0, 3))], [np.empty(0)]
+    points, frames, ids = [np.empty((0, 3))], [np.empty(0)], [np.empty(0, int)]
     for window in _windows({key: cameras[key] for key in keys}):
         marks = locate(tracks, window)
         marks = marks.select((marks.error_px < 0.7) & (marks.parallax_px > 2 + 10 * marks.error_px))
         points.append(marks.points)
+        ids.append(marks.ids)
         frames.append(np.full(len(marks.ids), np.mean(list(window))))
-    return Sparse(np.concatenate(points), np.concatenate(frames))
+    return Sparse(
+        np.concatenate(points),
+        np.concatenate(frames),
+        None if on_ground is None else on_ground[np.concatenate(ids)],
+    )
 
 
 def cameras_between(known: dict[int, Camera], tracks: Tracks) -> list[Camera]:
@@ -107,7 +121,7 @@ def _best_seed(
         cameras = seed_cameras(tracks, keys[start : start + SEED_KEYS], size, focal_px)
         if len(cameras) < 3:
             continue
-        cameras = adjust(tracks, cameras, {min(cameras)}, (focal_px is None, False), 20)
+        cameras = adjust(tracks, cameras, {min(cameras)}, (focal_px is None, False), 10, ROUGH_PX)
         marks = locate(tracks, cameras)
         share = float(np.mean((marks.error_px < 1) & (marks.parallax_px > 2)))
         if share > best_share:
@@ -143,13 +157,18 @@ def _most_turning(keys: list[int], cameras: dict[int, Camera]) -> list[int]:
 
 
 def _calibrated(tracks: Tracks, cameras: dict[int, Camera], free_focal: bool) -> dict[int, Camera]:
-    """Distortion is kept only where it explains the tracks clearly better: it can also bend a flat scene."""
+    """Distortion and decentring are kept only where they clearly help: they can also bend a flat scene."""
     held = {min(cameras)}
-    plain = cameras
-    for _ in range(8):  # focal length trades against depth, so each run starts from fresh landmarks
-        before, plain = plain, adjust(tracks, plain, held, (free_focal, False), 15)
+    plain = adjust(tracks, cameras, held, (free_focal, False), 8, ROUGH_PX)
+    for _ in range(4):  # focal length trades against depth, so each run starts from fresh landmarks
+        before, plain = plain, adjust(tracks, plain, held, (free_focal, False), 6)
         if np.allclose(before[min(held)].intrinsics, plain[min(held)].intrinsics, rtol=0.003):
             break
-    bent = adjust(tracks, plain, held, (free_focal, True), 5)
-    errors = [np.median(locate(tracks, candidate).error_px) for candidate in (plain, bent)]
-    return bent if errors[1] < 0.9 * errors[0] and abs(bent[min(bent)].distortion[0]) < 0.4 else plain
+    full = adjust(
+        tracks, adjust(tracks, plain, held, (free_focal, True), 6, ROUGH_PX), held, (free_focal, True), 6
+    )
+    errors = [np.median(locate(tracks, candidate).error_px) for candidate in (plain, full)]
+    lens = full[min(full)]
+    decentring = np.abs(lens.intrinsics[:2, 2] - np.divide(lens.size, 2)).max() / max(lens.size)
+    is_sane = abs(lens.distortion[0]) < MOST_DISTORTION and decentring < MOST_DECENTRING
+    return full if errors[1] < CLEARLY_BETTER * errors[0] and is_sane else plain

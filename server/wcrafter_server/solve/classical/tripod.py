@@ -12,10 +12,11 @@ from wcrafter_addon.core.shot.camera import Camera
 from wcrafter_addon.core.shot.levelling import best_rotation, unit
 
 from ..lens import centred_camera, rigid, usual_focal_px
-from .tracks import CELL_PX, Tracks, cells_of
+from .tracks import Tracks, cells_of
 
 FEWEST_TRACKS = 8
 EXPLAINED_PX = 1.5
+SLIGHT_PARALLAX_PX = 4.0  # if nine tracks in ten have less, it is too little to measure depth by
 
 
 @dataclass(frozen=True)
@@ -99,16 +100,9 @@ def tripod_cameras(tracks: Tracks, size: Size, fit: TripodFit) -> list[Camera]:
 
 def _explained_share(turn: Turn, before: Array, after: Array) -> float:
     errors_px = turn.errors_px(before, after)
-    explained, subject = errors_px < EXPLAINED_PX, before[errors_px > 4 * EXPLAINED_PX]
-    if explained.sum() >= 4 and len(subject) > len(before) / 5:
-        # One compact thing that a still background surrounds is a subject, however many tracks it holds.
-        background = cv2.convexHull(before[explained])
-        surrounded = [
-            cv2.pointPolygonTest(background, pixel, True) > -CELL_PX / 2 for pixel in subject.tolist()
-        ]
-        compact = cv2.contourArea(cv2.convexHull(subject)) < 0.33 * np.prod(turn.before.size)
-        if compact and np.mean(surrounded) > 0.8:
-            return 1.0
+    if np.percentile(errors_px, 90) < SLIGHT_PARALLAX_PX:
+        return 1.0
+    explained = errors_px < EXPLAINED_PX
     return cells_of(before[explained]) / cells_of(before)
 
 

@@ -1,4 +1,4 @@
-"""A frame with its camera and ground, and what is known of each of its pixels."""
+"""A frame with its camera, and what is known of each of its pixels."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,9 +7,10 @@ import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array
 from wcrafter_addon.core.shot.camera import Camera
+from wcrafter_addon.core.shot.layout import floor_nearness
 from wcrafter_addon.core.shot.planes import Plane
 
-from ..imaging import EdgeSmoother
+from ...base.edges import EdgeSmoother
 from ..lens import relative_pose
 
 
@@ -18,7 +19,6 @@ class View:
     index: int
     picture: Array
     camera: Camera
-    up: Array  # the ground's, where there is one: a slope tilts the skyline
 
     @cached_property
     def rays(self) -> Array:
@@ -28,21 +28,8 @@ class View:
     def smoother(self) -> EdgeSmoother:
         return EdgeSmoother(self.picture)
 
-    def along(self, direction: Array) -> Array:
-        """Each ray's component along a direction in the solver's axes."""
-        return self.rays @ (self.camera.rotation @ direction).astype(np.float32)
-
-    @property
-    def above_horizon(self) -> Array:
-        # From a height, and with an error in gravity, the sky reaches a little below it.
-        return self.along(self.up) > -0.02
-
     def nearness_of(self, plane: Plane | None) -> Array:
-        """Inverse z-depth; 0 where the plane is not seen."""
-        height = float(plane.height(self.camera.position)) if plane else 0.0
-        if plane is None or height <= 0:
-            return np.zeros(self.picture.shape[:2], np.float32)
-        return np.maximum(self.along(plane.normal) / -height, 0)
+        return floor_nearness(self.camera, plane, self.rays)
 
     def seen_from(self, other: Camera, nearness: Array) -> Array:
         """Where another camera sees each pixel, were it at this inverse z-depth."""
@@ -59,10 +46,8 @@ class View:
 
 @dataclass(frozen=True, eq=False)
 class DepthLayers:
-    """float32 maps, which can be carried from frame to frame and averaged."""
+    """float32 maps of what stands still, which can be carried from frame to frame and averaged."""
 
-    nearness: Array  # inverse z-depth of what stands still
+    nearness: Array  # inverse z-depth
     confidence: Array
-    ground: Array  # these three are beliefs from 0 to 1
-    moving: Array
-    sky: Array
+    ground: Array  # the belief that a pixel lies on the ground's plane

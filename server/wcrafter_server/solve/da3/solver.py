@@ -80,7 +80,7 @@ def da3_scene(clip: Clip, spool: IO[bytes], progress: Progress) -> Reconstructio
         "device": network.device,
         "chunks": len(chunks),
     }
-    level = find_level(points, cameras, *gravity_cues(clip, cameras))
+    level = find_level(points, cameras, gravity_cues(clip, cameras))
     return Reconstruction(
         cameras,
         level,

@@ -18,12 +18,13 @@ from wcrafter_addon.core.shot.assembly import FootageFacts, Reconstruction, asse
 from wcrafter_addon.core.shot.camera import Camera
 from wcrafter_addon.core.shot.da3_npz import DEFAULT_FPS
 from wcrafter_addon.core.shot.depth_maps import geometries, surface_sample
-from wcrafter_addon.core.shot.levelling import NOWHERE, find_level
+from wcrafter_addon.core.shot.levelling import find_level
 
 from ...media import Footage
 from ..classical.ground import points_near
 from ..classical.solver import FEWEST_POINTS, guessed_scene, measured_scene
 from ..classical.stereo import spread_points
+from ..classical.still_tracks import sorted_by_class
 from ..classical.tracks import Tracks, track
 from ..classical.travelling import Sparse, cameras_between, sparse_scene
 from ..classical.views import View
@@ -32,6 +33,7 @@ from ..colmap import read_model
 from ..cues import gravity_cues
 from ..footage_facts import facts_of
 from ..lens import refuse_other_shape, rigid
+from ..recognising import with_classes
 from ..sky import with_pictures
 from .depth_sequence import depth_maps
 
@@ -46,6 +48,7 @@ def import_colmap(
     fps: Fraction | None,
     camera_height: float | None,
     metric: bool,
+    recognition: bool,
     progress: Progress,
 ) -> None:
     model = read_model(path)
@@ -61,6 +64,8 @@ def import_colmap(
     sparse = Sparse(model.points, indices[model.middle_view])
     with ExitStack() as stack:
         clip = stack.enter_context(spooled(footage, frames, writer.folder, progress)) if footage else None
+        if clip and footage and recognition:
+            clip = with_classes(clip, footage, frames, writer, progress)
         working = clip.size if clip else fit_within(size, 640)
         known = {
             index: camera.resized(working)
@@ -68,10 +73,13 @@ def import_colmap(
         }
         cameras = list(known.values())
         if clip:
-            tracks = track(clip, progress)
+            kinds = sorted_by_class(track(clip, progress), clip)
+            tracks = kinds.still
             cameras = cameras_between(known, tracks)
             sparse = max(
-                sparse_scene(tracks, cameras), sparse, key=lambda one: min(len(one.points), 5 * FEWEST_POINTS)
+                sparse_scene(tracks, cameras, kinds.on_ground),
+                sparse,
+                key=lambda one: min(len(one.points), 5 * FEWEST_POINTS),
             )
         if depth:
             scene = _with_depth(depth, frames, cameras, sparse, clip, float(source.fps))
@@ -116,7 +124,7 @@ def _with_depth(
     maps, findings = depth_maps(path, frames, cameras, sparse)
     maps = with_pictures(maps, clip, find_sky=True) if clip else maps
     points = surface_sample(maps, cameras)
-    level = find_level(points, cameras, *(gravity_cues(clip, cameras) if clip else (None, NOWHERE)))
+    level = find_level(points, cameras, gravity_cues(clip, cameras) if clip else None)
     return Reconstruction(
         cameras, level, points, geometries(maps, cameras, fps), Report("COLMAP", "import", findings)
     )
@@ -128,7 +136,7 @@ def _from_footage(clip: Clip, tracks: Tracks, cameras: list[Camera], sparse: Spa
     if travels and len(sparse.points) >= FEWEST_POINTS:
         return measured_scene(clip, tracks, cameras, sparse, report)
     fixed = [replace(camera, world_to_camera=rigid(camera.rotation)) for camera in cameras]
-    return guessed_scene(clip, tracks, fixed, report)
+    return guessed_scene(clip, fixed, report)
 
 
 def _from_points(cameras: list[Camera], sparse: Sparse) -> Reconstruction:
@@ -138,7 +146,7 @@ def _from_points(cameras: list[Camera], sparse: Sparse) -> Reconstruction:
 
     def frames() -> Iterator[tuple[Geometry, None]]:
         for index, camera in enumerate(cameras):
-            view = View(index, np.zeros((*camera.size[::-1], 3), np.uint8), camera, level.up)
+            view = View(index, np.zeros((*camera.size[::-1], 3), np.uint8), camera)
             nearness, typical = spread_points(
                 view, view.nearness_of(level.ground), points_near(sparse, index)
             )

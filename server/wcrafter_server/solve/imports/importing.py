@@ -6,6 +6,7 @@ from pathlib import Path
 from wcrafter_addon.core.base.errors import WCrafterError
 from wcrafter_addon.core.base.frames import format_frames
 from wcrafter_addon.core.base.progress import Progress, unreported
+from wcrafter_addon.core.protocol import ReadingOptions
 from wcrafter_addon.core.shot import Shot, ShotWriter, new_shot, open_shot
 from wcrafter_addon.core.shot.assembly import assemble
 from wcrafter_addon.core.shot.da3_npz import Npz, open_npz
@@ -13,6 +14,7 @@ from wcrafter_addon.core.shot.gravity import checked_height
 
 from ...media import Footage, open_footage
 from ...media.opening import exact_rate
+from ...recognise import networks, settled
 from ..footage_facts import facts_of
 
 
@@ -27,6 +29,7 @@ def import_shot(
     overwrite: bool = False,
     progress: Progress = unreported,
     colour_space: str | None = None,
+    recognition: bool = True,
 ) -> Shot:
     if metric and camera_height is not None:
         raise WCrafterError("Give --camera-height or --metric, not both: each sets the scale.")
@@ -43,14 +46,22 @@ def import_shot(
     colour_space = colour_space or (npz.own.colour_space if npz and npz.own else None)
     opened = open_footage(footage, fps=fps, colour_space=colour_space) if footage else None
     rate = opened.fps if opened else None if fps is None else exact_rate(fps)
-    made_by = {"imported": source.name, "options": {"camera_height": camera_height, "metric": metric}}
+    made_by: dict[str, object] = {
+        "imported": source.name,
+        "options": {"camera_height": camera_height, "metric": metric},
+    }
+    # Where it cannot run now, the shot gets its classes on first use, or the take says what it lacks.
+    if recognition := settled(ReadingOptions(recognition=recognition and bool(footage)), progress)[
+        0
+    ].recognition:
+        made_by["recognition"] = networks()
     with new_shot(folder, overwrite, made_by) as writer:
         if npz:
-            _import_npz(writer, npz, opened, rate, camera_height, metric, progress)
+            _import_npz(writer, npz, opened, rate, camera_height, metric, recognition, progress)
         else:
             from .colmap_import import import_colmap  # it brings the whole solver with it
 
-            import_colmap(writer, source, opened, depth, rate, camera_height, metric, progress)
+            import_colmap(writer, source, opened, depth, rate, camera_height, metric, recognition, progress)
     return open_shot(folder)
 
 
@@ -69,6 +80,7 @@ def _import_npz(
     fps: Fraction | None,
     camera_height: float | None,
     metric: bool,
+    recognition: bool,
     progress: Progress,
 ) -> None:
     if not footage:
@@ -78,6 +90,7 @@ def _import_npz(
     from ..clip import spooled
     from ..cues import gravity_cues
     from ..lens import refuse_other_shape
+    from ..recognising import with_classes
     from ..sky import with_pictures
 
     frames, count = footage.frames, len(npz.cameras)
@@ -90,6 +103,8 @@ def _import_npz(
         )
     refuse_other_shape(npz.cameras[0].size, npz.path.name, footage.size, slack_px=14)
     with spooled(footage, frames, writer.folder, progress) as clip:
+        if recognition:
+            clip = with_classes(clip, footage, frames, writer, progress)
         maps = with_pictures(npz.maps, clip, find_sky=not npz.own)
         scene = npz.scene(footage.fps, metric, maps, gravity_cues(clip, npz.cameras))
         assemble(writer, scene, facts_of(footage, frames, progress), camera_height, progress)
