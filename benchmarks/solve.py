@@ -38,7 +38,7 @@ def accuracy(shared: Path, work: Path) -> None:
     )
     for name in ("kitti_straight", *truth_shots.NAMES):
         if name == "kitti_straight":
-            truth, ups = kitti.straight_cameras(shared), kitti.road_normals(shared)
+            truth, ups = kitti.true_cameras(shared), kitti.road_normals(shared)
             shot = solved(shared / "footage/kitti_straight/image_l", work / "shot", camera_height=1.65)
         else:
             truth = truth_shots.true_cameras(name)

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from tests.physical.helpers import SIZE, around, film, layers_of, picture, render, still
-from tests.synthetic import camera_at
+from tests.synthetic import camera_at, classes_of
 from wcrafter_addon.core.passes import simulate_passes
 from wcrafter_addon.core.presets import load_preset
-from wcrafter_addon.core.shot import Geometry, Report, ShotWriter
+from wcrafter_addon.core.shot import Geometry, ShotWriter
 from wcrafter_addon.core.weather.timeline import Obstacles
 from wcrafter_server.engines.physical.particles import draw_particles
 from wcrafter_server.media import open_footage
@@ -27,31 +27,23 @@ def world_of(camera, depth):
     return np.moveaxis(camera.unproject(np.where(np.isinf(depth), 1e4, depth)), -1, 0)
 
 
-def test_no_blue_or_halo_is_left_around_twigs_that_the_depth_missed(tmp_path):
+def test_no_blue_or_halo_is_left_around_twigs(tmp_path):
+    cover = np.zeros(SIZE[::-1], np.uint8)
+    for left in range(170, 260, 9):
+        cv2.line(cover, (215, 60), (left, 8), 255, 1, cv2.LINE_AA)
+
     def twigs(linear, *_):
-        cover = np.zeros(linear.shape[:2], np.uint8)
-        for left in range(170, 260, 9):
-            cv2.line(cover, (215, 60), (left, 8), 255, 1, cv2.LINE_AA)
         linear += (cover / 255)[..., None] * ((0.03, 0.03, 0.02) - linear)
 
     shot = still(tmp_path, retouch=twigs)
+    truth = shot.classes(1)
+    sky = truth.sky * np.sqrt(1 - cover / 255)
+    ShotWriter(shot.folder).write_classes(1, classes_of(sky=sky, paved=truth.surface("paved")))
     result = picture(shot, "snow-heavy", **ONLY_LIGHT)[:80]
     cloud = picture(still(tmp_path / "bare", boxes=()), "snow-heavy", **ONLY_LIGHT)[:80]
     assert (result[..., 2] - result[..., 0]).max() < 0.12  # the clear sky's was 0.7
     assert (result - cloud).max() < 0.04
     assert (result[10:40, 170:260] / cloud[10:40, 170:260]).min() < 0.4
-
-
-def test_a_house_missing_from_the_artists_scene_is_not_taken_for_sky(tmp_path):
-    def house(linear, *_):
-        rows, columns = np.mgrid[25:90, 40:200]
-        linear[25:90, 40:200] = np.where(
-            ((rows % 9 < 3) & (columns % 8 < 4))[..., None], 0.02, (0.35, 0.2, 0.12)
-        )
-
-    shot = replace(still(tmp_path, boxes=(), retouch=house), report=Report("blender", "blender"))
-    sky = layers_of(shot, "rain-heavy")["matte_sky"]
-    assert sky[28:86, 44:196].max() < 0.05 and sky[:20].min() > 0.95
 
 
 def test_the_cloud_is_fixed_to_the_worlds_directions(tmp_path):
@@ -127,47 +119,41 @@ def test_nothing_settles_under_a_shelter(street):
         assert matte[125:, :110].max() < 0.01 and matte[125:, 200:].mean() > 0.05
 
 
-def test_snow_spares_a_moving_thing_and_reaches_up_to_it_through_a_rough_mask(tmp_path):
+def test_snow_reaches_up_to_a_subject_and_spares_it_whatever_its_colour(tmp_path):
     animal = cv2.ellipse(np.zeros(SIZE[::-1], np.uint8), (160, 100), (22, 34), 20, 0, 360, 1, -1)
-
-    def add_animal(linear, *_):
-        linear[animal > 0] = (0.3, 0.1, 0.04)
-
-    shot = film(tmp_path, [camera_at(pitch=-40, size=SIZE)], boxes=(), retouch=add_animal)
-    flat, rough_mask = shot.geometry(1), np.roll(cv2.dilate(animal, np.ones((5, 5))), 2, axis=1)
-    ShotWriter(shot.folder).write_geometry(1, Geometry(flat.depth, flat.confidence, rough_mask > 0))
-    cover = layers_of(shot, "snow-heavy", accumulation=1.0)["matte_snow"]
-    assert cover[cv2.erode(animal, np.ones((3, 3))) > 0].max() < 0.1
-    assert cover[cv2.dilate(animal, np.ones((9, 9))) > cv2.dilate(animal, np.ones((3, 3)))].mean() > 0.7
+    shot = film(tmp_path, [camera_at(pitch=-40, size=SIZE)], boxes=())
+    ShotWriter(shot.folder).write_classes(1, classes_of([("animal", animal)], sky=0 * animal, soil=1))
+    layers = layers_of(shot, "snow-heavy", accumulation=1.0)
+    assert layers["matte_snow"][animal > 0].max() == 0
+    assert layers["matte_snow"][cv2.dilate(animal, np.ones((5, 5))) > animal].mean() > 0.9
+    assert np.array_equal(layers["matte_animal"], animal) and not layers["matte_person"].any()
 
 
-def test_snow_lies_on_grass_that_a_moving_mask_took_in(tmp_path):
-    def animal_on_grass(linear, *_):
-        linear *= (0.4, 1, 0.4)
-        linear[40:90, 130:190] = 0.02
-
-    shot = film(tmp_path, [camera_at(pitch=-40, size=SIZE)], boxes=(), retouch=animal_on_grass)
-    flat, mask = shot.geometry(1), np.zeros(SIZE[::-1], bool)
-    mask[40:170, 130:190] = True
-    ShotWriter(shot.folder).write_geometry(1, Geometry(flat.depth, flat.confidence, mask))
-    cover = layers_of(shot, "snow-heavy")["matte_snow"]
-    assert cover[43:87, 133:187].max() < 0.1 and cover[100:170, 130:190].mean() > 0.8
+@pytest.mark.parametrize(
+    ("name", "least", "most"),
+    [("paved", 0.9, 1), ("soil", 0.9, 1), ("foliage", 0.2, 0.8), ("water", 0, 0), ("person", 0, 0)],
+)
+def test_the_class_decides_the_cover_and_the_colour_does_not(tmp_path, name, least, most):
+    shot = film(tmp_path, [camera_at(pitch=-40, size=SIZE)], boxes=())
+    ShotWriter(shot.folder).write_classes(1, classes_of(sky=np.zeros(SIZE[::-1]), **{name: 1}))
+    assert least <= layers_of(shot, "snow-heavy")["matte_snow"].mean() <= most
 
 
-def test_over_guessed_depth_a_dark_coat_gets_no_cover_and_no_horizon(tmp_path):
-    def coat(linear, *_):
-        linear[30:, 60:260] = 0.008
+def test_a_near_subject_is_not_hazed_like_what_lies_behind_it(tmp_path):
+    shot, coat = still(tmp_path, boxes=()), np.zeros(SIZE[::-1], bool)
+    coat[30:, 120:200] = True
+    flat, writer = shot.geometry(1), ShotWriter(shot.folder)
+    writer.write_geometry(1, Geometry(np.where(coat, 2, flat.depth), flat.confidence, coat))
+    writer.write_classes(1, classes_of([("person", coat)], sky=flat.sky, paved=1))
+    haze = layers_of(shot, "fog")["haze"][..., 3]
+    assert haze[coat].max() < 0.2 and haze[88:92, 117:120].min() > 0.6
 
-    shot = replace(still(tmp_path, boxes=(), retouch=coat), report=Report("classical", "guessed"))
-    nearness = np.maximum(1 / shot.geometry(1).depth, 1 / 40)
-    nearness[:30], nearness[:88, :60], nearness[:88, 260:] = 0, 0, 0
-    with np.errstate(divide="ignore"):
-        guess = Geometry(1 / nearness, np.zeros_like(nearness), nearness < 0)
-    ShotWriter(shot.folder).write_geometry(1, guess)
-    layers = layers_of(shot, "snow-heavy")
-    assert layers["matte_snow"][100:, 70:250].mean() < 0.1 and layers["matte_snow"][120:, :50].mean() > 0.7
-    steepest = np.abs(np.diff(layers["haze"][92:130, :, 3], axis=0)).max(axis=0)
-    assert steepest[160] < 0.6 * steepest[20]
+
+def test_without_classes_snow_goes_by_the_depth_alone(street):
+    bare = replace(street, ignores_classes=True)
+    cover = layers_of(bare, "snow-heavy", accumulation=1.0)["matte_snow"]
+    assert cover[125:].mean() > 0.8 and cover[:20].max() == 0
+    assert around(cover, street, (2, 9, 1.5), 10).mean() < 0.1
 
 
 def test_at_night_particles_show_near_lamps_and_lamps_are_not_clipped(tmp_path):

@@ -1,5 +1,7 @@
 """KITTI's ground truth (Geiger et al.), from the test footage."""
 
+from pathlib import Path
+
 import cv2
 import numpy as np
 
@@ -20,20 +22,20 @@ def cameras_of(poses, projection, size):
     ]
 
 
-def straight_cameras(shared):
-    folder = shared / "footage/kitti_straight"
-    return cameras_of(
-        np.loadtxt(folder / "poses.txt"), np.loadtxt(folder / "calib.txt")[0].reshape(3, 4), (1226, 370)
-    )
+def true_cameras(shared, name="kitti_straight", side="l"):
+    folder = shared / "footage" / name
+    size = cv2.imread(str(next((folder / "image_l").glob("*.png")))).shape[1::-1]
+    projection = np.loadtxt(folder / "calib.txt")["lr".index(side)].reshape(3, 4)
+    return cameras_of(np.loadtxt(folder / "poses.txt"), projection, size)
 
 
-def road_normals(shared):
+def road_normals(shared, name="kitti_straight"):
     """By frame index, in the camera's axes: from the stereo pairs, which the solver never sees."""
-    folder, normals = shared / "footage/kitti_straight", {}
-    rays = straight_cameras(shared)[0].rays()
+    folder, normals = shared / "footage" / name, {}
+    rays = true_cameras(shared, name)[0].rays()
     road = (rays[..., 1] > 0.12) & (np.abs(rays[..., 0]) < 0.6 * rays[..., 1])
     names = sorted(file.name for file in (folder / "image_l").glob("*.png"))
-    for right in sorted((folder / "image_r").glob("*.png")):
+    for right in filter(Path.exists, (folder / "image_r" / each for each in names[::10])):
         pair = [
             cv2.imread(str(file), cv2.IMREAD_GRAYSCALE) for file in (folder / "image_l" / right.name, right)
         ]

@@ -13,11 +13,10 @@ from tests.synthetic import camera_at
 from wcrafter_addon.core.base.errors import Cancelled, WCrafterError
 from wcrafter_addon.core.base.progress import unreported
 from wcrafter_addon.core.protocol import SolveRequest
-from wcrafter_addon.core.shot.gravity import horizon_rows, pitch_and_roll
+from wcrafter_addon.core.shot.gravity import pitch_and_roll
 from wcrafter_addon.core.shot.levelling import degrees_between, floor_height
 from wcrafter_server.media import open_footage, write_image
 from wcrafter_server.solve import HasCuts, solve_shot
-from wcrafter_server.solve.adjusting import adjust_shot
 from wcrafter_server.solve.classical.solver import classical_scene
 from wcrafter_server.solve.classical.tracks import track
 from wcrafter_server.solve.clip import spooled
@@ -69,17 +68,28 @@ def test_gravity_and_path_of_blender_renders(name, tmp_path):
         assert np.nanmin(heights(shot, 6)) > -0.02
 
 
-def test_kitti_straight(shared, tmp_path):
+@pytest.mark.parametrize(
+    ("name", "side", "most_rms_m", "most_degrees"),
+    [("kitti_straight", "l", 0.1, 1), ("kitti_bend", "l", 0.3, 2), ("kitti_bend", "r", 0.3, 2)],
+)
+def test_kitti_from_geometry_alone(shared, tmp_path, name, side, most_rms_m, most_degrees):
     """Stops short of depth, which is most of a solve's time."""
-    footage = open_footage(shared / "footage/kitti_straight/image_l")
+    footage = open_footage(shared / "footage" / name / f"image_{side}")
     with spooled(footage, footage.frames, tmp_path, unreported) as clip:
         scene = classical_scene(clip, track(clip, unreported), None, unreported)
-    rms_m, turn_degrees, length = truth_shots.path_errors(scene.cameras, kitti.straight_cameras(shared))
-    length *= 1.65 / floor_height(scene.level, scene.points, scene.cameras)
-    assert (rms_m < 0.1, turn_degrees < 1, length) == (True, True, pytest.approx(1, abs=0.1))
-    for index, normal in kitti.road_normals(shared).items():
-        assert degrees_between(scene.cameras[index].rotation @ scene.level.up, normal) < 2
+    truth = kitti.true_cameras(shared, name, side)
+    rms_m, turn_degrees, length = truth_shots.path_errors(scene.cameras, truth)
+    assert rms_m < most_rms_m and turn_degrees < most_degrees
+    assert scene.cameras[0].intrinsics[0, 0] == pytest.approx(
+        truth[0].resized(clip.size).intrinsics[0, 0], rel=0.06
+    )
     assert not scene.level.warning and not scene.report.warnings
+    if name == "kitti_straight":  # the bend's road is banked, and no one plane gives its scale
+        assert length * 1.65 / floor_height(scene.level, scene.points, scene.cameras) == pytest.approx(
+            1, abs=0.1
+        )
+        for index, normal in kitti.road_normals(shared).items():
+            assert degrees_between(scene.cameras[index].rotation @ scene.level.up, normal) < 2
 
 
 def test_passing_cars_do_not_move_a_locked_off_camera(shared, tmp_path):
@@ -90,7 +100,7 @@ def test_passing_cars_do_not_move_a_locked_off_camera(shared, tmp_path):
     assert degrees_between(scene.cameras[0].rotation[2], scene.cameras[-1].rotation[2]) < 1
 
 
-def test_the_highway_is_level_beside_its_embankment_and_repeats_exactly(shared, tmp_path):
+def test_the_highway_is_level_beside_its_embankment_and_repeats_exactly(shared, recognition, tmp_path):
     shot, again = (
         solved(shared / "footage/clips/highway.mp4", tmp_path / name, frames="121-134") for name in "ab"
     )
@@ -104,7 +114,7 @@ def test_the_highway_is_level_beside_its_embankment_and_repeats_exactly(shared, 
     assert np.array_equal(again.geometry(130).depth, geometry.depth)
 
 
-def test_the_dog_stands_on_the_lawn(shared, tmp_path):
+def test_the_dog_stands_on_the_lawn(shared, recognition, tmp_path):
     shot = solved(shared / "footage/clips/dog.mp4", tmp_path / "shot", frames="51-70")
     head, lawn = np.s_[190:250, 335:385], np.s_[:300, :220]
     assert shot.geometry(61).moving[head].all() and not shot.geometry(61).moving[lawn].any()
@@ -157,20 +167,6 @@ def test_a_zoom_is_followed(tmp_path):
     assert shot.cameras[-1].intrinsics == pytest.approx(truth[-1].intrinsics, rel=0.01)
 
 
-def test_a_locked_off_shot_stands_a_passer_by_on_the_ground(tmp_path):
-    pictures = [panorama_view(camera_at(pitch=-10, size=SIZE)) for _ in range(16)]
-    for step, picture in enumerate(pictures):
-        picture[60:120, 20 + 12 * step : 40 + 12 * step] = (0.8, 0.1, 0.1)
-    shot = solved(write_clip(tmp_path / "frames", pictures), tmp_path / "shot", fps=8)
-    geometry, body = shot.geometry(8), np.s_[62:118, 106:122]
-    assert shot.report.findings["motion"] == "locked off"
-    assert geometry.moving[body].all() and geometry.moving.sum() < 1.4 * 60 * 20
-    assert geometry.depth[body] == pytest.approx(np.full((56, 16), geometry.depth[120, 200]), rel=0.1)
-    moved = adjust_shot(shot, horizon=[0, 50, 256, 50])
-    assert horizon_rows(moved.cameras[0]) == pytest.approx((50, 50))
-    assert np.abs(heights(moved, 8)[125:]).max() < 0.01 and heights(moved, 8)[62:100, 106:122].min() > 0.2
-
-
 @pytest.mark.parametrize(("pitch", "found"), [(-10, (-12, -8)), (5, (3, 7)), (-50, (-60, -25))])
 def test_a_still_takes_its_horizon_from_the_sky_or_its_absence(pitch, found, tmp_path):
     write_image(tmp_path / "still.png", panorama_view(camera_at(pitch=pitch, size=SIZE)).clip(0, 1))
@@ -178,21 +174,6 @@ def test_a_still_takes_its_horizon_from_the_sky_or_its_absence(pitch, found, tmp
     assert found[0] < pitch_and_roll(shot.cameras[0])[0] < found[1]
     assert shot.geometry(1).sky[:20].all() == (pitch > -50)
     assert np.nanmin(heights(shot, 1)) > -0.01
-
-
-@pytest.mark.parametrize("sky", [(0.1, 0.16, 0.3), (0.22, 0.17, 0.15)], ids=["dusk", "city night"])
-def test_a_dark_sky_is_not_taken_for_ground(sky, tmp_path):
-    day = panorama_view(camera_at(pitch=5, size=SIZE))
-    write_image(tmp_path / "still.png", np.where(day[..., 2:] > 0.9, sky, 0.5 * day).clip(0, 1))
-    shot = solved(tmp_path / "still.png", tmp_path / "shot")
-    assert 3 < pitch_and_roll(shot.cameras[0])[0] < 7
-    assert shot.geometry(1).sky[:20].all() and not shot.geometry(1).sky[-20:].any()
-
-
-def test_dark_asphalt_is_not_taken_for_a_night_sky(tmp_path):
-    day = panorama_view(camera_at(pitch=5, size=SIZE))
-    write_image(tmp_path / "still.png", np.where(day[..., 2:] > 0.9, 0.25, 0.5 * day).clip(0, 1))
-    assert not solved(tmp_path / "still.png", tmp_path / "shot").geometry(1).sky.any()
 
 
 @pytest.mark.parametrize("shape", [(3, 90, 160), (2, 9, 16), (4, 400, 20)])

@@ -8,7 +8,7 @@ from tests.synthetic import camera_at, make_shot, trace_depth
 from wcrafter_addon.core.base.errors import WCrafterError
 from wcrafter_addon.core.shot import gravity, open_shot
 from wcrafter_addon.core.shot.corrections import refocus
-from wcrafter_addon.core.shot.levelling import Lines, degrees_between, find_level, unit
+from wcrafter_addon.core.shot.levelling import Cues, Lines, degrees_between, find_level, unit
 from wcrafter_server.solve.adjusting import adjust_shot
 
 BOX = ((-3, 8, 0), (-1, 10, 3))
@@ -78,7 +78,7 @@ def upright_in_the_picture(camera):
 )
 def test_lines_make_the_ground_a_slope_unless_it_is_too_steep_or_a_wall_disagrees(pitch, boxes, tilt, warns):
     cameras = [camera_at((x, 0, 1.6), pitch=pitch) for x in (0, 1)]
-    level = find_level(seen_points(cameras, boxes), cameras, upright_in_the_picture(cameras[0]))
+    level = find_level(seen_points(cameras, boxes), cameras, Cues(upright_in_the_picture(cameras[0])))
     assert degrees_between(level.up, gravity.Z_UP) == pytest.approx(tilt, abs=0.5)
     assert bool(level.warning) == warns
 

@@ -49,10 +49,6 @@ class Outline:
         shared = self.shared_area(other)
         return shared / max(self.area + other.area - shared, 1)
 
-    def towards(self, other: "Outline", share: float) -> "Outline":
-        box = joined(self.box, other.box)
-        return Outline(box, cv2.addWeighted(self.over(box), 1 - share, other.over(box), share, 0))
-
     def faded(self, share: float) -> "Outline":
         return replace(self, odds=np.minimum(self.odds, np.float32(SURE * (1 - 2 * share))))
 
@@ -67,7 +63,9 @@ class Outline:
         around = widened(self.box, max(size) // 16, size)
         reach = np.abs(step.shift[window_in(step.shift, around, size)]).max() * scale
         box = widened(self.box, int(reach) + 1, size)
-        places = _centres(box) + in_window(step.shift, box, size) * scale - np.array(self.box[:2], np.float32)
+        places = (
+            pixels_of(box) + in_window(step.shift, box, size) * scale - np.array(self.box[:2], np.float32)
+        )
         return Outline(box, look_up(self.odds, places, -SURE)).trimmed(size)
 
 
@@ -92,9 +90,9 @@ def window_in(image: Array, box: Box, size: Size) -> tuple[slice, slice]:
 
 def in_window(small: Array, box: Box, size: Size) -> Array:
     """A map of any size over a picture of `size`, at each of the box's pixels."""
-    return look_up(small, _centres(box) * np.divide(small.shape[1::-1], size, dtype=np.float32))
+    return look_up(small, pixels_of(box) * np.divide(small.shape[1::-1], size, dtype=np.float32))
 
 
-def _centres(box: Box) -> Array:
+def pixels_of(box: Box) -> Array:
     columns, rows = (np.arange(box[axis], box[axis + 2], dtype=np.float32) + 0.5 for axis in (0, 1))
     return np.dstack(np.meshgrid(columns, rows))

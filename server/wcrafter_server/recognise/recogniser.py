@@ -7,14 +7,15 @@ from itertools import chain
 import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array, Size, fit_within
-from wcrafter_addon.core.shot.classes import CLASSES, HINTS, Classes
+from wcrafter_addon.core.shot.classes import CLASSES, GROUND, HINTS, LOOSE, Classes
 
 from ..base.edges import EdgeGuide
 from ..base.images import fill, mix, ramp, resize, size_of, to_planes
 from .classifier import Classifier
+from .cords import Glimpse, cords
 from .detector import Detector
 from .outliner import Outliner
-from .outlines import Outline, widened
+from .outlines import SURE, Outline, widened
 from .sky_matte import sky_matte
 from .spans import Moment, Span, spans
 from .subjects import Cast, Follower
@@ -36,6 +37,7 @@ MATTE_PIXELS = 960 * 560
 _BEFORE_WEIGHT, _AFTER_WEIGHT = 1.0, 0.7  # of the keyframes on either side, against a keyframe's own
 _EDGE_PX = 2  # the colours within this of an outline say how much of a pixel is the subject's
 _EDGE_SOFTNESS = 0.03
+_LEAST_WITH_CORDS = 0.003  # of the picture: a smaller subject's shadow is as thin as a lead
 _HINT_SIDE_PX = 120
 
 
@@ -58,17 +60,30 @@ class Recogniser:
     def __call__(self, pictures: Iterable[Array], fps: float) -> Iterator[Classes]:
         """Takes one shot's frames in order, as uint8 RGB. A few spans are held at a time."""
         before = None
-        for seen, chances in _steadied(self._seen(spans(pictures, fps))):
-            key = np.concatenate([on_edges(without_stray_sky(chances), seen.span.key.small), seen.hints])
+        for seen, chances, after in _steadied(self._seen(spans(pictures, fps))):
+            key, maps = (
+                seen.span.key,
+                np.concatenate([on_edges(without_stray_sky(chances), seen.span.key.small), seen.hints]),
+            )
             for index, step in enumerate(seen.span.forwards[:-1]):
                 assert before is not None
-                (back, back_trust), (on, on_trust) = seen.from_before[index], seen.from_key[index + 1]
+                (back, back_trust), (on, on_trust) = carries = (
+                    seen.from_before[index],
+                    seen.from_key[index + 1],
+                )
                 share = (index + 1) / len(seen.casts)
                 share_of_key = on_trust * share / (on_trust * share + back_trust * (1 - share))
-                between = mix(warped(before, back), warped(key, on), share_of_key)
-                yield _classes(step.arrival, between, seen.casts[index])
-            yield _classes(seen.span.key, key, seen.casts[-1])
-            before = key
+                between = mix(warped(before[1], back), warped(maps, on), share_of_key)
+                yield _classes(
+                    step.arrival,
+                    between,
+                    seen.casts[index],
+                    list(zip((before[0], key), carries, strict=True)),
+                )
+            others = [(before[0], seen.from_before[-1])] if before else []
+            others += [(after.span.key, after.from_key[0])] if after else []
+            yield _classes(key, maps, seen.casts[-1], others)
+            before = key, maps
 
     def _seen(self, all_spans: Iterator[Span]) -> Iterator[_Seen]:
         follower = Follower(self._detector, self._outliner)
@@ -91,7 +106,7 @@ class Recogniser:
             )
 
 
-def _steadied(all_seen: Iterator[_Seen]) -> Iterator[tuple[_Seen, Array]]:
+def _steadied(all_seen: Iterator[_Seen]) -> Iterator[tuple[_Seen, Array, _Seen | None]]:
     """Each keyframe's chances, weighed with its neighbours' so that a doubtful surface does not waver."""
     present, before = next(all_seen), None
     for after in chain(all_seen, [None]):
@@ -102,7 +117,7 @@ def _steadied(all_seen: Iterator[_Seen]) -> Iterator[tuple[_Seen, Array]]:
             total += warped(vote, places) * (trust * say)
             weight += trust * say
         before = total / weight
-        yield present, from_logs(before)
+        yield present, from_logs(before), after
         if after:
             present = after
 
@@ -115,15 +130,23 @@ def _hidden_by(cast: Cast, size: Size, like: Array) -> Array:
     return resize(hidden, (like.shape[1], like.shape[0]))
 
 
-def _classes(moment: Moment, maps: Array, cast: Cast) -> Classes:
+def _classes(moment: Moment, maps: Array, cast: Cast, others: list[Glimpse]) -> Classes:
     chances, hints = np.split(maps, [len(CLASSES)])
     alpha, slots = np.zeros(moment.size[::-1], np.float32), np.zeros(moment.size[::-1], np.uint8)
     for slot, subject in enumerate(cast.values(), 1):
-        left, top, right, bottom = box = widened(subject.outline.box, _EDGE_PX, moment.size)
+        outline = subject.outline
+        left, top, right, bottom = box = widened(outline.box, _EDGE_PX, moment.size)
         window = np.s_[top:bottom, left:right]
-        own = _alpha(Outline(box, subject.outline.over(box)), moment.picture[window])
+        own = _alpha(Outline(box, outline.over(box)), moment.picture[window])
         slots[window][own > alpha[window]] = slot
         alpha[window] = np.minimum(alpha[window] + own, 1)
+    ground = chances[[CLASSES.index(name) for name in GROUND]].sum(axis=0)
+    for slot, subject in enumerate(cast.values(), 1):
+        if subject.kind != "vehicle" and subject.outline.area > _LEAST_WITH_CORDS * alpha.size:
+            (left, top, right, bottom), own = cords(subject.outline, moment, others, ground)
+            window = np.s_[top:bottom, left:right]
+            slots[window][(own > 0) & (alpha[window] == 0)] = slot + LOOSE
+            alpha[window] = np.maximum(alpha[window], own)
     solid = 1 - chances[0]
     surfaces = normalised(fill(normalised(chances[1:]), ramp(0, 0.3, solid) + 1e-6))
     sky = sky_matte(moment.picture, dict(zip((*CLASSES, *HINTS), maps, strict=True)))
@@ -137,4 +160,5 @@ def _alpha(outline: Outline, window: Array) -> Array:
     colours = to_planes(window) / np.float32(255)
     size = window.shape[1], window.shape[0]
     guide = EdgeGuide([colours], _EDGE_PX / max(size), _EDGE_SOFTNESS)
-    return ramp(0.1, 0.8, guide.refine(ramp(-3, 3, outline.odds), size))
+    fitted = ramp(0.1, 0.8, guide.refine(ramp(-3, 3, outline.odds), size))
+    return np.maximum(fitted, ramp(0.8 * SURE, SURE, outline.odds))

@@ -30,16 +30,22 @@ def sky_matte(picture: Array, chances: Mapping[str, Array]) -> Array:
     colours, smooth = to_planes(picture) / np.float32(255), fit_within(size, _SMOOTH_SIDE_PX)
     sharp_odds = np.log((chances["sky"] + 1e-4) / (1 - chances["sky"] + 1e-4))
     odds = resize(sharp_odds, smooth)
-    leaves, water, aloft = (resize(chances[name], smooth) for name in ("foliage", "water", "above_horizon"))
+    leaves, water, built, aloft = (
+        resize(chances[name], smooth) for name in ("foliage", "water", "structure", "above_horizon")
+    )
     clean, tolerance = _sky_colour(resize(colours, smooth), odds)
+
+    in_gaps = ramp(0.5, 0.8, leaves + ramp(*_POSSIBLE, odds) * ramp(0.1, 0.3, blur(leaves, 4 * _EDGE_REACH)))
+    in_gaps *= ramp(0.35, 0.15, blur(built, _GAP_REACH / 2))  # or they may show a pale wall
+    in_gaps *= ramp(0.6, 0.95, shrink(aloft, 2 * _EDGE_REACH))
+    in_gaps *= ramp(0.001, 0.02, blur(ramp(*_LIKELY, odds), _GAP_REACH))
 
     # A pixel is as solid as it is far along from the sky's colour to that of the solids beside it.
     difference = colours - resize(clean, size)
     offset = _length(difference)
-    # Where sky is likely, what is lighter than it all over is a cloud.
-    offset *= 1 - ramp(-1.5 * _SAME_COLOUR, -_SAME_COLOUR / 2, difference.min(axis=0)) * resize(
-        ramp(*_LIKELY, odds), size
-    )
+    # Clouds and clear sky differ in all but blue. So where sky is likely, only what takes blue away is solid.
+    is_as_blue = ramp(-1.5 * _SAME_COLOUR, -_SAME_COLOUR / 2, difference[2])
+    offset *= 1 - is_as_blue * resize(np.maximum(ramp(*_LIKELY, odds), in_gaps), size)
     small_offset = resize(offset, smooth)
     usual = fill(small_offset, np.minimum(ramp(*_POSSIBLE[::-1], odds) + 1e-4, 1))
     contrast = np.maximum(usual, blur(grow(small_offset, _EDGE_REACH), _EDGE_REACH))
@@ -47,8 +53,6 @@ def sky_matte(picture: Array, chances: Mapping[str, Array]) -> Array:
     key = np.clip(1 - (offset - resize(tolerance, size)) / resize(span, size), 0, 1)
 
     near_edge = ramp(*_POSSIBLE, blur(grow(odds, _EDGE_REACH), _EDGE_REACH))
-    in_gaps = ramp(0.5, 0.8, leaves) * ramp(0.6, 0.95, shrink(aloft, 2 * _EDGE_REACH))
-    in_gaps *= ramp(0.001, 0.02, blur(ramp(*_LIKELY, odds), _GAP_REACH))
     key *= resize(np.maximum(near_edge, in_gaps), size)
     # Water mirrors the sky, so colour says less there.
     telling = ramp(*_TELLING, contrast / tolerance) * (1 - 0.6 * ramp(0.1, 0.5, grow(water, _EDGE_REACH)))

@@ -15,6 +15,7 @@ SMALL_PIXELS = 480 * 270
 _MISFIT_LEVELS = 14  # of 255: a match this far off in colour is half believed
 _FEWEST_FRAMES, _MOST_FRAMES, _LONGEST_S = 4, 24, 0.8  # between keyframes
 _MOST_LOST = 0.06  # the share of the picture that flow may lose between keyframes
+_UPHEAVAL = 0.2  # losing this much, as when a lorry passes close by, they come twice as often
 _UNRELATED = 0.4  # losing this much at once, frames are separate photos, and each is a keyframe
 
 
@@ -25,6 +26,10 @@ class Moment:
     @property
     def size(self) -> Size:
         return self.picture.shape[1], self.picture.shape[0]
+
+    @cached_property
+    def value(self) -> Array:
+        return cv2.max(cv2.max(self.picture[..., 0], self.picture[..., 1]), self.picture[..., 2])
 
     @cached_property
     def small(self) -> Array:
@@ -61,6 +66,7 @@ def spans(pictures: Iterable[Array], fps: float) -> Iterator[Span]:
         backwards.insert(0, _step(moment, last))
         last, lost = moment, [float(np.mean(step.trust < 0.5)) for step in forwards]
         due = len(forwards) >= _FEWEST_FRAMES and sum(lost) > _MOST_LOST
+        due |= len(forwards) >= _FEWEST_FRAMES // 2 and sum(lost) > _UPHEAVAL
         if due or len(forwards) == longest or lost[-1] > _UNRELATED:
             yield Span(moment, forwards, backwards)
             forwards, backwards = [], []

@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.ndimage import binary_erosion, binary_fill_holes
 from scipy.optimize import linear_sum_assignment
 
-from wcrafter_addon.core.base.arrays import Array
+from wcrafter_addon.core.base.arrays import Array, Size
 from wcrafter_addon.core.shot.classes import CLASSES
 
 from .detector import Detection, Detector
 from .outliner import Outliner
-from .outlines import Box, Outline, in_window, joined, longer_side, widened
+from .outlines import SURE, Box, Outline, in_window, joined, longer_side, widened
 from .spans import Moment, Span, Step
 from .surfaces import THINGS
 
@@ -26,6 +27,8 @@ _WINDOWS_ON_A_KEY, _WINDOWS_BETWEEN = 3, 1
 _MOST_SHRINKING = 8  # a window is at most this many times a subject's size, where there are enough of them
 _WINDOW_MARGIN = 0.15
 _CLASSIFIER_SAY = 3.0  # in log odds: SAM wavers over a tail or a hat, which the classifier is sure of
+_LIMB, _SAME_BODY = 0.12, 0.75  # of its size; and the IoU of two outlines of it
+_LOST = 0.35  # mean trust under which the flow is no longer on the subject
 _REACHING = 0.03  # of its size: a limb may reach this far beyond where the flow took it
 _MEMORY = 0.4  # the weight of the frame before's odds in a new outline's
 _FLOW_SUFFICES = 0.985  # mean trust in the flow over a subject
@@ -73,12 +76,14 @@ class Follower:
         boxed = [(one, _whole_pixels(one)) for one in self._detector(key.picture)]
         boxed = [(one, box) for one, box in boxed if longer_side(box) >= least_px][: 2 * _MOST_SUBJECTS]
         subjects: list[Subject] = []
-        outlines = self._outlined(key, [box for _, box in boxed], _WINDOWS_ON_A_KEY, leave_none=True)
+        outlines = self._outlined(
+            key, [(one.kind, box) for one, box in boxed], _WINDOWS_ON_A_KEY, leave_none=True
+        )
         for (one, box), outline in zip(boxed, outlines, strict=True):
             assert outline
-            near = widened(box, round(least_px / 2), key.size)
+            near = widened(box, round(_LIMB * longer_side(box)), key.size)
             sure = np.clip(10 * (in_window(chances[CLASSES.index(one.kind)], near, key.size) - 0.85), 0, 1)
-            outline = Outline(near, outline.over(near) + _CLASSIFIER_SAY * sure).trimmed(key.size)
+            outline = _tidied(one.kind, Outline(near, outline.over(near) + _CLASSIFIER_SAY * sure), key.size)
             subject = Subject(one.kind, outline)
             believed = one.score + _chance_of_a_thing(subject, chances, key) > _LEAST_BELIEF
             repeated = (
@@ -106,29 +111,28 @@ class Follower:
             size = step.arrival.size
             moved = {number: one.outline.carried(step) for number, one in cast.items()}
             moved = {number: outline for number, outline in moved.items() if outline.area}
-            doubts = {
-                number: _FLOW_SUFFICES - outline.mean_of(step.trust, size)
-                for number, outline in moved.items()
-            }
-            worst = sorted((n for n in moved if doubts[n] > 0), key=lambda n: -doubts[n] * moved[n].area)
-            boxes = [moved[number].tight_box for number in worst]
-            boxes = [widened(box, round(_REACHING * longer_side(box)), size) for box in boxes]
+            trusts = {number: outline.mean_of(step.trust, size) for number, outline in moved.items()}
+            worst = [number for number in moved if trusts[number] < _FLOW_SUFFICES]
+            worst.sort(key=lambda number: (trusts[number] - _FLOW_SUFFICES) * moved[number].area)
+            boxes = [(cast[number].kind, _reached(moved[number], trusts[number], size)) for number in worst]
             for number, fresh in zip(
                 worst, self._outlined(step.arrival, boxes, _WINDOWS_BETWEEN), strict=True
             ):
-                if fresh and fresh.overlap(moved[number]) > _LEAST_AGREEMENT:
+                if fresh and fresh.overlap(moved[number]) > _LEAST_AGREEMENT * trusts[number]:
                     memory = _MEMORY * in_window(step.trust, fresh.box, size) ** 2
                     odds = fresh.odds + memory * moved[number].over(fresh.box)
-                    moved[number] = Outline(fresh.box, odds).trimmed(size)
+                    moved[number] = _tidied(cast[number].kind, Outline(fresh.box, odds), size)
+                elif trusts[number] < _LOST:
+                    del moved[number]
             cast = {number: replace(cast[number], outline=outline) for number, outline in moved.items()}
             casts.append(cast)
         return casts
 
     def _outlined(
-        self, moment: Moment, boxes: list[Box], most_windows: int, leave_none: bool = False
+        self, moment: Moment, asked: list[tuple[str, Box]], most_windows: int, leave_none: bool = False
     ) -> list[Outline | None]:
         """Boxes that lie together share a window, the earlier ones first. One that fits in none gets None."""
-        groups: list[list[int]] = []
+        boxes, groups = [box for _, box in asked], list[list[int]]()
 
         def shrinking(group: list[int]) -> float:
             return longer_side(_around(boxes, group)) / min(longer_side(boxes[index]) for index in group)
@@ -145,23 +149,49 @@ class Follower:
             box = _around(boxes, group)
             margin_px = round(max(_WINDOW_MARGIN * longer_side(box), 2 * _LEAST_SIDE * max(moment.size)))
             window = left, top, right, bottom = widened(box, margin_px, moment.size)
-            prompts = np.array([boxes[index] for index in group]) - (left, top, left, top)
+            # A limb may stick out of its box, so large people and animals get a wider one too.
+            limbed = [
+                i for i in group if asked[i][0] != "vehicle" and longer_side(boxes[i]) > longer_side(box) / 3
+            ]
+            wider = [widened(boxes[i], round(_LIMB * longer_side(boxes[i])), moment.size) for i in limbed]
+            prompts = np.array([boxes[index] for index in group] + wider) - (left, top, left, top)
             for index, odds in zip(
-                group, self._outliner(moment.picture[top:bottom, left:right], prompts), strict=True
+                group + limbed, self._outliner(moment.picture[top:bottom, left:right], prompts), strict=True
             ):
-                outlines[index] = Outline(window, odds)
+                first, outline = outlines[index], Outline(window, odds)
+                if first is None:
+                    outlines[index] = outline
+                elif first.overlap(outline) > _SAME_BODY:
+                    outlines[index] = Outline(window, np.maximum(first.odds, odds))
         return outlines
+
+
+def _reached(outline: Outline, trust: float, size: Size) -> Box:
+    """The worse the flow fits, the farther from it the subject may be."""
+    box = outline.tight_box
+    return widened(box, round((_REACHING + 0.2 * (1 - trust) ** 2) * longer_side(box)), size)
+
+
+def _tidied(kind: str, outline: Outline, size: Size) -> Outline:
+    """SAM sees through a vehicle's windows. Weather does not."""
+    outline = outline.trimmed(size)
+    if kind != "vehicle":
+        return outline
+    inside = binary_erosion(binary_fill_holes(outline.odds > 0), iterations=2)
+    return replace(outline, odds=np.where(inside, np.float32(SURE), outline.odds))
 
 
 def _ease_into(
     casts: list[Cast], number: int, arrived: Outline, found: Outline, backwards: Sequence[Step]
 ) -> None:
     """What the keyframe corrects is spread over the frames before it, so that nothing pops."""
+    believed = 1.0
     for index, step in zip(reversed(range(len(casts))), backwards, strict=False):
         if not (found.area and arrived.area):
             return
         arrived, found = arrived.carried(step), found.carried(step)
-        subject, share = casts[index][number], (index + 1) / (len(casts) + 1)
+        believed = min(believed, found.mean_of(step.trust, step.arrival.size) ** 2)
+        subject, share = casts[index][number], believed * (index + 1) / (len(casts) + 1)
         box = joined(subject.outline.box, found.box)
         odds = subject.outline.over(box) + share * (found.over(box) - arrived.over(box))
         casts[index][number] = replace(subject, outline=Outline(box, odds).trimmed(step.arrival.size))

@@ -22,6 +22,7 @@ MOST_PER_PICTURE = 300
 _SAMPLED_SIDE_PX = 56
 _SKYLINE_RADIANS = np.radians(2)  # how far over the horizon the lowest sky usually is
 _PERSON_AS_EDGE = 0.4  # people lean, so one counts as an edge of this share of their height
+_LEAST_LEVEL_SLANT = 0.25  # steeper edges are nearly all upright ones
 _SHORE_PX = 4  # water this far under the sky is the sea's horizon
 
 
@@ -104,7 +105,9 @@ def _edges(one: _Picture) -> tuple[Array, Array]:
         for each in appearances(one.classes).values()
         if each.kind == "person" and each.is_upright
     ]
-    level = own & one.is_solid(middles) & (one.share(middles, "paved", "structure") > 0.5)
+    level = own & one.is_solid(middles) & (one.share(middles, "paved", "structure") > 0.25)
+    across, down = np.abs(ends[:, 1] - ends[:, 0]).T
+    level &= across > _LEAST_LEVEL_SLANT * down
     return np.concatenate([ends[upright], np.reshape(people, (-1, 2, 2))]), ends[level]
 
 

@@ -16,10 +16,12 @@ Score = Callable[[Array], Array]  # of (m, 3) directions for up
 
 _MOST_SAMPLES = 2500
 _COARSE_DEGREES, _FINE_DEGREES, _MOST_ROLL_DEGREES = 2.0, 0.2, 44
-_RECOGNISED_SHARE, _RECOGNISED_WEIGHT = 0.03, 3.0  # of the picture: the head's usual error, and its say
+_RECOGNISED_SHARE, _RECOGNISED_WEIGHT = 0.04, 2.6  # of the picture: the head's usual error, and its say
 _WRONG_SIDE_SHARE, _WRONG_SIDE_WEIGHT = 0.005, 3.0  # the same for ground above the horizon, or sky below it
 _UPRIGHTS_WEIGHT, _ENOUGH_EDGES = 14.0, 20  # in a picture
-_VANISHING_DEGREES, _VANISHING_WEIGHT, _VANISHING_POINTS = 1.0, 3.0, 3
+_VANISHING_DEGREES, _VANISHING_WEIGHT, _VANISHING_POINTS = 1.0, 5.0, 3
+_ENOUGH_CONVERGING_PX, _WIDE_FAN = 500, 0.02  # of edges in a picture; the square of their spread in radians
+_STRICTNESS = 2  # narrows the tolerance: an edge far from its vanishing point would fit many
 _SEA_DEGREES, _SEA_WEIGHT, _ENOUGH_SEA = 0.3, 4.0, 0.25  # of the picture's width
 _USUAL_ROLL_DEGREES, _LEVEL_WEIGHT = 1.5, 1.2
 _PITCH_SPREAD_DEGREES = 25.0
@@ -106,24 +108,31 @@ def _vanishing(lines: Lines, picture_up: Array) -> Score:
     """Level edges that are parallel meet on the horizon."""
     points: list[Array] = []
     weights, left = [], lines.thinned(900)
-    per_edge = len(lines.lengths) / max(len(left.lengths), 1) / lines.pictures / _ENOUGH_EDGES
+    enough_px = _ENOUGH_CONVERGING_PX * lines.pictures * left.lengths.sum() / max(lines.lengths.sum(), 1)
     while len(points) < _VANISHING_POINTS and len(left.lengths) > 6:
         tried = left.meetings()
         tried = tried[np.abs(tried @ picture_up) < np.sqrt(0.5)]
         if not len(tried):
             break
-        point = tried[left.support(tried).argmax()]
+        outer = (left.normals[:, :, None] * left.normals[:, None]).reshape(-1, 9)
+        scatters = np.linalg.eigvalsh(
+            (left.fits(tried) ** _STRICTNESS * left.lengths @ outer).reshape(-1, 3, 3)
+        )
+        point = tried[(scatters.sum(axis=1) * _fanned(scatters)).argmax()]
         for _ in range(3):
-            fits = left.fits(point[None])[0]
+            fits = left.fits(point[None])[0] ** _STRICTNESS
             spreads, axes = np.linalg.eigh(left.normals.T * (fits * left.lengths) @ left.normals)
             point = axes[:, 0]
-        # Edges that lie along one line say nothing of where on it they meet.
-        fanned = min(1.0, spreads[1] / spreads[2] / 0.01)
         points.append(point)
-        weights.append(_VANISHING_WEIGHT * fanned * min(1.0, fits.sum() * per_edge))
+        weights.append(_VANISHING_WEIGHT * _fanned(spreads) * min(1.0, fits @ left.lengths / enough_px))
         left = left.select(fits < 0.1)
     vanishing = np.reshape(points, (-1, 3))
     return lambda ups: _near_zero(ups @ vanishing.T, _VANISHING_DEGREES) @ np.array(weights)
+
+
+def _fanned(spreads: Array) -> Array:
+    """Edges that lie along one line say nothing of where on it they meet."""
+    return np.minimum(spreads[..., 1] / (spreads[..., 2] + 1e-12) / _WIDE_FAN, 1)
 
 
 def _sea(evidence: Evidence) -> Score:

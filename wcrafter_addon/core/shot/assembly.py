@@ -11,6 +11,7 @@ from ..base.arrays import Array, Size, resize_nearest
 from ..base.progress import Progress
 from . import CLASSES, Cloud, Geometry, Report, Shot, ShotWriter, classes_reader, open_shot
 from .camera import Camera
+from .classes import Classes
 from .dressing import Dresser
 from .fingerprints import Fingerprints
 from .gravity import pitch_and_roll, place
@@ -23,6 +24,7 @@ CLOUD_FRAMES = 40
 LEAST_CONFIDENCE = 0.5
 STEEPEST_STEP = 0.06  # in log depth, from one pixel to the next
 FARTHEST_GUESS_SHOWN = 80  # camera heights
+_MUCH_FAR_LAND, _SPECK = 0.15, 0.015  # of the picture; of its width
 SENSOR_WIDTH_MM = 36.0
 
 
@@ -71,7 +73,14 @@ def assemble(
         seen = [appearances(classes_at(index)) for index in range(count)]
     heights_m = camera_heights_m(seen, scene.cameras, grounds) if scene.level.ground else []
     solver_to_world, findings = place(
-        scene.level, scene.points, scene.cameras, fps, camera_height, scene.metric, heights_m
+        scene.level,
+        scene.points,
+        scene.cameras,
+        fps,
+        camera_height,
+        scene.metric,
+        heights_m,
+        bool(seen) and _all_is_far(classes_at(0), seen[0]),
     )
     metres_per_unit = float(np.cbrt(np.linalg.det(solver_to_world[:3, :3])))
     dress = Dresser(scene.cameras, grounds, classes_at, seen, origin, metres_per_unit, fps)
@@ -111,6 +120,12 @@ def assemble(
         fingerprints=source.fingerprints,
     )
     remeasured(open_shot(writer.folder)).save()
+
+
+def _all_is_far(classes: Classes, subjects: Appearances) -> bool:
+    """As from the air: much of what lies below the horizon is far land, and no subject is near."""
+    far_below = classes.hint("far") * (1 - classes.hint("above_horizon"))
+    return bool(far_below.mean() > _MUCH_FAR_LAND) and all(one.breadth < _SPECK for one in subjects.values())
 
 
 def remeasured(shot: Shot) -> Shot:

@@ -18,6 +18,7 @@ GROUND = ("paved", "soil")
 SUBJECT_CLASSES = ("vehicle", "person", "animal")
 HINTS = ("far", "above_horizon")
 FAR_M = 300
+LOOSE = 128  # added to a subject's slot on what only hangs from it, such as a lead
 _STORED = ("sky", "surfaces", "subject_alpha", "subject_slots", "subjects", "hints")
 _FACING_UP = (0.55, 0.88)  # the upward part of a normal, from a wall's to the ground's
 
@@ -79,7 +80,7 @@ class Classes:
     def subject_matte(self, *which: int | str) -> Array:
         """Of the subjects with these ids or classes."""
         chosen = [False, *(number in which or kind in which for number, kind in self.subjects)]
-        return self.subject_alpha * np.take(chosen, self.stored["subject_slots"])
+        return self.subject_alpha * np.take(chosen, self.stored["subject_slots"] % LOOSE)
 
     def matte(self, *names: str) -> Array:
         """The share of each pixel that is of these classes. The mattes of all classes add up to 1."""

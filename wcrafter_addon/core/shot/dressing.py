@@ -8,7 +8,7 @@ import numpy as np
 
 from ..base.arrays import Array, resize_nearest
 from .camera import Camera
-from .classes import Classes
+from .classes import LOOSE, Classes
 from .geometry import Geometry
 from .layout import floor_nearness, standing_nearness
 from .planes import Plane
@@ -35,15 +35,14 @@ class Dresser:
         alpha, slots, sky = (
             resize_nearest(classes.stored[name], size) for name in ("subject_alpha", "subject_slots", "sky")
         )
-        is_subject = alpha > 127
-        sky = (sky > 127) & ~is_subject
+        sky, is_subject = (sky > 127) & (alpha <= 127), (alpha > 127) & (slots < LOOSE)
         depth, confidence, moving = geometry.depth.copy(), geometry.confidence, geometry.moving
         if (missed := geometry.sky & ~sky).any():
             standing = standing_nearness(self.cameras[index].resized(size), self.grounds[index], classes)
             depth[missed], confidence = 1 / standing[missed], confidence * ~missed
         if self.source in _BLIND_TO_SUBJECTS and classes.subjects:
             nearness = [1.0, *(self._placed[index].get(number, np.nan) for number, _ in classes.subjects)]
-            own = np.take(1 / np.array(nearness, np.float32), slots)
+            own = np.take(1 / np.array(nearness, np.float32), slots % LOOSE)
             # What the artist has modelled may be the subject itself.
             is_subject &= own < (depth if self.source == "blender" else np.inf)
             depth, confidence = np.where(is_subject, own, depth), confidence * ~is_subject

@@ -17,6 +17,7 @@ from .levelling import Level, degrees_between, floor_height, unit
 
 EYE_HEIGHT_M = 1.6
 AERIAL_HEIGHT_M = 60.0
+_LOOKING_DOWN = -0.15  # the sine of the pitch
 _USUAL_HEIGHT_SPREAD = 0.6  # of its logarithm
 GIVEN_SCALE = "from the given camera height"
 Z_UP = np.array([0.0, 0.0, 1.0])
@@ -54,6 +55,7 @@ def place(
     camera_height: float | None = None,
     metric: bool = False,
     heights_m: Sequence[tuple[float, float]] = (),
+    all_is_far: bool = False,
 ) -> tuple[Array, dict[str, Any]]:
     """The `solver_to_world` of a levelled scene, and what its report should say of it.
 
@@ -65,7 +67,10 @@ def place(
     elif metric:
         metres, scale = height, "metric"
     else:
-        aerial = level.ground is not None and _flies(cameras, points, level.up, height, fps)
+        looks_down = cameras[0].rotation[2] @ level.up < _LOOKING_DOWN
+        aerial = level.ground is not None and (
+            (all_is_far and looks_down) or _flies(cameras, points, level.up, height, fps)
+        )
         metres = AERIAL_HEIGHT_M if aerial else EYE_HEIGHT_M
         scale = f"assumed: {'an aerial' if aerial else 'a'} camera {metres:g} m above the ground"
         if heights_m and (sized := _agreed_height(heights_m, metres)):
@@ -149,5 +154,8 @@ def _flies(cameras: Sequence[Camera], points: Array, up: Array, height: float, f
     shake_degrees = np.degrees(np.median(np.linalg.norm(np.diff(forwards, 2, axis=0), axis=1)))
     above_all = np.percentile((positions[0] - points) @ up, 2) > 0.4 * height
     return bool(
-        above_all and np.mean(forwards @ up) < -0.15 and 0 < heights_a_second < 0.25 and shake_degrees < 0.15
+        above_all
+        and np.mean(forwards @ up) < _LOOKING_DOWN
+        and 0 < heights_a_second < 0.25
+        and shake_degrees < 0.15
     )

@@ -51,7 +51,8 @@ class Lines:
         pairs = np.random.default_rng(0).choice(
             len(self.lengths), (2, 1500), p=self.lengths / self.lengths.sum()
         )
-        return unit(np.cross(*self.normals[pairs[:, pairs[0] != pairs[1]]]))
+        meetings = np.cross(*self.normals[pairs])
+        return unit(meetings[np.linalg.norm(meetings, axis=1) > 1e-4])  # one edge, seen twice, meets nowhere
 
 
 @dataclass(frozen=True, eq=False)

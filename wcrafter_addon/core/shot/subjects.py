@@ -14,9 +14,11 @@ from .geometry import Geometry
 from .planes import Plane
 
 # An outline's area over its longer extent. Unlike a height, it holds when half the subject is out of frame.
-USUAL_BREADTH_M = {"person": 0.31, "vehicle": 1.2, "animal": 0.3}
+USUAL_BREADTH_M = {"person": 0.31, "vehicle": 1.3, "animal": 0.3}
 # The usual height, and the spread of its logarithm. Vehicles include lorries and bicycles.
 USUAL_HEIGHT_M = {"person": (1.68, 0.12), "vehicle": (1.55, 0.22)}
+_CAR_WIDTH_M, _CAR_WIDTH_SPREAD = 1.7, 0.25
+_STEEP = 0.6  # the sine of the dip from which a subject shows its top more than its side
 _UPRIGHT_PERSON = 2.0  # height over width
 _HORIZON_ERROR = 0.02  # radians
 _LEAST_DIP = 0.01  # radians: feet nearer the horizon give no distance
@@ -74,7 +76,7 @@ def appearances(classes: Classes) -> Appearances:
             kind,
             foot,
             top=np.array([(columns[high].mean() + 0.5) / width, rows[0] / height]),
-            breadth=len(rows) / {"person": tall, "vehicle": wide}.get(kind, max(tall, wide)) / width,
+            breadth=len(rows) / max(tall, wide) / width,
             tallness=tall / wide,
             on_ground=has_feet and bool(flat[under] > 0.3),
             whole=has_feet and min(rows[0], columns.min(), width - 1 - columns.max()) >= _EDGE_PX,
@@ -124,19 +126,18 @@ def camera_heights_m(
     """What each standing person and vehicle says of the first camera's height, with the spread of its log."""
     said = []
     for seen in _by_subject(frames).values():
-        if (kind := seen[0][1].kind) not in USUAL_HEIGHT_M:
-            continue
-        measures = [
-            measure
-            for index, one in seen
-            if one.is_upright
-            if (measure := _height_and_dip(one, cameras[index].resized((1, 1)), grounds[index]))
+        kind, first_height = seen[0][1].kind, float(grounds[0].height(cameras[0].position))
+        views = [
+            (one, cameras[index].resized((1, 1)), grounds[index]) for index, one in seen if one.is_upright
         ]
-        if measures:
-            height, dip = np.median(measures, axis=0)
-            usual_m, spread = USUAL_HEIGHT_M[kind]
-            metres = usual_m / height * float(grounds[0].height(cameras[0].position))
-            said.append((metres, float(np.hypot(spread, _HORIZON_ERROR / dip))))
+        heights = [measure for view in views if (measure := _height_and_dip(*view))]
+        if heights and kind in USUAL_HEIGHT_M:
+            (height, dip), (usual_m, spread) = np.median(heights, axis=0), USUAL_HEIGHT_M[kind]
+            said.append((usual_m / height * first_height, float(np.hypot(spread, _HORIZON_ERROR / dip))))
+        elif kind == "vehicle" and (
+            breadths := [breadth for view in views if (breadth := _breadth_from_above(*view))]
+        ):
+            said.append((_CAR_WIDTH_M / np.median(breadths) * first_height, _CAR_WIDTH_SPREAD))
     return said
 
 
@@ -146,9 +147,18 @@ def _height_and_dip(one: Appearance, camera: Camera, ground: Plane) -> tuple[flo
     rises = rays @ ground.normal
     foot, top = rises / np.sqrt(np.maximum((rays**2).sum(axis=1) - rises**2, 1e-9))
     # From steeply above, an outline's top is its far side and not its head.
-    if not -1 < foot < -_LEAST_DIP or top <= foot:
+    if not -_STEEP < foot / np.hypot(1, foot) < -_LEAST_DIP or top <= foot:
         return None
     return float(ground.height(camera.position) * (1 - top / foot)), float(-foot)
+
+
+def _breadth_from_above(one: Appearance, camera: Camera, ground: Plane) -> float | None:
+    ray = camera.rays((one.foot + one.top) / 2) @ camera.rotation
+    if ray @ ground.normal > -_STEEP * np.linalg.norm(ray):
+        return None
+    return float(
+        one.breadth / camera.intrinsics[0, 0] * ground.height(camera.position) / -(ray @ ground.normal)
+    )
 
 
 def _by_subject(frames: Iterable[Appearances]) -> dict[int, list[tuple[int, Appearance]]]:

@@ -9,6 +9,8 @@ from .scene import Scene
 from .surfaces import Surfaces
 from .survey import DAYLIGHT_UNDER_CLOUD
 
+_WATER_FADING = 0.75
+
 
 def sun_and_shade_gain(scene: Scene, surfaces: Surfaces) -> Array:
     """At the coarse size: the log gain that brings patches of sun and shade to the level around them."""
@@ -63,10 +65,14 @@ def under_cloud(scene: Scene, log_gain: Array, picture: Array) -> None:
     )
     kept = 1 - strength * mix(float(fading), 0.68, blur(sky_lit, 0.002))
 
+    # Open water has the sky's colour, whatever light is on the land.
+    water = ramp(0.3, 0.7, scene.share("water")) * (1 - scene.coarse_subjects)
+    kept *= 1 - _WATER_FADING * scene.gloom * water
     grey, kept = luminance(picture), resize(kept, scene.size)
     gain = np.exp(scene.guide.refine(strength * log_gain, scene.size))
     picture -= grey
     picture *= kept
     picture += grey
     picture *= gain
-    picture *= balance**strength
+    balance = balance**strength
+    picture *= mix(balance, luminance(balance), resize(water, scene.size)) if water.any() else balance

@@ -11,6 +11,7 @@ from .noise import noise
 from .scene import Scene
 
 _CLOUD_BASE_M = 600
+_LAMP_OVER_WHITE = (2, 4)
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ def cut_out_sky(scene: Scene) -> tuple[Sky, Array]:
     foreground, share = scene.picture.copy(), np.zeros_like(scene.picture[0])
     if scene.coarse_sky.any():
         key = scene.guide.sharpened(scene.frame.classes.sky, scene.size)
+        key = key * (1 - _lamps(scene, scene.tones)) if scene.light.daylight < 1 else key
         clean = _clean_sky(scene)
         np.square(key, out=share)  # the matte is of the displayed picture, and this is of its light
         solid = 1 - share
@@ -40,9 +42,15 @@ def cut_out_sky(scene: Scene) -> tuple[Sky, Array]:
     return Sky(share, _cloud(scene)), foreground
 
 
+def _lamps(scene: Scene, tones: Array) -> Array:
+    """After dark, what outshines any lit surface is a lamp, and cloud does not put it out."""
+    over_white = luminance(tones) ** 2 * (scene.white / scene.light.white)
+    return ramp(*_LAMP_OVER_WHITE, over_white) * ease(1, 0.7, scene.light.daylight)
+
+
 def _clean_sky(scene: Scene) -> Array:
     """The sky's tones, continued behind all that hides it."""
-    sky = scene.coarse_sky
+    sky = scene.coarse_sky * (1 - _lamps(scene, scene.coarse_tones))
     return fill(scene.coarse_tones, np.minimum(ramp(0.9, 1, shrink(sky, 0.002)) + 1e-4 * sky**4 + 1e-10, 1))
 
 

@@ -9,6 +9,8 @@ from .scene import Scene
 from .surfaces import Surfaces
 from .terrain import Terrain
 
+_SLUSH_COVER, _SLUSH_DARKENING = 0.9, 0.3
+
 
 def snow_depth(scene: Scene) -> float:
     """From 0 to 1. Rain among the snow melts most of it."""
@@ -34,6 +36,9 @@ def lay_snow(
     evenness = scene.guide.refine(log_gain * (0.5 * scene.light.daylight), scene.fine)
     lying = _lying(scene, surfaces, terrain, scene.brightness * np.exp(evenness))
     on_ground = ramp(-1.5, 1.5, lying + 0.62 * standing_out)
+    # Under a heavy fall, what traffic wears through is slush and not bare road.
+    slush = _trodden(scene, surfaces) * (1 - on_ground) * ease(0.5, 0.85, depth)
+    on_ground += _SLUSH_COVER * slush
     cover = mix(_caught(scene, surfaces, standing_out), on_ground, surfaces.ground)
     cover *= np.sqrt(cover) * surfaces.exposed * surfaces.land * ease(0, 0.2, depth)
 
@@ -47,7 +52,7 @@ def lay_snow(
         1 - 0.7 * surfaces.from_afar
     )
     shade += 0.05 * standing_out * (1 - 0.85 * blanket * (1 - surfaces.from_afar))
-    shade *= 1 - 0.2 * _trodden(scene, surfaces) * surfaces.ground
+    shade *= 1 - (0.2 * _trodden(scene, surfaces) + _SLUSH_DARKENING * slush) * surfaces.ground
     shade *= _light_on_snow(scene, surfaces, blanket, scene.brightness * np.exp(scene.gloom * evenness))
     # Its hollows are lit through more snow, which is faintly blue.
     snow = (

@@ -7,11 +7,17 @@ from scipy.ndimage import gaussian_filter1d
 
 from wcrafter_addon.core.base.arrays import Array
 from wcrafter_addon.core.shot.camera import Camera
+from wcrafter_addon.core.shot.levelling import unit
 from wcrafter_addon.core.shot.planes import Plane
 
 from .travelling import Sparse
 
 NEAREST_POINTS = 1200
+_STRETCHES, _FEWEST_GROUND_POINTS = 5, 12
+_STIFFNESS, _STIFFNESS_AMONG_ALL = 30, 300  # against tilting; more where points may be of any class
+_STEADY_HEIGHT = 0.05
+_NEAR_HEIGHTS = 12  # camera heights: farther ground says little of the ground under the camera
+_GROUND_ROUGHNESS, _TILT_COST = 0.03, 5.0
 
 
 def points_near(sparse: Sparse, frame: int) -> Array:
@@ -29,6 +35,8 @@ def local_grounds(ground: Plane, sparse: Sparse, cameras: Sequence[Camera]) -> l
     )
     most = NEAREST_POINTS * len(low.points) // len(sparse.points)
 
+    stiffness = _STIFFNESS_AMONG_ALL if sparse.on_ground is None else _STIFFNESS
+
     def refitted(slope: Array, stop: int) -> tuple[Array, float]:
         """A plane is slope . (camera - point) = 1, so a point's error is a share of the camera's height."""
         drops = cameras[stop].position - points_near(low, stop)[:most]
@@ -37,7 +45,7 @@ def local_grounds(ground: Plane, sparse: Sparse, cameras: Sequence[Camera]) -> l
             weights = np.maximum(1 - ((drops @ slope - 1) / tolerance) ** 2, 0) ** 2
             weights /= 1 + (np.linalg.norm(drops, axis=1) * scale / 15) ** 2
             upward = np.outer(start, start) / scale**2
-            hold = (1 * upward + 300 * (np.eye(3) - upward)) / scale**2
+            hold = (1 * upward + stiffness * (np.eye(3) - upward)) / scale**2
             slope = np.linalg.solve(drops.T * weights @ drops + hold, weights @ drops + hold @ start)
         return slope, weights.sum()
 
@@ -63,6 +71,48 @@ def local_grounds(ground: Plane, sparse: Sparse, cameras: Sequence[Camera]) -> l
         Plane(normal, float(ground.height(position) + extra - normal @ position))
         for normal, extra, position in zip(departures[:, :3], departures[:, 3], positions, strict=True)
     ]
+
+
+def heights_over_ground(cameras: Sequence[Camera], sparse: Sparse, ground: Plane) -> Array:
+    """At the start of each stretch of the path, from the ground's points there alone; nan with too few."""
+    if sparse.on_ground is None:
+        return np.full(1, np.nan)
+    # Up as the camera has it, since a road climbs and banks, and a solve may bend.
+    own_up = unit(np.mean([camera.rotation @ ground.normal for camera in cameras], axis=0))
+    heights = []
+    for frames in filter(len, np.array_split(np.arange(len(cameras)), _STRETCHES)):
+        camera = cameras[frames[0]]
+        up, recent = camera.rotation.T @ own_up, np.abs(sparse.frames - frames[0]) <= 1.5 * len(frames)
+        drops = camera.position - sparse.points[sparse.on_ground & recent]
+        drops = drops[drops @ up * _NEAR_HEIGHTS > np.linalg.norm(drops, axis=1)]
+        if len(drops) < _FEWEST_GROUND_POINTS:
+            heights.append(np.nan)
+            continue
+        below, across = drops @ up, drops - np.outer(drops @ up, up)
+        height, terms = np.median(below), np.column_stack([np.ones(len(below)), across / np.median(below)])
+        fit = np.array([height, 0, 0, 0])
+        for _ in range(8):  # a plane through them, which may tilt a little
+            weights = 1 / (1 + ((terms @ fit - below) / (_GROUND_ROUGHNESS * height)) ** 2)
+            fit = np.linalg.solve(
+                terms.T * weights @ terms + np.diag([0, *[_TILT_COST] * 3]), weights * below @ terms
+            )
+        heights.append(fit[0])
+    return np.where(np.array(heights) > 0, heights, np.nan)
+
+
+def under_first_camera(ground: Plane, cameras: Sequence[Camera], sparse: Sparse) -> Plane:
+    """The scale rests on the first camera's height, and a road may have left the plane of its whole there."""
+    heights, height = heights_over_ground(cameras, sparse, ground), ground.height(cameras[0].position)
+    known = heights[np.isfinite(heights)]
+    # A camera on a car or a shoulder keeps its height, and then all of the path measures it.
+    own = heights[0]
+    if len(known) > 2 and np.mean(np.abs(known / np.median(known) - 1) < _STEADY_HEIGHT) > 0.7:
+        own = own if abs(own / np.median(known) - 1) > 4 * _STEADY_HEIGHT else np.median(known)
+    return (
+        Plane(ground.normal, ground.offset + float(own - height))
+        if abs(own / height - 1) > _GROUND_ROUGHNESS
+        else ground
+    )
 
 
 def settled(local: Plane, ground: Plane, camera: Camera) -> Plane:

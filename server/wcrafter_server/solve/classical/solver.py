@@ -20,7 +20,7 @@ from ..cues import gravity_cues
 from ..sky import sky_in
 from .checks import checked
 from .depth import measured_frames
-from .ground import local_grounds, settled
+from .ground import local_grounds, settled, under_first_camera
 from .still_tracks import Sorted, sorted_by_class
 from .tracks import Tracks
 from .travelling import Sparse, solve_travel, sparse_scene
@@ -81,6 +81,8 @@ def measured_scene(
         for one, camera in zip(local, cameras, strict=False)
         if level.ground
     ]
+    if level.ground:
+        level = replace(level, ground=under_first_camera(level.ground, cameras, sparse))
     frames = measured_frames(clip, tracks, cameras, sparse, local, grounds, height)
     return Reconstruction(cameras, level, sparse.points, frames, report, grounds=grounds)
 

@@ -34,7 +34,12 @@ def measure(
     """`points` are sparse ones in view, which set the baselines and the first guess."""
     size, floor = view.camera.size, view.nearness_of(ground)
     usable, reach_px = 1 - resize(sky.astype(np.float32), size), _REACH * max(size)
+    far = np.zeros_like(floor)
     if classes:
+        far = smoothstep(0.4, 0.8, resize(classes.hint("far"), size)) * (
+            1 - resize(classes.surface(*GROUND, "water"), size)
+        )
+        floor = floor * (1 - far.clip(0, 1))  # a valley lies lower than the ground that it is seen from
         moves = resize(classes.subject_alpha, size) + resize(classes.surface("water", *SUBJECT_CLASSES), size)
         usable *= grow(moves, _BESIDE_SUBJECTS) < 0.5
     guess, typical = spread_points(view, floor, points)
@@ -58,7 +63,7 @@ def measure(
             - smoothstep(*_OFF_THE_FLOOR, rise) * smoothstep(0.1, 0.4, blur(confidence * agreed, _REACH / 2))
         )
         standing = standing_nearness(view.camera, ground, classes)
-        guess = standing + (guess - standing) * support
+        guess = standing + (guess - standing) * np.maximum(support, far)
     return DepthLayers(guess, cv2.blur(confidence * agreed, (3, 3)), on_floor * (floor > 0))
 
 
