@@ -8,9 +8,9 @@ import pytest
 
 from tests.diffusion import stand_in as model
 from tests.diffusion.studio import Studio
+from wcrafter_server.base.pictures import resized
 from wcrafter_server.engines.diffusion.compositing import Compositor
 from wcrafter_server.engines.diffusion.finishing import Finisher
-from wcrafter_server.engines.diffusion.pictures import resized
 from wcrafter_server.media import Frame, open_footage
 from wcrafter_server.media.colour import LINEAR
 

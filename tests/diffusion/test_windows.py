@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.diffusion.stand_in import noise
-from wcrafter_server.engines.diffusion.pictures import to_bytes
+from wcrafter_server.base.pictures import to_bytes
 from wcrafter_server.engines.diffusion.windows import chain, plan_windows, undo_drift
 
 LUMA = np.array([0.3, 0.59, 0.11])

@@ -72,3 +72,12 @@ def lidar_errors(shot, depths):
         seen = (true > 0) & (true < 60)
         errors.append(float(np.mean(np.abs(found[seen] - true[seen]) / true[seen])))
     return errors
+
+
+def median_error(shot, true):
+    """Of the first frame, relative, out to 40 m."""
+    found = cv2.resize(
+        shot.geometry(shot.frames[0]).depth, true.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT
+    )
+    seen = (true > 0) & (true < 40)
+    return float(np.median(np.abs(found[seen] - true[seen]) / true[seen]))

@@ -13,6 +13,7 @@ from tests.synthetic import camera_at, make_shot, paint, trace_depth
 from wcrafter_addon.core.base.errors import WCrafterError
 from wcrafter_addon.core.shot import Report
 from wcrafter_addon.core.shot.da3_npz import export_npz, import_npz
+from wcrafter_addon.core.shot.gravity import pitch_and_roll
 from wcrafter_addon.core.shot.levelling import unsure
 from wcrafter_server.media import write_image
 from wcrafter_server.media.exr import write_exr
@@ -189,6 +190,11 @@ def test_colmaps_own_text_and_binary_models_agree(shared, tmp_path):
     assert text.cameras[0].distortion[0] < -0.01
     assert text.cameras[9].world_to_camera == pytest.approx(binary.cameras[9].world_to_camera, abs=1e-4)
     assert "neither --footage nor --depth" in text.report.warnings[0]
+
+
+def test_level_cameras_outvote_a_false_ground(shared, tmp_path):
+    shot = import_shot(shared / "reconstructions/colmap_castle", tmp_path / "shot")
+    assert pitch_and_roll(shot.cameras[0]) == pytest.approx((11, 0), abs=3)
 
 
 def test_a_damaged_colmap_model_is_one_line(tmp_path):

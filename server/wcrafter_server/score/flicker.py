@@ -9,6 +9,8 @@ import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array
 
+from ..base.flow import inside, look_up, pixel_centres
+
 FLICKER_SIDE_PX = 320  # the longest side that frames are measured at
 _UNEXPLAINED_LEVELS = (
     12  # where the footage itself changes by more, the flow failed or something was uncovered
@@ -32,19 +34,12 @@ def flicker(pairs: Iterable[tuple[Array, Array]]) -> Flicker | None:
     for earlier, later in pairwise(greys):
         # The flow comes from the footage: falling particles would lead the take's astray.
         flow = tracker.calc(later[0], earlier[0], None)
-        height, width = flow.shape[:2]
-        origins = flow + np.dstack(np.meshgrid(np.arange(width), np.arange(height))).astype(np.float32)
-        footage, take = (_change(old, new, origins) for old, new in zip(earlier, later, strict=True))
-        inside = ((origins > -0.5) & (origins < (width - 0.5, height - 0.5))).all(axis=2)
-        followed = inside & (np.abs(footage) < _UNEXPLAINED_LEVELS)
+        origins = flow + pixel_centres(flow.shape[:2])
+        footage, take = (
+            new - look_up(old.astype(np.float32), origins) for old, new in zip(earlier, later, strict=True)
+        )
+        followed = inside(origins) & (np.abs(footage) < _UNEXPLAINED_LEVELS)
         if followed.mean() > _LEAST_FOLLOWED:
             # Particles are meant to change, and are too thin to move a median.
             changes.append([np.abs(cv2.medianBlur(change, 5))[followed].mean() for change in (footage, take)])
     return Flicker(*np.mean(changes, axis=0).tolist()) if changes else None
-
-
-def _change(earlier: Array, later: Array, origins: Array) -> Array:
-    moved = cv2.remap(
-        earlier.astype(np.float32), origins, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
-    )
-    return later - moved

@@ -12,6 +12,7 @@ from wcrafter_addon.core.shot.classes import GROUND, SUBJECT_CLASSES, Classes
 from wcrafter_addon.core.shot.levelling import Cues, Lines, unit
 from wcrafter_addon.core.shot.subjects import appearances
 
+from ..base.pictures import at_places
 from .clip import Clip
 from .horizon import Evidence, likeliest_level
 from .sky import sky_in
@@ -38,12 +39,14 @@ class _Picture:
 
     def share(self, pixels: Array, *names: str) -> Array:
         assert self.classes
-        return _at(self.classes.surface(*names), pixels / self.camera.size)
+        return at_places(self.classes.surface(*names), pixels / self.camera.size)
 
     def is_solid(self, pixels: Array) -> Array:
         """Neither sky nor a subject."""
-        hidden = _at(self.classes.subject_alpha, pixels / self.camera.size) > 0.5 if self.classes else False
-        return ~(_at(self.sky, pixels / self.camera.size) | hidden)
+        hidden = (
+            at_places(self.classes.subject_alpha, pixels / self.camera.size) > 0.5 if self.classes else False
+        )
+        return ~(at_places(self.sky, pixels / self.camera.size) | hidden)
 
 
 def gravity_cues(clip: Clip, cameras: Sequence[Camera]) -> Cues:
@@ -98,7 +101,7 @@ def _edges(one: _Picture) -> tuple[Array, Array]:
     if not one.classes:
         return ends, ends[:0]
     middles = ends.mean(axis=1)
-    own = _at(one.classes.subject_alpha, middles / size) < 0.1
+    own = at_places(one.classes.subject_alpha, middles / size) < 0.1
     upright = own & (one.share(middles, *GROUND, "water", "rock", *SUBJECT_CLASSES) < 0.6)
     people = [
         np.array([each.foot, each.foot + (each.top - each.foot) * _PERSON_AS_EDGE]) * size
@@ -123,7 +126,7 @@ def _samples(one: _Picture) -> tuple[Array, Array, Array]:
     # Jittered, so that the horizon is placed more finely than the grid.
     grid = np.dstack(np.meshgrid(*map(np.arange, small))).reshape(-1, 2)
     places = (grid + np.random.default_rng(0).random(grid.shape)) / small
-    pixels, sky = places * one.camera.size, _at(one.sky, places)
+    pixels, sky = places * one.camera.size, at_places(one.sky, places)
     if not one.classes:
         above = np.full(len(places), 0.5)
         if sky.any():
@@ -133,7 +136,7 @@ def _samples(one: _Picture) -> tuple[Array, Array, Array]:
     flat = (one.share(pixels, "paved", "water") > 0.8) + 0.1 * (one.share(pixels, "soil") > 0.8)
     return (
         one.directions(pixels),
-        _at(one.classes.hint("above_horizon"), places),
+        at_places(one.classes.hint("above_horizon"), places),
         flat * one.is_solid(pixels) - sky,
     )
 
@@ -146,9 +149,3 @@ def _sea_horizon(one: _Picture) -> Array:
     rows, columns = np.nonzero((one.sky[:-1] & ~one.sky[1:])[: 1 - _SHORE_PX] & water[_SHORE_PX:])
     pixels = np.column_stack([columns + 0.5, rows + 1.0])
     return pixels[one.is_solid(pixels + (0, 1))]  # noqa: RUF005
-
-
-def _at(image: Array, places: Array) -> Array:
-    """`places` are in shares of the picture."""
-    columns, rows = (places.clip(0, 0.9999) * image.shape[::-1]).astype(int).T
-    return image[rows, columns]

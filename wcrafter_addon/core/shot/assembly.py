@@ -123,9 +123,12 @@ def assemble(
 
 
 def _all_is_far(classes: Classes, subjects: Appearances) -> bool:
-    """As from the air: much of what lies below the horizon is far land, and no subject is near."""
-    far_below = classes.hint("far") * (1 - classes.hint("above_horizon"))
-    return bool(far_below.mean() > _MUCH_FAR_LAND) and all(one.breadth < _SPECK for one in subjects.values())
+    """As from the air: all is below the horizon, much of it is far land, and no subject is near."""
+    is_far = (
+        classes.hint("far").mean() > _MUCH_FAR_LAND
+        and classes.hint("above_horizon").mean() < _MUCH_FAR_LAND / 3
+    )
+    return bool(is_far) and all(one.breadth < _SPECK for one in subjects.values())
 
 
 def remeasured(shot: Shot) -> Shot:

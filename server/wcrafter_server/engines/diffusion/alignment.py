@@ -11,7 +11,7 @@ from scipy.sparse.linalg import spsolve
 
 from wcrafter_addon.core.base.arrays import Array, Size, fit_within, smoothstep
 
-from .pictures import blur, resized, size_of, to_bytes
+from ...base.pictures import picture_size, resized, softened, to_bytes
 
 _GRID = 32  # cells along the longer side; the slide is smooth between them, so it bends no object
 # Stiffness, and how far a match may lie from the last slide. Stiff at first, so that chance stands out.
@@ -33,7 +33,7 @@ class Alignment:
 
 def align(footage: Array, generated: Array, previous: Alignment | None = None) -> Alignment:
     """Both are float32 RGB of one size. If nothing matches, the frame before's slide fades out."""
-    size = size_of(footage)
+    size = picture_size(footage)
     slide = 0.9 * previous.slide_px if previous else np.zeros((*size[::-1], 2), np.float32)
     # Shapes first, since the model may have kept them and invented all the texture.
     small = fit_within(size, max(size) // 3)
@@ -45,7 +45,11 @@ def align(footage: Array, generated: Array, previous: Alignment | None = None) -
 
 def _align(footage: Array, generated: Array, slide: Array) -> Alignment:
     (old, contrast), (new, _) = _structure(footage), _structure(generated)
-    size, grid, guess = size_of(old), fit_within(size_of(old), min(_GRID, max(old.shape) // 12 + 1)), slide
+    size, grid, guess = (
+        picture_size(old),
+        fit_within(picture_size(old), min(_GRID, max(old.shape) // 12 + 1)),
+        slide,
+    )
     if min(size) >= _SEARCH_LEAST_SIDE:
         search = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
         search.setVariationalRefinementIterations(0)
@@ -77,15 +81,15 @@ def _align(footage: Array, generated: Array, slide: Array) -> Alignment:
 
 def correlation(first: Array, second: Array, sigma_px: float, floor: float) -> Array:
     """Local, of two pictures without a mean. Variances under `floor` count as no evidence."""
-    spread = (blur(first * first, sigma_px) + floor) * (blur(second * second, sigma_px) + floor)
-    return blur(first * second, sigma_px) / np.sqrt(spread)
+    spread = (softened(first * first, sigma_px) + floor) * (softened(second * second, sigma_px) + floor)
+    return softened(first * second, sigma_px) / np.sqrt(spread)
 
 
 def _structure(picture: Array) -> tuple[Array, Array]:
     """Edges and texture at unit contrast, which haze and relighting leave alone, and their true contrast."""
     grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
-    band = blur(grey, 0.7) - blur(grey, 2)
-    variance = blur(band * band, 2)
+    band = softened(grey, 0.7) - softened(grey, 2)
+    variance = softened(band * band, 2)
     return band / np.sqrt(variance + (0.5 / 255) ** 2), np.sqrt(variance)
 
 
@@ -95,7 +99,7 @@ def _smoothest_fit(terms: list[Array], stiffness: float, fallback: Array, doubt:
     own = np.column_stack([xx, yy]).ravel() + doubt
     mixed = np.column_stack([xy, 0 * xy]).ravel()[:-1]
     matrix = sparse.diags_array([mixed, own, mixed], offsets=[-1, 0, 1]) + stiffness * _bending(
-        size_of(fallback)
+        picture_size(fallback)
     )
     wanted = np.column_stack([x, y]).ravel() + doubt * fallback.ravel()
     return spsolve(matrix.tocsc(), wanted, "MMD_AT_PLUS_A").reshape(fallback.shape).astype(np.float32)
@@ -116,7 +120,7 @@ def _bending(grid: Size) -> Any:
 
 
 def _warped(picture: Array, slide_px: Array, size: Size, interpolation: int) -> Array:
-    width, height = size_of(picture)
+    width, height = picture_size(picture)
     places = cv2.resize(slide_px, size, interpolation=cv2.INTER_LINEAR)
     places[..., 0] += (np.arange(size[0], dtype=np.float32) + 0.5) * (width / size[0]) - 0.5
     places[..., 1] += (np.arange(size[1], dtype=np.float32)[:, None] + 0.5) * (height / size[1]) - 0.5

@@ -5,12 +5,13 @@ from pathlib import Path
 from wcrafter_addon.core.base.arrays import Array, Size
 from wcrafter_addon.core.base.errors import WCrafterError
 
+from ...base.pictures import resized, to_bytes, to_floats
 from ...media import read_image
 from ...media.colour import SRGB
 from ..physical.particles import draw_particles
 from .editor import edit_frame
 from .job import DiffusionJob
-from .pictures import model_size, resized, to_bytes, to_floats
+from .pictures import model_size
 from .prompts import PromptWriter
 from .ramps import strongest
 from .wording import Intent

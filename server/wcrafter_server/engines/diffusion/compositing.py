@@ -5,11 +5,11 @@ import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array, fit_within
 
+from ...base.pictures import resized
 from ...media import Frame
 from ..base import Rendered, Rendering
 from ..physical.particles import draw_particles
 from .finishing import Finished, Finisher
-from .pictures import resized
 from .ramps import generated_share, strongest
 
 _LIGHT_SIDE = 96  # the light is measured at this size, where a flake is far smaller than the blur

@@ -4,11 +4,12 @@ from typing import Any
 
 from wcrafter_addon.core.base.arrays import Array
 
+from ...base.pictures import picture_size, resized, to_bytes
 from . import hosted
 from .host import Part
 from .job import Arrays, DiffusionJob
 from .memory import Demand
-from .pictures import checked, resized, size_of, to_bytes
+from .pictures import checked
 from .pipelines import load_denoiser, pipeline_class, sampling_arguments, text_embeddings
 from .steps import following_steps
 
@@ -29,13 +30,13 @@ def edit_frame(job: DiffusionJob, frame: Array, prompt: str, seed: int) -> Array
 def _edit_hosted(job: DiffusionJob, frame: Array, prompt: str, seed: int) -> Arrays:
     job.rendering.progress(_STAGE, 0)
     picture = hosted.edit_with_kontext_pro(frame, prompt, seed, lambda: job.rendering.progress(_STAGE, 0))
-    return {"picture": resized(picture, size_of(frame))}
+    return {"picture": resized(picture, picture_size(frame))}
 
 
 def _edit_locally(job: DiffusionJob, frame: Array, prompt: str, seed: int) -> Arrays:
     from PIL import Image
 
-    editor, (width, height) = job.models.editor, size_of(frame)
+    editor, (width, height) = job.models.editor, picture_size(frame)
     is_kontext = pipeline_class(job, "editor") == "FluxKontextPipeline"
     # Left to itself, Kontext picks other sizes for its input and its output, which shifts the picture.
     exact_size = {"max_area": width * height, "_auto_resize": False} if is_kontext else {}

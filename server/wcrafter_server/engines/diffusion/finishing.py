@@ -7,8 +7,8 @@ import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array, smoothstep
 
+from ...base.pictures import picture_size, resized, softened
 from .alignment import Alignment, align, correlation
-from .pictures import blur, resized, size_of
 
 _NOISE = (0.5 / 255) ** 2
 _MOST_GAIN = 1.5
@@ -33,7 +33,7 @@ class Finisher:
 
     def __call__(self, footage: Array, generated: Array) -> Finished:
         """Both are float32 display RGB."""
-        full = size_of(footage)
+        full = picture_size(footage)
         small = min(full[0], generated.shape[1]), min(full[1], generated.shape[0])
         old, new = resized(footage, small), resized(generated, small)
         alignment = self._alignment = align(old, new, self._alignment)
@@ -66,12 +66,12 @@ class Finisher:
 def _surviving_contrast(old: Array, new: Array) -> Array:
     """The factor by which the footage's texture shows in the aligned frame: 0 under snow, less in haze."""
     old_band, new_band = (
-        grey - blur(grey, 1) for grey in (cv2.cvtColor(each, cv2.COLOR_RGB2GRAY) for each in (old, new))
+        grey - softened(grey, 1) for grey in (cv2.cvtColor(each, cv2.COLOR_RGB2GRAY) for each in (old, new))
     )
     same = smoothstep(0.5, 0.8, correlation(old_band, new_band, 1.5, _NOISE))
     # The factor is fitted widely, from where the two agree, so that a flake leaves no soft halo.
-    slope = blur(same * old_band * new_band, 4) / (blur(same * old_band**2, 4) + _NOISE / 4)
+    slope = softened(same * old_band * new_band, 4) / (softened(same * old_band**2, 4) + _NOISE / 4)
     expected = slope.clip(0, _MOST_GAIN) * old_band
     # Whether it holds is decided narrowly, so that the ground stops at the edge of the snow.
-    misfit = blur((new_band - expected) ** 2, 1) / (blur(expected**2, 1.5) + _NOISE)
-    return slope.clip(0, _MOST_GAIN) * smoothstep(0.8, 0.3, misfit) * smoothstep(0.1, 0.3, blur(same, 4))
+    misfit = softened((new_band - expected) ** 2, 1) / (softened(expected**2, 1.5) + _NOISE)
+    return slope.clip(0, _MOST_GAIN) * smoothstep(0.8, 0.3, misfit) * smoothstep(0.1, 0.3, softened(same, 4))

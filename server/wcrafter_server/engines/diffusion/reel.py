@@ -11,8 +11,8 @@ import numpy as np
 from wcrafter_addon.core.base.arrays import Array, Size
 from wcrafter_addon.core.base.outputs import whole
 
+from ...base.pictures import to_floats
 from ...media.video_frames import ColourTags, frame_of
-from .pictures import to_floats
 
 
 class Reel:

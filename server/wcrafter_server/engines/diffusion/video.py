@@ -11,10 +11,11 @@ import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array
 
+from ...base.pictures import picture_size, to_bytes, to_floats
 from .host import Part
 from .job import Arrays, DiffusionJob
 from .memory import MemoryPlan, video_demand
-from .pictures import checked, size_of, to_bytes, to_floats
+from .pictures import checked
 from .pipelines import load_denoiser, sampling_arguments, text_embeddings
 from .step_cache import empty_step_cache, enable_step_cache
 from .steps import following_steps
@@ -94,7 +95,7 @@ class VideoModel:
         video = np.concatenate([to_floats(pinned), np.repeat(control[..., None], 3, axis=-1)])
         mask = np.ones_like(video)  # white is generated, and black is given
         mask[: len(pinned)] = 0
-        width, height = size_of(self._reference)
+        width, height = picture_size(self._reference)
         return {
             "video": [video],
             "mask": [mask],
@@ -129,7 +130,7 @@ class VideoModel:
         demand = video_demand(
             found.gigabytes("transformer") + 2 * found.gigabytes("vae"),
             found.config("transformer/config.json"),
-            size_of(self._reference),
+            picture_size(self._reference),
             self._job.models.video.window,
         )
         return Part("video model", (*self._identity, self.sampling.step_cache), demand, self._load)

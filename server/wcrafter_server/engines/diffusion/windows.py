@@ -9,7 +9,7 @@ import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array, fit_within, smoothstep
 
-from .pictures import resized, size_of, to_floats
+from ...base.pictures import picture_size, resized, to_floats
 
 # How far a window may scale any direction of colour and still count as the same picture.
 _LEAST_GAIN, _MOST_GAIN = 0.6, 1.6
@@ -61,7 +61,7 @@ def undo_drift(pinned: Array, pictures: Array) -> bool:
     False, with nothing changed, if they are not the same pictures.
     """
     # Reduced, because the VAE softens fine detail, which is not a loss of contrast.
-    size = fit_within(size_of(pinned[0]), 64)
+    size = fit_within(picture_size(pinned[0]), 64)
     old, new = (
         np.array([resized(each, size) for each in both], np.float64).reshape(-1, 3)
         for both in (to_floats(pinned), pictures[: len(pinned)])

@@ -8,6 +8,7 @@ from wcrafter_addon.core.base.arrays import Array
 from wcrafter_addon.core.shot.classes import GROUND, SUBJECT_CLASSES
 from wcrafter_addon.core.shot.subjects import Appearances, appearances
 
+from ...base.pictures import at_places
 from ..clip import Clip
 from .tracks import Tracks
 
@@ -31,19 +32,14 @@ def sorted_by_class(tracks: Tracks, clip: Clip) -> Sorted:
     for index, (ids, pixels) in enumerate(zip(tracks.ids, tracks.pixels, strict=True)):
         classes = clip.classes(index)
         seen.append(appearances(classes))
-        places = ((pixels + _AROUND[:, None]) / clip.size).clip(0, 0.9999)
-        sky = (_at(classes.stored["sky"], places) > 127).all(axis=0)
-        moves = (_at(classes.stored["subject_alpha"], places) > 127).any(axis=0)
-        moves |= (_at(classes.surface("water", *SUBJECT_CLASSES), places[0]) > 0.5) & ~sky
-        counts[:, ids] += moves, sky, _at(classes.surface(*GROUND), places[0]) > 0.5
+        places = (pixels + _AROUND[:, None]) / clip.size
+        sky = (at_places(classes.stored["sky"], places) > 127).all(axis=0)
+        moves = (at_places(classes.stored["subject_alpha"], places) > 127).any(axis=0)
+        moves |= (at_places(classes.surface("water", *SUBJECT_CLASSES), places[0]) > 0.5) & ~sky
+        counts[:, ids] += moves, sky, at_places(classes.surface(*GROUND), places[0]) > 0.5
     moves, in_sky, on_ground = counts > _MOSTLY * tracks.lifetimes
     still = tracks.without(np.flatnonzero(moves | in_sky))
     is_enough = np.median(list(map(len, still.ids))) >= _ENOUGH_TRACKS
     return Sorted(
         still, still if is_enough else tracks.without(np.flatnonzero(moves)), on_ground & ~in_sky, seen
     )
-
-
-def _at(image: Array, places: Array) -> Array:
-    at = (places * image.shape[::-1]).astype(int)
-    return image[at[..., 1], at[..., 0]]
