@@ -17,6 +17,7 @@ SHIPPED = (
     "README.md",
     "presets/**/*.toml",
     "server/**/*.py",
+    "server/wcrafter_server/recognise/head.safetensors",
     "wcrafter_addon/**/*.py",
 )
 

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 ROOT = Path(__file__).resolve().parents[1]
+WITHOUT_TORCH = ROOT / "tests/without-torch.txt"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
@@ -49,6 +50,13 @@ def recognition(monkeypatch):
     from wcrafter_addon.core.base.progress import unreported
     from wcrafter_server.recognise import obstacle
 
+    monkeypatch.delenv("WCRAFTER_RECOGNITION")
     cause = obstacle(True, unreported)
     require(not cause, f"recognition: {cause}")
-    monkeypatch.delenv("WCRAFTER_RECOGNITION")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "recognition" in item.fixturenames:
+            item.add_marker(pytest.mark.networks)

@@ -14,7 +14,7 @@ import pytest
 from scripts.build_extension import ROOT, build_extension
 from tests.blender.scenes import files_in, filmed_shot, read_picture
 from tests.blender.window import clean_environment, install_zip, run_session
-from tests.conftest import require
+from tests.conftest import WITHOUT_TORCH, require
 from wcrafter_addon.core.baked import open_passes
 from wcrafter_addon.core.shot import open_shot
 
@@ -150,6 +150,7 @@ def test_an_artist_gets_from_the_zip_to_a_take_in_the_window(blender, shared, tm
     require(shutil.which("Xvfb") and shutil.which("convert"), "Xvfb and ImageMagick")
     (tmp_path / "project").mkdir()
     environment = clean_environment(tmp_path)
+    environment["UV_EXCLUDE"] = str(WITHOUT_TORCH)  # test_set_up.py installs it
     folders = environment["PATH"].split(os.pathsep)
     environment["PATH"] = os.pathsep.join(each for each in folders if not shutil.which("wcrafter", path=each))
     given = {"zip": build_extension(tmp_path), "footage": shared / "footage/clips/highway.mp4", "frames": 10}

@@ -4,11 +4,14 @@ import subprocess
 import sys
 import sysconfig
 import venv
+import zipfile
 from pathlib import Path
 
 import pytest
 
-from tests.conftest import ROOT, require
+from scripts.build_extension import build_extension
+from tests.conftest import ROOT, WITHOUT_TORCH, require
+from wcrafter_server.recognise.weights import HEAD_FILE
 
 PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
 
@@ -19,6 +22,7 @@ def test_an_installed_copy_renders_outside_the_checkout(street, tmp_path, origin
     source = ROOT if origin == "wheel" else f"git+{ROOT.as_uri()}"
     subprocess.run([*PIP, "wheel", "--no-deps", "--no-build-isolation", "-w", tmp_path, source], check=True)
     (wheel,) = tmp_path.glob("wcrafter-*.whl")
+    assert zipfile.ZipFile(wheel).read("wcrafter_server/recognise/head.safetensors") == HEAD_FILE.read_bytes()
 
     folder = tmp_path / "environment"
     venv.create(folder, symlinks=True)
@@ -35,12 +39,17 @@ def test_an_installed_copy_renders_outside_the_checkout(street, tmp_path, origin
     assert json.loads((tmp_path / "snow.png.json").read_text())["timeline"]["controls"]["snow"] == 1
 
 
+def test_the_extension_carries_the_fitted_head(tmp_path):
+    with zipfile.ZipFile(build_extension(tmp_path)) as archive:
+        assert archive.read(HEAD_FILE.relative_to(ROOT).as_posix()) == HEAD_FILE.read_bytes()
+
+
 def test_the_newest_libraries_render_a_movie(street, tmp_path):
     """`pip install .` knows nothing of constraints.txt, and a newer Python gets newer releases."""
     python, folder = os.environ.get("OTHER_PYTHON", sys.executable), tmp_path / "environment"
     uv = [sys.executable, "-m", "uv", "--quiet"]
     subprocess.run([*uv, "venv", "--python", python, folder], check=True)
-    subprocess.run([*uv, "pip", "install", "--python", folder, ROOT], check=True)
+    subprocess.run([*uv, "pip", "install", "--python", folder, "--excludes", WITHOUT_TORCH, ROOT], check=True)
     for source, output in ((street.footage, "rain.mp4"), ("rain.mp4", "more.mov")):
         subprocess.run([folder / "bin/wcrafter", "render", source, "-o", output], cwd=tmp_path, check=True)
     assert json.loads((tmp_path / "more.mov.json").read_text())["frames"] == "1-6"
