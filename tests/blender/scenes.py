@@ -15,14 +15,14 @@ def write_frame(file, rgb):
     write_png(file, rgba)
 
 
-def filmed_shot(folder, count=8, first_frame=1, size=(160, 90)):
+def filmed_shot(folder, count=8, first_frame=1, size=(160, 90), **options):
     """A walk forwards, in `folder`/shot, with its footage in `folder`/plate."""
     cameras = [camera_at((0, 0.03 * index, 1.6), pitch=-5, size=size) for index in range(count)]
     for index, camera in enumerate(cameras):
         picture = paint(camera, trace_depth(camera, BOXES))
         write_frame(folder / "plate" / f"plate.{first_frame + index:04d}.png", picture)
     footage = folder / "plate" / "plate.####.png"
-    return make_shot(folder / "shot", cameras, BOXES, footage=footage, first_frame=first_frame)
+    return make_shot(folder / "shot", cameras, BOXES, footage=footage, first_frame=first_frame, **options)
 
 
 def key(data, path, values):

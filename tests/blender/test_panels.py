@@ -57,6 +57,7 @@ def test_every_control_and_every_operator_has_a_place(scene, monkeypatch):
     scene.wcrafter.anchors.add().name = "anchors/anchor-1.png"
     scene.wcrafter.written_edit_prompt = "Add snow"
     monkeypatch.setattr(SESSION, "problem", Problem("No weights", "wcrafter.allow_downloads", "Allow"))
+    scene.wcrafter.shot.fixes = "no_weights"
     shown = set()
     for state in ("missing", "stopped", "running", "unresponsive"):
         monkeypatch.setattr(SESSION, "server_state", state)

@@ -48,7 +48,7 @@ def test_every_code_is_used_and_is_given_the_fields_that_its_words_need():
 
 def test_blender_has_words_of_its_own_wherever_the_usual_ones_name_the_command_line():
     own = blenders("WORDING")
-    assert set(own) | set(blenders("_BUTTONS")) <= set(WORDING)
+    assert set(own) | set(blenders("BUTTONS")) <= set(WORDING)
     for code, usual in WORDING.items():
         words = own.get(code, usual)
         assert fields_in(words) <= fields_in(usual), code

@@ -19,13 +19,15 @@ WCRAFTER = [sys.executable, "-m", "wcrafter_server"]
 BOXES = [((-6, 8, 0), (-2, 14, 5)), ((2, 10, 0), (7, 16, 3))]
 
 
-def filmed_shot(folder, count=6, size=(160, 90), first_frame=1):
+def filmed_shot(folder, count=6, size=(160, 90), first_frame=1, **options):
     """Writes folder/frames/street.####.png and its true shot, folder/shot."""
     cameras = [camera_at((0, 0.05 * index, 1.6), size=size) for index in range(count)]
     (folder / "frames").mkdir(parents=True)
     for number, camera in enumerate(cameras, first_frame):
         write_image(folder / "frames" / f"street.{number:04d}.png", paint(camera, trace_depth(camera, BOXES)))
-    return make_shot(folder / "shot", cameras, BOXES, footage=folder / "frames", first_frame=first_frame)
+    return make_shot(
+        folder / "shot", cameras, BOXES, footage=folder / "frames", first_frame=first_frame, **options
+    )
 
 
 def baked(shot, folder, frames=None, preset="snow-moderate", seed=0):

@@ -126,6 +126,7 @@ def render(
     seed: int | None = None,
     layers: PathLike | None = None,
     overwrite: bool = False,
+    in_batch: bool = False,
     scene: Scene | None = None,
     progress: Progress = unreported,
     **options: Any,
@@ -133,6 +134,7 @@ def render(
     """Render the next numbered take, or to `output`, and return the manifest. No argument changes the scene.
 
     `options` are those of protocol.DiffusionOptions, such as models and anchor, and of ReadingOptions.
+    A take `in_batch` must match others, so it is refused if recognition is on and cannot run.
     """
     if unknown := set(options) - {*vars(DiffusionOptions()), *vars(ReadingOptions())}:
         raise WCrafterError(f"There is no option named {min(unknown)!r}.")
@@ -141,7 +143,7 @@ def render(
     }
     overrides = _overrides(preset, settings, seed)
     asked = RenderOptions(
-        _frames(frames), engine, options, overrides, _optional(output), _optional(layers), overwrite
+        _frames(frames), engine, options, overrides, _optional(output), _optional(layers), overwrite, in_batch
     )
     return dict(render_plans.take_plan(_scene(scene), asked).wait(_scene(scene), progress))
 

@@ -4,7 +4,7 @@ import traceback
 
 from ..core.base.errors import EXPECTED, describe
 from ..core.base.messages import Message
-from .session import Problem
+from .session import SESSION, Problem
 
 # For the codes whose usual words name the command line's options.
 WORDING = {
@@ -24,6 +24,18 @@ WORDING = {
     ),
     "own_focal_length": "Depth Anything 3 finds its own focal length; change it with Shot > Correct.",
     "no_cameras_found": "Depth Anything 3 found no cameras in this footage. Try the Classical solver.",
+    "da3_doubted": "The footage contradicts Depth Anything 3: {doubt}. Try the Classical solver.",
+    "path_unsure": (
+        "The camera's path may have drifted: {doubt}. If the camera did not do that, import the footage "
+        "again with its Focal Length, or with fewer Frames."
+    ),
+    "no_networks": "the server lacks torch and transformers",
+    "no_weights": "its weights are not downloaded ({why})",
+    "downloads_off": "Blender's online access is off",
+    "would_not_match": (
+        "This part of the shot would not match the rest, since recognition cannot run: {cause}. "
+        "To work from geometry alone, untick Shot > Recognition."
+    ),
     "no_extra": "the {extra} extra is not installed (Server > Set Up > Everything)",
     "no_prompt_model": "A prompt endpoint needs the name of its model too, in Preferences.",
     "models_missing": (
@@ -32,7 +44,7 @@ WORDING = {
     ),
     "shot_changed": "The shot {shot} has changed since it was opened. Reload it.",
 }
-_BUTTONS = {
+BUTTONS = {
     "server_missing": ("wcrafter.set_up_server", "Set Up Server"),
     "server_unreachable": ("wcrafter.restart_server", "Restart Server"),
     "see_log": ("wcrafter.show_log", "Show Log"),
@@ -42,6 +54,10 @@ _BUTTONS = {
     "shot_missing": ("wcrafter.open_shot", "Find the Shot"),
     "shot_changed": ("wcrafter.reload_shot", "Reload the Shot"),
     "models_missing": ("wcrafter.allow_downloads", "Accept and Allow Downloads"),
+    "no_networks": ("wcrafter.set_up_server", "Set Up Server"),
+    "downloads_off": ("extensions.userpref_allow_online", "Allow Online Access"),
+    "no_weights": ("wcrafter.skip_recognition", "Work from Geometry Alone"),
+    "path_unsure": ("wcrafter.import_footage", "Import Footage"),
 }
 
 
@@ -49,8 +65,25 @@ def worded(message: str) -> str:
     return Message.of(message).worded(WORDING)
 
 
+def fix_for(message: str) -> str:
+    """The key of its button, which is that of its root cause where that has one; or else empty."""
+    coded = Message.of(message)
+    causes = (fix_for(field) for field in coded.fields.values() if isinstance(field, Message))
+    return next(filter(None, causes), coded.code if coded.code in BUTTONS else "")
+
+
 def problem_of(error: Exception) -> Problem:
     if not isinstance(error, EXPECTED):
         traceback.print_exception(error)
-    message = describe(error)
-    return Problem(worded(message), *_BUTTONS.get(message.code, ()))
+    return _with_button(describe(error))
+
+
+def offer_fix(warnings: list[Message]) -> list[Message]:
+    """Shows the first warning that a button puts right as the sidebar's problem, and returns the others."""
+    if offered := next(filter(fix_for, warnings), None):
+        SESSION.problem = _with_button(offered)
+    return [each for each in warnings if each is not offered]
+
+
+def _with_button(message: Message) -> Problem:
+    return Problem(worded(message), *BUTTONS.get(fix_for(message), ()))

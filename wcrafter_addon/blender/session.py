@@ -27,6 +27,7 @@ class Session:
     looked_at: object = None  # the scene, frame and view at the last beat
     previewed: object = None  # what the still preview shows, or soon will
     listed: object = None  # the scene and the folder whose takes were last listed
+    recognised: set[str] = field(default_factory=set)  # the content of shots that a preview has recognised
     preview_due: bool = False
     asked_at: float = 0  # when the server was last asked, and the sidebar last redrawn for a job
     drawn_at: float = 0

@@ -132,6 +132,7 @@ class RenderRequest(ReadingOptions):
     look: DiffusionOptions = field(default_factory=DiffusionOptions)
     layers: str | None = None  # a ####.exr pattern for the compositor's layers
     overwrite: bool = False
+    in_batch: bool = False  # it must match other takes, so it is refused if it cannot be recognised
 
 
 @dataclass(frozen=True)

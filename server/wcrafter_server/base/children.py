@@ -7,13 +7,21 @@ from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
 
-from wcrafter_addon.core.base.children import ChildProcess, work_for_parent
+from wcrafter_addon.core.base.children import GRACE_S, ChildProcess, work_for_parent
 from wcrafter_addon.core.base.progress import Progress
 
 
-def start_worker(*ahead: str) -> ChildProcess:
+def start_worker(*ahead: str, grace_s: float = GRACE_S) -> ChildProcess:
     """One that stays for many calls. It imports the modules `ahead` while it waits for the first."""
-    return ChildProcess([sys.executable, "-P", "-m", __name__, *ahead], "The worker")
+    return ChildProcess([sys.executable, "-P", "-m", __name__, *ahead], "The worker", grace_s=grace_s)
+
+
+def start_network_worker() -> ChildProcess:
+    """It has nothing to tidy and may be silent for long, so it is killed at once.
+
+    Its parent may itself be about to be killed, and needs that time to remove the drafts.
+    """
+    return start_worker(grace_s=0)
 
 
 def call_in_child(function: str, progress: Progress, stage: str = "Starting", **arguments: Any) -> Any:
@@ -37,7 +45,7 @@ class LingeringChild:
         self._timer.cancel()
         with self._lock:
             if not (self._child and self._child.is_alive):
-                self._child = start_worker()
+                self._child = start_network_worker()
             try:
                 return self._child.call(function, arguments, progress, stage)
             except BaseException:

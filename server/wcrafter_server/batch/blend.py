@@ -14,6 +14,7 @@ from wcrafter_addon.core.client import Client, start_server
 from wcrafter_addon.core.protocol import ReadingOptions, picked
 
 from ..engines.choice import free_gpu
+from ..recognise import obstacle
 from .plan import BatchTask
 
 
@@ -26,6 +27,18 @@ def check_blend(task: BatchTask) -> None:
 
 def render_blend(task: BatchTask, output: Path, progress: Progress) -> dict[str, Any]:
     """Returns the take's manifest."""
+    try:
+        return _render(task, output, progress)
+    except WCrafterError as error:
+        if error.code != "would_not_match":
+            raise
+    # So its shot lacks classes, and Blender, which is offline, could not have the weights fetched.
+    if cause := obstacle(task.spec.reading.fetch, progress):
+        raise WCrafterError.coded("would_not_match", cause=cause)
+    return _render(task, output, progress)
+
+
+def _render(task: BatchTask, output: Path, progress: Progress) -> dict[str, Any]:
     named = task.blender or os.environ.get("BLENDER") or "blender"
     blender = shutil.which(named)
     if not blender:
@@ -54,6 +67,7 @@ def _options(task: BatchTask) -> dict[str, Any]:
     reading = vars(picked(ReadingOptions, vars(spec.reading)))
     return {
         "scene": task.scene,
+        "in_batch": True,
         **vars(spec.weather),
         **{name: value for name, value in reading.items() if value != defaults[name]},
         **{name: getattr(spec if name == "engine" else spec.look, name) for name in task.imposed},

@@ -73,9 +73,8 @@ class ShotEntry(_Reading):
             raise ValueError("give either footage or stills")
         return self
 
-    @property
-    def reading(self) -> FootageOptions:
-        return picked(FootageOptions, vars(self))
+    def reading(self, job: "JobFile") -> FootageOptions:
+        return picked(FootageOptions, {"recognition": job.recognition} | self.model_dump(exclude_unset=True))
 
 
 class JobFile(BaseModel):
@@ -86,6 +85,7 @@ class JobFile(BaseModel):
     set: dict[str, Any] = {}
     sweep: dict[str, OneOrMore[Any]] = {}
     engine: EngineName = "auto"
+    recognition: bool = True  # for the shots that do not say
     look: DiffusionOptions = DiffusionOptions()
     format: Format | None = None
     max_drift: Annotated[float, Field(ge=0, le=1)] = 0.7

@@ -76,7 +76,7 @@ class BatchPlan:
         return sum(map(len, self.tasks))
 
 
-def read_plan(path: Path, overwrite: bool = False) -> BatchPlan:
+def read_plan(path: Path, overwrite: bool = False, recognition: bool = True) -> BatchPlan:
     """A mistake in the file stops the batch here. A missing or bad shot does not: its tasks fail."""
     base = path.absolute().parent
     job = _with_absolute_paths(read_job_file(path), base)
@@ -97,7 +97,7 @@ def read_plan(path: Path, overwrite: bool = False) -> BatchPlan:
             if name.anchor or ".." in name.parts or not name.parts:
                 raise WCrafterError(f"The name {item.name!r} leads out of the output folder.")
         _refuse_repeats((item.name for _, item in items), "shots", "Give one a `name`.")
-        tasks = [_tasks(job, entry, item, overwrite) for entry, item in items]
+        tasks = [_tasks(job, entry, item, overwrite, recognition) for entry, item in items]
         _refuse_repeats((task.variant for task in tasks[0]), "variants", "Is a value listed twice?")
     except WCrafterError as error:
         raise error.about(path) from None
@@ -119,12 +119,14 @@ def _with_absolute_paths(job: JobFile, base: Path) -> JobFile:
     return job.model_copy(update=changes)
 
 
-def _tasks(job: JobFile, entry: ShotEntry, item: Item, overwrite: bool) -> list[BatchTask]:
+def _tasks(job: JobFile, entry: ShotEntry, item: Item, overwrite: bool, recognition: bool) -> list[BatchTask]:
     if entry.frames:
         parse_frames(entry.frames)
     output = Path(job.output)
+    reading = entry.reading(job) if recognition else replace(entry.reading(job), recognition=False)
+    solves = output / WORK / "shots"
     spec = TakeSpec(
-        Path(item.source), output, None, entry.reading, job.engine, job.look, solves=output / WORK / "shots"
+        Path(item.source), output, None, reading, job.engine, job.look, solves=solves, in_batch=True
     )
     template = BatchTask(
         item, "", spec, entry.format or job.format, entry.scene, job.max_drift, job.blender, overwrite

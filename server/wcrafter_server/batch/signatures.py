@@ -30,7 +30,7 @@ def signature_of(task: BatchTask, source: Source | None, progress: Progress) -> 
         [_digest(file) for file in files if file.is_file()],
         preset and (preset.settings, preset.stack),
         vars(replace(weather, preset=None)),
-        vars(spec.reading),
+        vars(replace(spec.reading, fetch=True)),
         vars(replace(spec.look, anchor="", models=Path(spec.look.models).name)),
         engine_recipe(spec.engine, spec.look, _depth_source(source)),
         (task.format, task.scene, task.max_drift, sorted(task.imposed), task.imposed and spec.engine),

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -11,7 +12,7 @@ from wcrafter_addon.core.base.errors import EXPECTED, WCrafterError, describe
 from wcrafter_addon.core.base.files import read_document, write_document
 from wcrafter_addon.core.base.frames import parse_frames
 from wcrafter_addon.core.base.outputs import refuse_footage
-from wcrafter_addon.core.base.progress import Progress
+from wcrafter_addon.core.base.progress import Progress, unreported
 from wcrafter_addon.core.base.sequences import IMAGE_SUFFIXES
 
 from ..media import open_footage
@@ -22,6 +23,7 @@ from ..pipeline.checks import check_request
 from ..pipeline.manifests import extras_folder, relocated
 from ..pipeline.sources import BadSource, Source, of_the_source, open_source
 from ..pipeline.takes import run
+from ..recognise import is_wanted, obstacle
 from .blend import check_blend, render_blend
 from .plan import WORK, BatchPlan, BatchTask
 from .runners import Outcome, failure
@@ -42,11 +44,16 @@ def outcome_of(task: dict[str, Any], progress: Progress) -> Outcome:
 
 
 def foreseen_failures(plan: BatchPlan) -> dict[str, str]:
-    """By title, why takes would fail on any machine. Footage is opened, but nothing is solved or written."""
+    """By title, why takes would fail. Footage is opened, but nothing is solved, downloaded or written."""
     failures: dict[str, str] = {}
+    obstacle_to = cache(lambda fetch: obstacle(fetch, unreported, dry_run=True))
     for tasks in plan.tasks:
         try:
             source = _open(tasks[0])
+            lacks_classes = source and not (source.shot and source.shot.is_recognised)
+            reading = tasks[0].spec.reading
+            if lacks_classes and is_wanted(reading) and (cause := obstacle_to(reading.fetch)):
+                raise WCrafterError.coded("would_not_match", cause=cause)
         except EXPECTED as error:
             failures |= {task.title: str(describe(error)) for task in tasks}
             continue

@@ -1,6 +1,7 @@
 """`wcrafter models` and `wcrafter doctor`."""
 
 import sys
+from collections.abc import Iterator
 from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option, confirm
@@ -13,19 +14,31 @@ Quality = Annotated[Literal["final", "draft"], Option(help="draft also needs the
 
 def models(
     name: Annotated[
-        str | None, Argument(help="The model set to download: its name, a file, or auto.")
+        str | None,
+        Argument(help="What to download: recognition, depth, or a model set's name, its file or auto."),
     ] = None,
     quality: Quality = "final",
     yes: Annotated[
         bool, Option("--yes", help="Agree to the sizes and licences without being asked.")
     ] = False,
 ) -> None:
-    """List the diffusion engine's model sets, or download one."""
-    from ..base.console import progress_bar
+    """List the weights of recognition, Depth Anything 3 and the diffusion engine, or download some."""
+    from ..base.console import progress_bar, say
     from ..engines.diffusion import availability, memory, report, weights
+    from ..recognise import weights as recognition
+    from ..solve.da3 import checkpoints as depth
 
     if name is None:
-        print("\n".join([*report.model_sets(), "Download one with: wcrafter models NAME"]))
+        print(
+            "\n".join([*_solver_weights(), *report.model_sets(), "Download one with: wcrafter models NAME"])
+        )
+        return
+    if fetch := {"recognition": recognition.fetch_weights, "depth": depth.fetch_weights}.get(name):
+        with progress_bar() as progress:
+            fetch(progress)
+        print(f"The {name} weights are downloaded.")
+        if name == "depth" and (cause := depth.unavailable()):
+            say(f"Warning: {cause}.")
         return
     availability.require_extra()
     needed = availability.choose(DiffusionOptions(models=name, quality=quality), memory.find_hardware())
@@ -51,7 +64,7 @@ def doctor(
     from ..engines.diffusion import availability, report, trial
 
     look = DiffusionOptions(models=models, quality=quality)
-    print("\n".join([*report.machine(), *report.model_sets()]), flush=True)
+    print("\n".join([*report.machine(), *_solver_weights(), *report.model_sets()]), flush=True)
     try:
         availability.check(look)
     except WCrafterError as error:
@@ -60,3 +73,21 @@ def doctor(
     with progress_bar() as progress:
         lines = trial.run(look, progress)
     print("\n".join(lines))
+
+
+def _solver_weights() -> Iterator[str]:
+    from wcrafter_addon.core.base.progress import unreported
+
+    from ..recognise import obstacle
+    from ..recognise.weights import CHECKPOINTS
+    from ..solve.da3.checkpoints import FETCHED, folder_of, unavailable
+
+    def row(folder: object, source: str) -> str:
+        return f"  {'downloaded' if folder else 'missing':<11} {source}"
+
+    cause = obstacle(False, unreported)
+    is_blocked = cause and cause.code != "no_weights"  # which the rows show
+    yield "recognition: What each pixel is" + (f" (it cannot run: {cause})" if is_blocked else "")
+    yield from (row(each.folder, f"{each.name} ({each.megabytes} MB, Apache-2.0)") for each in CHECKPOINTS)
+    yield f"depth: {unavailable() or 'Depth Anything 3, which finds depth without parallax'}"
+    yield from (row(folder_of(name), f"{name} (Apache-2.0)") for name in FETCHED)

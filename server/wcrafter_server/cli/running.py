@@ -22,12 +22,15 @@ def batch(
     overwrite: Annotated[
         bool, Option("--overwrite", help="Replace outputs whose footage or settings have changed.")
     ] = False,
+    no_recognition: Annotated[
+        bool, Option("--no-recognition", help="Work from geometry alone, in every shot.")
+    ] = False,
 ) -> None:
     """Render many shots by presets, seeds and sweeps. A rerun does only what is missing."""
     from ..batch.plan import read_plan
     from ..batch.run import run_batch
 
-    plan = read_plan(job_file, overwrite)
+    plan = read_plan(job_file, overwrite, not no_recognition)
     if dry_run:
         from ..batch.tasks import foreseen_failures
 

@@ -1,5 +1,6 @@
 """Which engine renders a take, and why."""
 
+import sys
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -38,6 +39,11 @@ def choose_engine(asked: EngineName, look: DiffusionOptions, depths: list[DepthS
     return "diffusion", "there are a GPU, the weights and depth good enough to steer it"
 
 
+def may_hold_torch(asked: EngineName, look: DiffusionOptions) -> bool:
+    """Whether this process will have loaded it by the end of a take. Choosing the engine may load it."""
+    return choose_engine(asked, look, ["da3"])[0] == "diffusion" or "torch" in sys.modules
+
+
 def engine_recipe(asked: EngineName, look: DiffusionOptions, depth: DepthSource) -> object:
     """The engine and the weights that would render such a shot on this machine; for cache keys."""
     engine = choose_engine(asked, look, [depth])[0]
@@ -49,7 +55,8 @@ def engine_recipe(asked: EngineName, look: DiffusionOptions, depth: DepthSource)
 
 
 def free_gpu() -> None:
-    diffusion_engine().free_gpu()
+    if "torch" in sys.modules:
+        diffusion_engine().free_gpu()
 
 
 @cache

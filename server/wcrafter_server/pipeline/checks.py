@@ -14,7 +14,7 @@ from wcrafter_addon.core.presets import timeline_of
 from wcrafter_addon.core.weather.timeline import Timeline
 
 from ..base.staging import was_cut_short
-from ..engines.choice import check_look
+from ..engines.choice import check_look, may_hold_torch
 from ..media import check_output
 from .classes import as_asked, settle_recognition
 from .earlier_takes import stale_extras
@@ -39,12 +39,13 @@ class CheckedTake:
     def passes(self, cache: Path, progress: Progress, warn: Warn) -> list[Passes]:
         """Of each shot between the footage's cuts. This may solve, and recognise."""
         source, lacks = settle_recognition(self.spec, self.source, progress)
+        apart = not source.shot and may_hold_torch(self.spec.engine, self.spec.look)
         parts = (
             [source.passes]
             if source.passes
             else [
                 simulate_passes(shot, self.timeline, overlap(shot.frames, source.frames))
-                for shot in shots_of(source, self.spec.solves or cache, progress, warn)
+                for shot in shots_of(source, self.spec.solves or cache, progress, warn, apart)
             ]
         )
         # The particles stay those of the shot as it was given, as they must for passes that Blender baked.

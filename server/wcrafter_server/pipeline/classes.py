@@ -26,7 +26,7 @@ def settle_recognition(spec: TakeSpec, source: Source, progress: Progress) -> tu
         return source, []
     options, obstacle = settled(source.options, progress)
     is_one_still = len(source.frames) == 1 and not parse_pattern(spec.output)
-    if obstacle and (spec.solves or (source.frames != source.all_frames and not is_one_still)):
+    if obstacle and (spec.in_batch or (source.frames != source.all_frames and not is_one_still)):
         raise WCrafterError.coded("would_not_match", cause=obstacle)
     lacks: list[str] = [Message.coded("not_recognised", cause=obstacle)] if obstacle else []
     return replace(source, options=options), lacks

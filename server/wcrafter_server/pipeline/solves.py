@@ -16,7 +16,7 @@ from wcrafter_addon.core.protocol import SolveRequest
 from wcrafter_addon.core.shot import Shot, is_shot, open_shot
 
 from ..recognise import is_wanted, networks
-from ..solve import HasCuts, recipe, solve_shot
+from ..solve import HasCuts, recipe, solve_apart, solve_shot
 from .sources import Source, of_the_source
 
 _CUTS_VERSION = 1
@@ -33,10 +33,13 @@ def source_key(source: Source, progress: Progress) -> str:
 
 
 @of_the_source()
-def shots_of(source: Source, solves: Path, progress: Progress, warn: Callable[[str], None]) -> list[Shot]:
+def shots_of(
+    source: Source, solves: Path, progress: Progress, warn: Callable[[str], None], apart: bool
+) -> list[Shot]:
     """The shots between cuts that hold the source's frames.
 
     Each is solved whole even for a few frames, so that ranges which are rendered apart join exactly.
+    `apart` keeps the solver out of this process.
     """
     if source.shot:
         return [source.shot]
@@ -56,7 +59,7 @@ def shots_of(source: Source, solves: Path, progress: Progress, warn: Callable[[s
                         "To solve fewer, run `wcrafter solve --frames A-B` and render that shot."
                     )
                 try:
-                    solve_shot(request, progress, in_cache=True)
+                    (solve_apart if apart else solve_shot)(request, progress, in_cache=True)
                 except HasCuts as cuts:
                     write_document(cuts_file, _CUTS_VERSION, {"shots": list(map(format_frames, cuts.shots))})
         if is_shot(folder):

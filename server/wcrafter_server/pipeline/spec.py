@@ -1,6 +1,6 @@
 """The one description of a take. The command line, HTTP, batches and Blender all arrive at it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from wcrafter_addon.core.protocol import (
@@ -26,6 +26,7 @@ class TakeSpec:
     overwrite: bool = False
     job: str = ""  # the server's id for it
     solves: Path | None = None  # where footage is solved into, if not the cache
+    in_batch: bool = False  # it must match other takes
 
 
 def spec_of(request: RenderRequest | AnchorRequest, job: str = "") -> TakeSpec:
@@ -34,6 +35,5 @@ def spec_of(request: RenderRequest | AnchorRequest, job: str = "") -> TakeSpec:
         return TakeSpec(passes, Path(request.folder), None, reading, "diffusion", request.look)
     layers = Path(request.layers) if request.layers else None
     output = Path(request.output)
-    return TakeSpec(
-        passes, output, None, reading, request.engine, request.look, layers, request.overwrite, job
-    )
+    spec = TakeSpec(passes, output, None, reading, request.engine, request.look, layers, request.overwrite)
+    return replace(spec, job=job, in_batch=request.in_batch)

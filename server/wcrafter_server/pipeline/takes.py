@@ -50,7 +50,7 @@ def run_anchors(spec: TakeSpec, count: int, progress: Progress = unreported) -> 
         raise WCrafterError(f"From 1 to {MAX_ANCHORS} anchors are made at a time, not {count}.")
     check_engine("diffusion", spec.look, video=False)
     with take.source.cache_group() as cache:
-        parts = take.passes(cache, progress, unheard)
+        parts = replace(take, spec=spec).passes(cache, progress, unheard)
         refuse_cuts_for_an_anchor(parts)
         rendering = Rendering(take.source.footage, parts[0], spec.look, False, cache, spec.output, progress)
         rendering.warnings.extend(take.timeline.warnings)

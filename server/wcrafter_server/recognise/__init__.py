@@ -19,8 +19,9 @@ from wcrafter_addon.core.base.progress import Progress
 from wcrafter_addon.core.protocol import ReadingOptions
 
 from ..base.children import LingeringChild
+from ..base.hub import download_bytes
 from ..media import Footage
-from .weights import CHECKPOINTS, HEAD_FILE, fetch_weights
+from .weights import CHECKPOINTS, HEAD_FILE, fetch_weights, missing_weights
 
 SWITCH = "WCRAFTER_RECOGNITION"
 Options = TypeVar("Options", bound=ReadingOptions)
@@ -37,16 +38,21 @@ def settled(options: Options, progress: Progress) -> tuple[Options, Message | No
     return replace(options, recognition=is_wanted(options) and not cause), cause
 
 
-def obstacle(may_fetch: bool, progress: Progress) -> Message | None:
-    """Why recognition cannot run. Weights that are missing are fetched, if they may be."""
+def obstacle(may_fetch: bool, progress: Progress, dry_run: bool = False) -> Message | None:
+    """Why recognition cannot run. Missing weights are fetched if they may be; a dry run only asks."""
+    if os.environ.get(SWITCH) == "off":
+        return Message.of(f"{SWITCH} is off")
     if not all(map(find_spec, ("torch", "transformers"))):
-        return Message.of("torch and transformers are not installed")
-    if all(checkpoint.folder for checkpoint in CHECKPOINTS):
+        return Message.coded("no_networks")
+    if not (missing := missing_weights()):
         return None
     if not may_fetch:
-        return Message.coded("no_weights", why="downloads are off")
+        return Message.coded("no_weights", why=Message.coded("downloads_off"))
     try:
-        fetch_weights(progress)
+        if dry_run:
+            download_bytes(missing)
+        else:
+            fetch_weights(progress)
     except Cancelled:
         raise
     except WCrafterError as error:

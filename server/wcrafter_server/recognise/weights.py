@@ -1,15 +1,12 @@
 """The networks' weights: which they are, and fetching them. Nothing here imports torch."""
 
 from dataclasses import dataclass
-from itertools import product
 from pathlib import Path
 
-from wcrafter_addon.core.base.errors import WCrafterError
 from wcrafter_addon.core.base.progress import Progress
 
-from ..base.hub import byte_counter, why_not_fetched
+from ..base.hub import CHECKPOINT_FILES, Revisions, download_checkpoints
 
-FILES = ("config.json", "model.safetensors")
 HEAD_FILE = Path(__file__).with_name("head.safetensors")
 
 
@@ -26,7 +23,7 @@ class Checkpoint:
         """Where it is on this machine."""
         from huggingface_hub import try_to_load_from_cache
 
-        found = [try_to_load_from_cache(self.name, file, revision=self.revision) for file in FILES]
+        found = [try_to_load_from_cache(self.name, file, revision=self.revision) for file in CHECKPOINT_FILES]
         return Path(str(found[0])).parent if all(isinstance(path, str) for path in found) else None
 
 
@@ -36,15 +33,9 @@ OUTLINER = Checkpoint("facebook/sam2.1-hiera-tiny", "de431c4043854a71d8101e17995
 CHECKPOINTS = (FEATURES, DETECTOR, OUTLINER)
 
 
-def fetch_weights(progress: Progress) -> None:
-    from huggingface_hub import errors, hf_hub_download
+def missing_weights() -> Revisions:
+    return {checkpoint.name: checkpoint.revision for checkpoint in CHECKPOINTS if not checkpoint.folder}
 
-    missing = [checkpoint for checkpoint in CHECKPOINTS if not checkpoint.folder]
-    megabytes = sum(checkpoint.megabytes for checkpoint in missing)
-    stage = f"Downloading the recognition weights ({megabytes} MB)"
-    counter = byte_counter(lambda done: progress(stage, min(done / 1e6 / megabytes, 1)))
-    try:
-        for checkpoint, file in product(missing, FILES):
-            hf_hub_download(checkpoint.name, file, revision=checkpoint.revision, tqdm_class=counter)
-    except (errors.HTTPError, errors.LocalEntryNotFoundError) as error:
-        raise WCrafterError(f"{checkpoint.name}: {why_not_fetched(error)}.") from None
+
+def fetch_weights(progress: Progress) -> None:
+    download_checkpoints(missing_weights(), "the recognition weights", progress)

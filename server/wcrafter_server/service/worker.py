@@ -8,13 +8,13 @@ from wcrafter_addon.core.protocol import AnchorRequest, DiffusionOptions, Render
 from ..engines import physical  # noqa: F401 (loaded ahead of the first preview)
 from ..pipeline.spec import spec_of
 from ..pipeline.takes import run, run_anchors
-from ..solve import solve_shot
+from ..solve import solve_apart
 from .jobs import solve_result
 
 
 def run_job(job_id: str, kind: str, request: dict[str, Any], progress: Progress) -> dict[str, Any]:
     if kind == "solve":
-        return solve_result(solve_shot(SolveRequest(**request), progress))
+        return solve_result(solve_apart(SolveRequest(**request), progress))
     request = {**request, "look": DiffusionOptions(**request["look"])}
     if kind == "anchor":
         return run_anchors(spec_of(AnchorRequest(**request)), request["count"], progress)

@@ -23,6 +23,7 @@ class Plan:
     work: Callable[[Progress], Any]  # in the window it runs on a thread, and must not touch bpy
     finish: Callable[[Scene, Any], Any] = lambda scene, result: result  # on Blender's own thread
     quiet: bool = False  # housekeeping, which the artist neither sees nor cancels
+    undoable: bool = True  # its end is a step of the undo history, unless it is quiet
 
     def wait(self, scene: Scene, progress: Progress = unreported) -> Any:
         return self.finish(scene, self.work(progress))
@@ -58,7 +59,7 @@ def finish_ended() -> None:
                 raise job.task.error
             if scene and not job.task.cancelled:
                 job.plan.finish(scene, job.task.result)
-                if not job.plan.quiet:
+                if job.plan.undoable and not job.plan.quiet:
                     bpy.ops.ed.undo_push(message=job.plan.title)
         except Cancelled:
             continue

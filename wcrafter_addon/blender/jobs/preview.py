@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import bpy
 import numpy as np
@@ -11,12 +12,14 @@ from bpy.types import Scene
 
 from ...core.baked import bake_passes
 from ...core.base.arrays import fit_within
+from ...core.base.messages import Message
 from ...core.base.png import write_png
 from ...core.base.progress import Progress
 from ...core.client.managed_server import SERVER
 from ...core.passes import Passes, simulate_passes
 from ...core.protocol import RenderRequest
 from ...core.weather.timeline import Obstacles
+from ..problems import offer_fix
 from ..scene import paths
 from ..scene.backdrop import show_picture
 from ..scene.live import read_weather
@@ -42,18 +45,28 @@ def preview_plan(scene: Scene, control: bool = False) -> tuple[Plan, object]:
         obstacles: Obstacles = obstacles_at(frame)
     timeline, temporary = replace(live.timeline, obstacles=lambda _: obstacles), bpy.app.tempdir
 
-    def work(progress: Progress) -> Path:
+    # The server keeps the classes that it finds, so only the first preview is long work.
+    lacks_classes = reading["recognition"] and not (control or shot.is_recognised)
+    is_long = lacks_classes and shot.content not in SESSION.recognised
+
+    def work(progress: Progress) -> tuple[Path, dict[str, Any]]:
         passes = simulate_passes(shot, timeline, range(frame, frame + 1))
         file = Path(tempfile.mkdtemp(prefix="wcrafter-preview-", dir=temporary)) / "preview.png"
         if control:
             _draw_control(passes, file)
-        else:
-            bake_passes(passes, file.parent / "passes")
-            request = RenderRequest(str(file.parent / "passes"), str(file), "physical", **reading)
-            SERVER.run(request, progress)
-        return file
+            return file, {}
+        bake_passes(passes, file.parent / "passes")
+        request = RenderRequest(str(file.parent / "passes"), str(file), "physical", **reading)
+        return file, SERVER.run(request, progress)
 
-    def show(scene: Scene, file: Path) -> Path:
+    def show(scene: Scene, made: tuple[Path, dict[str, Any]]) -> Path:
+        file, manifest = made
+        if lacks_classes:
+            offer_fix(
+                [Message.from_json(each) for each in manifest["notices"] if each["code"] == "not_recognised"]
+            )
+            if manifest["shot"]["recognition"] is not None:
+                SESSION.recognised.add(shot.content)
         shown = scene.wcrafter.shot.shown_image
         earlier = paths.resolved(shown.filepath).parent if shown else None
         if scene.wcrafter.view == ("CONTROL" if control else "PREVIEW") and scene.wcrafter.shot.camera:
@@ -68,7 +81,7 @@ def preview_plan(scene: Scene, control: bool = False) -> tuple[Plan, object]:
 
     in_the_way = [part is not None and hash(part.tobytes()) for part in vars(obstacles).values()]
     key = scene.session_uid, control, frame, live.key, in_the_way, reading, shot.footage, shot.colour_space
-    return Plan(PREVIEWING, work, show, quiet=True), key
+    return Plan(PREVIEWING, work, show, quiet=not is_long, undoable=False), key
 
 
 def refresh_preview(scene: Scene) -> None:

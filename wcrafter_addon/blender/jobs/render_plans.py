@@ -27,7 +27,7 @@ from ...core.take_folders import (
     passes_to_reuse,
 )
 from ..online import network_choices, require_online_for
-from ..problems import worded
+from ..problems import offer_fix, worded
 from ..scene import paths
 from ..scene.baking import Overrides, frames_to_render
 from ..scene.properties import WCrafterLook, reading_of
@@ -52,6 +52,7 @@ class RenderOptions:
     output: Path | None = None  # instead of a numbered take
     layers: Path | None = None
     overwrite: bool = False
+    in_batch: bool = False
 
 
 def take_plan(scene: Scene, options: RenderOptions, beside: bool = False) -> Plan:
@@ -60,7 +61,7 @@ def take_plan(scene: Scene, options: RenderOptions, beside: bool = False) -> Pla
     frames = frames_to_render(scene, shot, options.frames)
     engine: Any = options.engine or output_settings.engine
     look = DiffusionOptions() if engine == "physical" else _look(scene, options.given)
-    reading = vars(picked(ReadingOptions, reading_of(scene) | options.given))
+    reading = vars(picked(ReadingOptions, reading_of(scene, **options.given)))
     takes, with_layers = paths.takes_folder(scene), output_settings.layers
     ending = _ending(output_settings.format, shot, frames)
     settings = capture_settings(scene)
@@ -84,6 +85,7 @@ def take_plan(scene: Scene, options: RenderOptions, beside: bool = False) -> Pla
             look,
             str(layers) if layers else None,
             options.overwrite,
+            options.in_batch,
             **reading,
         )
         return SERVER.run(request, progress)
@@ -106,7 +108,9 @@ def take_plan(scene: Scene, options: RenderOptions, beside: bool = False) -> Pla
         select_take(scene, take)
         reason, *notices = map(Message.from_json, (take.manifest["engine_notice"], *take.manifest["notices"]))
         SESSION.notes = [f"Auto took {take.engine}: {worded(reason)}"] if engine == "auto" else []
-        SESSION.notes += [worded(each) for each in notices if each not in shot.report.warnings]
+        SESSION.notes += map(
+            worded, offer_fix([each for each in notices if each not in shot.report.warnings])
+        )
         return take.manifest
 
     return Plan(RENDERING, to_output) if options.output else Plan(RENDERING, to_take, show)

@@ -41,7 +41,7 @@ _CORRECTING = "Correcting the shot"
 def solve_plan(scene: Scene, footage: Path, folder: Path | None = None, **options: Any) -> Plan:
     """`options` are SolveRequest's."""
     footage, project = footage_of_chosen(footage), _project_folder(footage.parent)
-    options = reading_of(scene) | options
+    options = reading_of(scene, **options)
     if parse_pattern(footage) or footage.is_dir():  # frames have no rate of their own
         options["fps"] = options.get("fps") or float(rate_of(scene))
 

@@ -254,7 +254,17 @@ class WCRAFTER_FH_shot(Dropped, FileHandler):
     bl_label, bl_import_operator, bl_file_extensions = "WCrafter Shot", "wcrafter.open_shot", ".json"
 
 
+class WCRAFTER_OT_skip_recognition(Action, Operator):
+    """Untick Shot > Recognition. Snow may then lie on people, water and walls, and sky may be missed"""
+
+    bl_idname, bl_label = "wcrafter.skip_recognition", "Work from Geometry Alone"
+
+    def run(self, context: Context) -> None:
+        context.scene.wcrafter.shot.recognition = False
+
+
 CLASSES = (
+    WCRAFTER_OT_skip_recognition,
     WCRAFTER_OT_import_footage,
     WCRAFTER_OT_open_shot,
     WCRAFTER_OT_import_npz,

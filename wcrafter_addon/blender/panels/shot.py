@@ -4,6 +4,7 @@ from pathlib import PurePath
 
 from bpy.types import Context, Menu, Panel, UILayout
 
+from ..problems import BUTTONS
 from .base import Sidebar, folded, form, paragraph
 
 
@@ -42,6 +43,7 @@ class WCRAFTER_PT_shot(Sidebar, Panel):
             row.operator("wcrafter.import_footage", icon="FILE_MOVIE")
             layout.menu("WCRAFTER_MT_sources")
             paragraph(layout, "Or drop a movie on the 3D view.")
+            layout.prop(shot, "recognition")
             return
         row = layout.row(align=True)
         row.menu("WCRAFTER_MT_sources", text=PurePath(shot.path.removeprefix("//")).name, icon="FILE_MOVIE")
@@ -49,6 +51,9 @@ class WCRAFTER_PT_shot(Sidebar, Panel):
         paragraph(layout, shot.summary)
         for warning in shot.warnings.splitlines():
             paragraph(layout, warning, "ERROR")
+        for operator, label in (BUTTONS[fix] for fix in shot.fixes.split() if fix in BUTTONS):
+            layout.operator(operator, text=label)
+        layout.prop(shot, "recognition")
         row = layout.row(align=True)
         for text, each in (("Points", shot.cloud), ("Ground", shot.ground), ("Particles", shot.particles)):
             if each:

@@ -31,7 +31,7 @@ class WCRAFTER_PT_status(Sidebar, Panel):
             box = self.layout.box()
             paragraph(
                 box,
-                "Solving and rendering need the server. Setting it up takes a minute or two, once.",
+                "Solving and rendering need the server. Setting it up downloads about a gigabyte, once.",
                 "INFO",
             )
             _draw_set_up(box)

@@ -89,6 +89,7 @@ class WCrafterShot(PropertyGroup):
     summary: StringProperty(**_FIXED)
     findings: StringProperty(**_FIXED)
     warnings: StringProperty(**_FIXED)
+    fixes: StringProperty(**_FIXED)  # keys of problems.BUTTONS, for those warnings
     own_camera: BoolProperty(**_FIXED)  # made from this scene, whose camera is left as it is
     rig: PointerProperty(type=Object)
     camera: PointerProperty(type=Object)
@@ -101,6 +102,13 @@ class WCrafterShot(PropertyGroup):
     colour_space: StringProperty(
         name="Colour Space",
         description="The footage's OpenColorIO colour space, for log or ACES. Empty: as the shot says",
+        update=_changed,
+        **_FIXED,
+    )
+    recognition: BoolProperty(
+        name="Recognition",
+        description="Find sky, ground, water and people in the footage. Off: work from geometry alone",
+        default=True,
         update=_changed,
         **_FIXED,
     )
@@ -292,10 +300,11 @@ class WCrafterScene(PropertyGroup):
 WCrafterScene.__annotations__.update({name: control_property(name, each) for name, each in CONTROLS.items()})
 
 
-def reading_of(scene: bpy.types.Scene) -> dict[str, Any]:
-    """The ReadingOptions for which the Shot panel has a property of the same name. Empty text is none."""
-    given = {each.name: getattr(scene.wcrafter.shot, each.name, "") for each in fields(ReadingOptions)}
-    return {name: value for name, value in given.items() if value != ""}
+def reading_of(scene: bpy.types.Scene, **given: Any) -> dict[str, Any]:
+    """`given`, over the ReadingOptions that the Shot panel has. Nothing is fetched without online access."""
+    shown = {each.name: getattr(scene.wcrafter.shot, each.name, "") for each in fields(ReadingOptions)}
+    reading = {name: value for name, value in shown.items() if value != ""} | given
+    return reading | {"fetch": reading.get("fetch", True) and bpy.app.online_access}
 
 
 CLASSES = (

@@ -41,6 +41,7 @@ def capture_settings(scene: Scene) -> dict[str, Any]:
         "shot_content": placement.saved_shot(scene).content,
         "own_camera": settings.shot.own_camera,
         "colour_space": settings.shot.colour_space,
+        "recognition": settings.shot.recognition,
         "placed": {role: np.array(each.matrix_basis).tolist() for role, each in placed.items() if each},
     }
 
@@ -83,6 +84,7 @@ def _restore_shot(scene: Scene, take: StoredTake) -> list[str]:
     if not is_open or not placement.is_built_from(scene, shot) or placement.was_adjusted(scene, shot):
         switch_shot(scene, shot, captured.get("own_camera", stored.own_camera))
     stored.colour_space = captured.get("colour_space", stored.colour_space)
+    stored.recognition = captured.get("recognition", stored.recognition)
     for role, matrix in captured["placed"].items():
         if each := getattr(stored, role):
             each.matrix_basis = Matrix(matrix)

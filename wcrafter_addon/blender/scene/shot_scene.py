@@ -11,7 +11,7 @@ from mathutils import Matrix
 
 from ...core.base.arrays import Array
 from ...core.shot import Shot
-from ..problems import worded
+from ..problems import fix_for, worded
 from ..session import SESSION
 from . import backdrop, nodes, paths, placement
 from .cameras import animate_camera
@@ -84,6 +84,7 @@ def build_scene(scene: Scene, shot: Shot, own_camera: bool = False) -> None:
         if value is not None
     )
     stored.warnings = "\n".join(map(worded, warnings))
+    stored.fixes = " ".join(map(fix_for, warnings))
     # Handlers rewrite the particles between the frames of a render, while the window would read them.
     scene.render.use_lock_interface = True
     list_takes(scene)

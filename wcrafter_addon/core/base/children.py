@@ -39,9 +39,12 @@ class ChildDied(WCrafterError):
 class ChildProcess:
     """The parent's end. `command` must come to `work_for_parent`."""
 
-    def __init__(self, command: list[str], name: str, log: Path | None = None) -> None:
+    def __init__(
+        self, command: list[str], name: str, log: Path | None = None, grace_s: float = GRACE_S
+    ) -> None:
         """`name` begins a sentence. What the child prints is added to `log`, or else to our own stderr."""
         self._name, self._log, self._numbers = name, log, itertools.count(1)
+        self._grace_s = grace_s
         with log.open("ab") if log else nullcontext() as stream:
             self.process = subprocess.Popen(
                 command,
@@ -87,21 +90,24 @@ class ChildProcess:
                     progress(stage, done)
                 except Cancelled:
                     self._send(cancel=number)
-                    kill_at = time.monotonic() + GRACE_S
+                    kill_at = time.monotonic() + self._grace_s
             elif time.monotonic() > kill_at:
                 self.process.kill()
 
     def stop(self) -> None:
+        self._end(self._grace_s)
+
+    def _end(self, grace_s: float) -> None:
         assert self.process.stdin
         with suppress(OSError):
             self.process.stdin.close()
         with suppress(subprocess.TimeoutExpired):
-            self.process.wait(GRACE_S)
+            self.process.wait(grace_s)
         self.process.kill()
         self.process.wait()
 
     def _death(self) -> ChildDied:
-        self.stop()
+        self._end(GRACE_S)  # it is ending already, and a kill would hide its exit code
         code = self.process.returncode
         cause = Message.coded(
             "child_killed" if code == _KILLED else "child_crashed", name=self._name, exit_code=code

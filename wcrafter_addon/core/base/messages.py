@@ -44,7 +44,11 @@ WORDING = {
     ),
     "own_focal_length": "Depth Anything 3 finds its own focal length; change it with `wcrafter adjust`.",
     "no_cameras_found": "Depth Anything 3 found no cameras in this footage. Try --solver classical.",
+    "da3_rejected": "The classical solver was used, since the footage contradicts Depth Anything 3: {doubt}.",
+    "da3_doubted": "The footage contradicts Depth Anything 3: {doubt}. Try --solver classical.",
     # Recognition
+    "no_networks": "torch and transformers are not installed",
+    "downloads_off": "downloads are off",
     "no_weights": "its weights are not downloaded ({why}). Fetch them with `wcrafter models recognition`",
     "not_recognised": (
         "This works from geometry alone, so snow may lie on people, water and walls, and sky may be missed. "

@@ -15,8 +15,8 @@ from wcrafter_addon.core.base.arrays import Array
 from wcrafter_addon.core.base.errors import WCrafterError
 from wcrafter_addon.core.shot.camera import Camera
 
+from ...base.hub import CHECKPOINT_FILES
 from ..lens import rigid
-from .checkpoints import FILES
 from .joining import Estimate, depth_ratio
 
 os.environ.setdefault("DA3_LOG_LEVEL", "ERROR")
@@ -40,8 +40,8 @@ def build(model_name: str) -> torch.nn.Module:
 def load(folder: Path) -> torch.nn.Module:
     """Only the name is taken from the checkpoint's config, as the package would run the rest."""
     try:
-        network = build(json.loads((folder / FILES[0]).read_bytes())["model_name"])
-        missing, _ = load_model(network, folder / FILES[1], strict=False)
+        network = build(json.loads((folder / CHECKPOINT_FILES[0]).read_bytes())["model_name"])
+        missing, _ = load_model(network, folder / CHECKPOINT_FILES[1], strict=False)
     except (KeyError, ValueError, RuntimeError, SafetensorError) as error:
         cause = repr(error).splitlines()[0][:200]
         raise WCrafterError(f"{folder} is not a whole Depth Anything 3 checkpoint: {cause}") from None
