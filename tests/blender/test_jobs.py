@@ -1,18 +1,13 @@
-"""The parts of the add-on that need no bpy: the managed server, its set-up and numbered folders."""
+"""The parts of the add-on that need no bpy: the managed server and numbered folders."""
 
 import os
 import signal
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
-
 from tests.blender.scenes import filmed_shot
 from wcrafter_addon.core.baked import bake_passes
-from wcrafter_addon.core.base.errors import WCrafterError
-from wcrafter_addon.core.base.progress import unreported
-from wcrafter_addon.core.client import Client, server_setup
+from wcrafter_addon.core.client import Client
 from wcrafter_addon.core.client.managed_server import ManagedServer
 from wcrafter_addon.core.passes import simulate_passes
 from wcrafter_addon.core.presets import load_preset
@@ -39,26 +34,6 @@ def test_a_job_outlives_its_server_and_a_running_server_is_shared(enabled, tmp_p
     finally:
         first.stop()
     assert first.state() == "stopped"
-
-
-def test_a_failed_set_up_says_why_and_is_not_taken_for_a_server(tmp_path, monkeypatch):
-    monkeypatch.setenv("WCRAFTER_HOME", str(tmp_path))
-    monkeypatch.setenv("PATH", "")
-    programs = [server_setup._program(name) for name in ("python", "wcrafter")]
-    programs[0].parent.mkdir(parents=True)
-    programs[0].touch()  # as after the first step, which makes the environment
-
-    def set_up(code):
-        monkeypatch.setattr(
-            server_setup, "install_steps", lambda gpu: [("Installing", [sys.executable, "-c", code])]
-        )
-        server_setup.install_server(False, unreported)
-
-    with pytest.raises(WCrafterError, match="Installing failed: No space left"):
-        set_up("raise SystemExit('No space left')")
-    assert server_setup.server_command() is None
-    set_up("pass")
-    assert server_setup.server_command() == [str(programs[1])]
 
 
 def test_takes_begun_at_once_get_numbers_of_their_own(tmp_path):

@@ -17,6 +17,7 @@ from .base import JobOperator
 
 _LOGS = ("setup.log", "blender.log", "server.log")
 _LOG_LINES = 200
+_EXTRAS = {"PHYSICAL": (), "DEPTH": ("da3",), "ALL": ("diffusion", "da3")}
 
 
 def _server_plan(title: str, work: Callable[[Any, Progress], object]) -> Any:
@@ -40,23 +41,24 @@ class WCRAFTER_OT_set_up_server(JobOperator, Operator):
     engines: EnumProperty(
         name="Engines",
         items=[
-            ("AUTO", "For This Machine", "With an NVIDIA GPU, everything; otherwise the physical engine"),
-            ("PHYSICAL", "Physical Only", "The physical engine and the classical solver"),
-            ("ALL", "Everything", "Also torch, the diffusion engine and Depth Anything 3: several gigabytes"),
+            ("AUTO", "For This Machine", "With an NVIDIA GPU, everything; otherwise Physical Only"),
+            ("PHYSICAL", "Physical Only", "The physical engine, recognition and the classical solver"),
+            ("ALL", "Everything", "Also the diffusion engine and Depth Anything 3: several gigabytes"),
+            ("DEPTH", "Physical with Depth", "Physical Only, and Depth Anything 3, which needs no GPU"),
         ],
         options={"SKIP_SAVE"},
     )
 
     def run(self, context: Context) -> Any:
-        from ...core.client.server_setup import has_gpu, install_server
+        from ...core.client.server_setup import fetch_weights, has_gpu, install_server
 
         require_online("Setting up the server")
-        gpu = has_gpu() if self.engines == "AUTO" else self.engines == "ALL"
+        extras = _EXTRAS.get(self.engines, _EXTRAS["ALL" if has_gpu() else "PHYSICAL"])
 
         def work(server: Any, progress: Progress) -> None:
-            server.stop()
-            install_server(gpu, progress)
+            install_server(extras, progress, server.stop)
             server.connect(progress)
+            fetch_weights(extras, progress)
 
         return _server_plan("Setting up the server", work)
 

@@ -4,98 +4,136 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from ..base.children import NO_WINDOW, TICK_S
-from ..base.errors import WCrafterError
+from ..base.children import NO_WINDOW, TICK_S, ChildProcess
+from ..base.errors import Cancelled, WCrafterError
 from ..base.files import read_document, write_document
 from ..base.home import home
 from ..base.progress import Progress
 from ..base.release import SOURCES, release
 
-_RECORD_VERSION = 1
+_RECORD, _RECORD_VERSION = "installed.json", 1
+# An environment cannot be moved, so a new one is made under whichever name the working one does not have.
+_ENVIRONMENTS = ("environment", "environment-2")
 _DEPTH_ANYTHING = "depth-anything-3==0.1.1"  # its publisher is unverified, so exactly this release
-_FETCH_WEIGHTS = """
-from huggingface_hub import snapshot_download
-from wcrafter_server.solve.da3.checkpoints import DEFAULTS, FILES, METRIC_DEFAULTS
-for name in DEFAULTS[0], METRIC_DEFAULTS[0]:
-    snapshot_download(name, allow_patterns=list(FILES))
-"""
+_CONSTRAINTS = "constraints.txt"  # in SOURCES, where every step runs: uv splits such a path at its spaces
+
+Command = list[str]
+InstallStep = tuple[str, list[Command]]  # its name, and commands that are tried until one succeeds
 
 
 def setup_log() -> Path:
     return home() / "setup.log"
 
 
-def environment_folder() -> Path:
-    return home() / "environment"
-
-
 def has_gpu() -> bool:
     return shutil.which("nvidia-smi") is not None
 
 
-def server_command() -> list[str] | None:
+def server_command() -> Command | None:
     """The server that this release of the add-on installed, or else a `wcrafter` on PATH."""
-    record = environment_folder() / "installed.json"
+    folder = _installed()
     # The environment's Python is a link to that of the Blender that made it, which may have gone since.
-    if record.is_file() and _program("python").exists():
-        installed = read_document(record, _RECORD_VERSION, "installation record")
+    if folder and _program(folder, "python").exists():
+        installed = read_document(folder / _RECORD, _RECORD_VERSION, "installation record")
         if installed.get("release") == release():
-            return [str(_program("wcrafter"))]
+            return [str(_program(folder, "wcrafter"))]
     on_path = shutil.which("wcrafter")
     return [on_path] if on_path else None
 
 
-def install_steps(gpu: bool) -> list[tuple[str, list[str]]]:
-    """Each step's name and command. Blender's Python only lends its interpreter: nothing is put into it."""
-    python = str(_program("python"))
-    install = [python, "-m", "uv", "pip", "install", "--python", python]
-    server = [*install, "--reinstall-package", "wcrafter", "--constraints", "constraints.txt"]
-    steps = [
-        ("Making the environment", [sys.executable, "-m", "venv", "--clear", str(environment_folder())]),
-        ("Fetching the installer", [python, "-m", "pip", "install", "uv"]),
+def install_steps(folder: Path, extras: Sequence[str]) -> list[InstallStep]:
+    """Blender's Python only lends its interpreter: nothing is put into it."""
+    python = str(_program(folder, "python"))
+    install = [
+        str(_program(folder, "uv")),
+        "pip",
+        "install",
+        "--python",
+        python,
+        "--constraints",
+        _CONSTRAINTS,
     ]
-    if not gpu:
-        return [*steps, ("Installing the server", [*server, "--directory", str(SOURCES), "."])]
-    # uv reads the driver's version and picks the torch build for it; PyPI's own is CPU-only on Windows.
-    with_torch = [*server, "--torch-backend", "auto", "--directory", str(SOURCES), ".[diffusion,da3]"]
+    # With "auto", uv reads the driver's version and picks the build for it.
+    torch = [[*install, "--torch-backend", "auto" if has_gpu() else "cpu", "torch"], [*install, "torch"]]
+    if os.environ.get("UV_FIND_LINKS"):
+        torch.insert(0, [*install, "--no-index", "--no-deps", "torch"])
+    server = f".[{','.join(extras)}]" if extras else "."
+    depth = [("Installing Depth Anything 3", [[*install, "--no-deps", _DEPTH_ANYTHING]])]
     return [
-        *steps,
-        ("Installing the server and torch", with_torch),
-        ("Installing Depth Anything 3", [*install, "--no-deps", _DEPTH_ANYTHING]),
+        ("Making the environment", [[sys.executable, "-m", "venv", "--clear", str(folder)]]),
+        ("Fetching the installer", [[python, "-m", "pip", "install", "--constraint", _CONSTRAINTS, "uv"]]),
+        ("Installing torch", torch),
+        ("Installing the server", [[*install, "--reinstall-package", "wcrafter", server]]),
+        *(depth if "da3" in extras else []),
+        ("Trying the server", [[python, "-P", "-c", "import wcrafter_server.service.worker"]]),
     ]
 
 
-def install_server(gpu: bool, progress: Progress) -> None:
-    steps = install_steps(gpu)
+def install_server(extras: Sequence[str], progress: Progress, stop_server: Callable[[], None]) -> None:
+    """A server that is there goes on working until the new one is ready, and for good if that fails."""
+    old = _installed()
+    new = next(home() / name for name in _ENVIRONMENTS if home() / name != old)
+    steps = install_steps(new, extras)
     setup_log().write_bytes(b"")
-    for index, (name, command) in enumerate(steps):
-        _run_step(name, command, partial(progress, name, index / len(steps)))
-    # Written last, so that an installation that was cut short is never taken for one.
-    write_document(environment_folder() / "installed.json", _RECORD_VERSION, {"release": release()})
-    if gpu:  # without them the server still works, on the classical solver
-        name = "Fetching Depth Anything 3's weights"
-        _run_step(name, [str(_program("python")), "-c", _FETCH_WEIGHTS], partial(progress, name, 0))
+    try:
+        for index, step in enumerate(steps):
+            run_step(step, partial(progress, step[0], index / len(steps)))
+        stop_server()
+        # Written last, so that an installation that was cut short is never taken for one.
+        write_document(new / _RECORD, _RECORD_VERSION, {"release": release()})
+    except BaseException:
+        shutil.rmtree(new, ignore_errors=True)
+        raise
+    if old:
+        shutil.rmtree(old, ignore_errors=True)
 
 
-def _run_step(name: str, command: list[str], poll: Callable[[], None]) -> None:
+def fetch_weights(extras: Sequence[str], progress: Progress) -> None:
+    """Through the server that was just installed, which works without them too."""
+    folder = _installed()
+    assert folder
+    modules = ["recognise.weights", *(["solve.da3.checkpoints"] if "da3" in extras else [])]
+    command = [str(_program(folder, "python")), "-I", "-m", "wcrafter_server.base.children"]
+    with ChildProcess(command, "The download", setup_log()) as child:
+        try:
+            for module in modules:
+                child.call(f"wcrafter_server.{module}:fetch_weights", {}, progress, "Fetching weights")
+        except Cancelled:
+            raise
+        except WCrafterError as error:
+            raise error.about("The server is set up, but lacks some weights") from None
+
+
+def run_step(step: InstallStep, poll: Callable[[], None]) -> None:
+    name, commands = step
+    for command in commands:
+        with setup_log().open("ab") as log:
+            began_at = log.tell()
+            if _succeeds(command, log.fileno(), poll):
+                return
+    lines = setup_log().read_bytes()[began_at:].decode("utf-8", "replace").strip().splitlines() or [""]
+    # uv ends on a hint, after the error.
+    said = next((line for line in lines if line.lower().startswith("error")), lines[-1]).strip()
+    raise WCrafterError.coded("see_log", cause=f"{name} failed: {said}", log=setup_log())
+
+
+def _succeeds(command: Command, log: int, poll: Callable[[], None]) -> bool:
     environment = {key: value for key, value in os.environ.items() if not key.startswith("PYTHON")}
-    environment.setdefault("UV_NATIVE_TLS", "1")  # studios' proxies are trusted through the system's store
-    with (
-        setup_log().open("ab") as log,
-        subprocess.Popen(
-            command,
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            env=environment,
-            creationflags=NO_WINDOW,
-        ) as process,
-    ):
+    environment.setdefault("UV_SYSTEM_CERTS", "1")  # studios' proxies are trusted through the system's store
+    with subprocess.Popen(
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=log,
+        stderr=log,
+        cwd=SOURCES,
+        env=environment,
+        creationflags=NO_WINDOW,
+    ) as process:
         try:
             while process.returncode is None:
                 poll()
@@ -103,12 +141,15 @@ def _run_step(name: str, command: list[str], poll: Callable[[], None]) -> None:
                     process.wait(TICK_S)
         finally:
             process.kill()
-    if process.returncode:
-        said = setup_log().read_text("utf-8", "replace").strip().rpartition("\n")[2].strip()
-        raise WCrafterError.coded("see_log", cause=f"{name} failed: {said}", log=setup_log())
+    return not process.returncode
 
 
-def _program(name: str) -> Path:
-    if sys.platform == "win32":
-        return environment_folder() / "Scripts" / f"{name}.exe"
-    return environment_folder() / "bin" / name
+def _installed() -> Path | None:
+    """The newer, if the older could not be removed."""
+    records = [home() / name / _RECORD for name in _ENVIRONMENTS]
+    newest = max(filter(Path.is_file, records), key=lambda record: record.stat().st_mtime_ns, default=None)
+    return newest.parent if newest else None
+
+
+def _program(folder: Path, name: str) -> Path:
+    return folder / "Scripts" / f"{name}.exe" if sys.platform == "win32" else folder / "bin" / name
