@@ -3,26 +3,34 @@
 import json
 import os
 import shutil
+from contextlib import nullcontext
 from dataclasses import replace
 from importlib.util import find_spec
 from itertools import pairwise
 from pathlib import Path
+from types import SimpleNamespace
 
+import cv2
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from tests.conftest import require
-from tests.synthetic import camera_at, paint, trace_depth
+from tests.conftest import ROOT, require
+from tests.synthetic import camera_at, paint, trace_depth, true_classes
 from wcrafter_addon.core.base.errors import WCrafterError
 from wcrafter_addon.core.base.progress import unreported
 from wcrafter_addon.core.protocol import SolveRequest
-from wcrafter_server.media import write_image
+from wcrafter_addon.core.shot.depth_maps import DepthMap
+from wcrafter_server.media import open_footage, write_image
 from wcrafter_server.pipeline.solves import source_key
 from wcrafter_server.pipeline.sources import open_source
 from wcrafter_server.pipeline.spec import TakeSpec
 from wcrafter_server.solve import chosen_solver, solve_shot
+from wcrafter_server.solve.clip import Clip
+from wcrafter_server.solve.da3 import prediction, solver
+from wcrafter_server.solve.da3.ground_check import ground_doubt
 from wcrafter_server.solve.da3.joining import Estimate, chunk_ranges, joined
+from wcrafter_server.solve.da3.prediction import Prediction
 from wcrafter_server.solve.lens import posed
 
 BOXES = [((-4, 8, 0), (-1, 10, 3)), ((2, 22, 0), (5, 25, 6))]
@@ -100,11 +108,11 @@ def checkpoint(tmp_path_factory):
     return save_random_checkpoint(tmp_path_factory.mktemp("da3") / "small", "da3-small")
 
 
-def test_auto_runs_the_real_network_in_chunks(checkpoint, footage, tmp_path, monkeypatch):
+def test_the_real_network_runs_in_chunks(checkpoint, footage, tmp_path, monkeypatch):
     monkeypatch.setenv("WCRAFTER_DA3", str(checkpoint))
     monkeypatch.setenv("WCRAFTER_DA3_MEMORY_GB", "0.001")
     assert chosen_solver("auto") == "da3"
-    shot = solve_shot(SolveRequest(footage, str(tmp_path / "shot")))
+    shot = solve_shot(SolveRequest(footage, str(tmp_path / "shot"), solver="da3"))
     assert (shot.report.depth_source, shot.report.findings["chunks"]) == ("da3", 2)
     assert (shot.frames, shot.size, shot.geometry(6).size) == (range(1, 7), (112, 60), (112, 56))
     assert shot.cameras[0].intrinsics[:2, 2] == pytest.approx((56, 30))
@@ -118,11 +126,16 @@ def test_a_metric_checkpoint_gives_the_scale_and_the_sky(checkpoint, footage, tm
     from omegaconf import OmegaConf
     from safetensors.torch import load_file, save_file
 
+    from wcrafter_server.solve.da3.stage import write_all
+
     config = OmegaConf.load(MODEL_REGISTRY["da3metric-large"])
     config.net.update(name="vits", out_layers=[2, 5, 8, 11])
     config.head.update(dim_in=384, features=16, out_channels=[16, 16, 16, 16])
     OmegaConf.save(config, tmp_path / "tiny-metric.yaml")
     monkeypatch.setitem(MODEL_REGISTRY, "tiny-metric", str(tmp_path / "tiny-metric.yaml"))
+    # Only this process knows that model.
+    here = SimpleNamespace(call=lambda function, arguments, progress, stage: write_all(progress, **arguments))
+    monkeypatch.setattr(prediction, "start_network_worker", lambda: nullcontext(here))
     metric = save_random_checkpoint(tmp_path / "metric", "tiny-metric")
     weights = load_file(metric / "model.safetensors")
     for head, value in {"output_conv2": np.log(30), "sky_output_conv2": 0}.items():
@@ -168,3 +181,117 @@ def test_other_weights_under_the_same_name_are_another_solve(checkpoint, footage
     monkeypatch.setenv("WCRAFTER_DA3_METRIC", str(checkpoint))
     assert keys[0] == keys[1]
     assert len({*keys, source_key(source, unreported)}) == 3
+
+
+STREET = [((-7, 6, 0), (-3, 12, 4)), ((3, 9, 0), (7, 14, 6)), ((-30, 24, 0), (30, 25, 7))]
+WALKS = {
+    "travelling": [camera_at((0.12 * at, 0.15 * at, 1.6), at / 2, -6, size=(480, 270)) for at in range(16)],
+    "panning": [camera_at(yaw=at, pitch=-6, size=(480, 270)) for at in range(16)],
+    "locked off": [camera_at(pitch=-6, size=(480, 270))] * 16,
+}
+
+
+def filmed(folder, cameras):
+    """With a texture that can be tracked."""
+    noise = cv2.GaussianBlur(np.random.default_rng(0).normal(size=(512, 512)).astype(np.float32), (0, 0), 2.5)
+    for number, camera in enumerate(cameras, 1):
+        depth = trace_depth(camera.resized((960, 540)), STREET)
+        x, y, z = np.moveaxis(camera.unproject(np.where(np.isinf(depth), 1, depth)), -1, 0)
+        grey = cv2.remap(noise, 20 * (x + z), 20 * (y + z), cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
+        picture = np.where(np.isinf(depth), 0.9, 0.4 + 1.3 * grey * np.exp(-depth / 30)).clip(0, 1)
+        small = cv2.resize(picture, camera.size, interpolation=cv2.INTER_AREA)
+        write_image(folder / f"{number}.png", np.dstack([small] * 3))
+    return str(folder)
+
+
+def test_random_weights_are_rejected_on_a_travelling_clip(checkpoint, tmp_path, monkeypatch):
+    monkeypatch.setenv("WCRAFTER_DA3", str(checkpoint))
+    footage = filmed(
+        tmp_path / "frames", [camera.resized((320, 180)) for camera in WALKS["travelling"][:12:2]]
+    )
+    report = solve_shot(SolveRequest(footage, str(tmp_path / "shot"))).report
+    print(report.findings["solver_reason"])
+    assert (report.solver, report.depth_source, report.notices[0].code) == (
+        "classical",
+        "measured",
+        "da3_rejected",
+    )
+    assert "differs from the tracks" in report.findings["solver_reason"]
+
+
+def test_random_weights_are_rejected_on_a_locked_off_clip(recognition, checkpoint, tmp_path, monkeypatch):
+    monkeypatch.setenv("WCRAFTER_DA3", str(checkpoint))
+    (picture,) = open_footage(ROOT / "demo/street.mp4").previews((320, 180), range(1, 2))
+    for number in (1, 2, 3):
+        write_image(tmp_path / f"frames/{number}.png", picture / np.float32(255))
+    auto, asked = (
+        solve_shot(SolveRequest(str(tmp_path / "frames"), str(tmp_path / name), solver=name)).report
+        for name in ("auto", "da3")
+    )
+    print(auto.findings["solver_reason"])
+    assert (auto.solver, auto.findings["motion"]) == ("classical", "locked off")
+    assert "its ground is tilted" in auto.findings["solver_reason"]
+    assert (asked.solver, asked.notices[0].code) == ("da3", "da3_doubted")
+
+
+def test_true_ground_passes_and_a_corrugated_one_does_not():
+    camera = camera_at(pitch=-10)
+    depth = trace_depth(camera, STREET)
+    clip = Clip(None, camera.size, 1, 24, lambda _: true_classes(camera, depth))
+    doubts = [
+        ground_doubt(
+            Prediction([camera], lambda _, one=one: DepthMap(one)), clip, [camera], np.array([0, 0, 1])
+        )
+        for one in (depth, depth * np.exp(np.sin(np.arange(160) / 2)))
+    ]
+    assert (doubts[0], "off any plane" in doubts[1]) == ("", True)
+
+
+def worst_slip_px(cameras, depth_at, truth):
+    """Of points pinned to the first frame, from where they truly go: the median in the worst frame."""
+    depth = trace_depth(truth[0], STREET)
+    near = depth < 20
+    pinned, true = (
+        cameras[0].unproject(np.where(near, depth_at(0), 1))[near],
+        truth[0].unproject(np.where(near, depth, 1))[near],
+    )
+    slips = []
+    for index, (camera, true_camera) in enumerate(zip(cameras, truth, strict=True)):
+        slips.append(np.linalg.norm(camera.project(pinned)[0] - true_camera.project(true)[0], axis=1))
+        # And back from this frame's own depth, which is how cover is laid.
+        own = trace_depth(true_camera, STREET)
+        there = cameras[0].project(camera.unproject(np.where(own < 20, depth_at(index), 1))[own < 20])[0]
+        truly = truth[0].project(true_camera.unproject(np.where(own < 20, own, 1))[own < 20])[0]
+        slips.append(np.linalg.norm(there - truly, axis=1))
+    return max(map(np.median, slips))
+
+
+@pytest.mark.parametrize("walk", WALKS)
+def test_true_depth_with_jittering_cameras_comes_out_steady(walk, checkpoint, tmp_path, monkeypatch):
+    truth, random = WALKS[walk], np.random.default_rng(0)
+    turns = Rotation.from_rotvec(
+        random.normal(size=(16, 3)) * (1, 1, 0) * 2 / np.sqrt(2) / truth[0].intrinsics[0, 0]
+    )
+    shaky = [
+        replace(camera, world_to_camera=posed(turn @ camera.rotation, camera.position))
+        for camera, turn in zip(truth, turns.as_matrix(), strict=True)
+    ]
+    flicker = random.uniform(0.95, 1.05, 16).astype(np.float32)
+    said = Prediction(shaky, lambda at: DepthMap(trace_depth(truth[at], STREET) * flicker[at]), metric=True)
+    monkeypatch.setenv("WCRAFTER_DA3", str(checkpoint))
+    monkeypatch.setattr(solver, "predict", lambda *_: said)
+    shot = solve_shot(SolveRequest(filmed(tmp_path / "frames", truth), str(tmp_path / "shot")))
+
+    before = worst_slip_px(shaky, lambda at: said.map_at(at).depth, truth)
+    after = worst_slip_px(shot.cameras, lambda at: shot.geometry(at + 1).depth, truth)
+    scales = [
+        np.median(shot.geometry(at + 1).depth[200:] / trace_depth(truth[at], STREET)[200:])
+        for at in range(16)
+    ]
+    print(
+        f"{walk}: {before:.2f} px to {after:.2f} px; depth within {np.ptp(scales):.2%}", shot.report.findings
+    )
+    assert (shot.report.solver, shot.report.findings["cameras"]) == ("da3", "tracked")
+    assert after < 0.5 < 2 < before
+    assert np.ptp(scales) < 0.01
+    assert scales[0] == pytest.approx(1, abs=0.05)

@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 from pathlib import Path
-from tempfile import TemporaryFile
+from tempfile import TemporaryDirectory
 
 from wcrafter_addon.core.base.errors import WCrafterError
 from wcrafter_addon.core.base.frames import frames_within, parse_frames
@@ -19,6 +19,7 @@ from .classical.solver import classical_scene
 from .classical.tracks import track
 from .clip import spooled
 from .da3.checkpoints import unavailable
+from .da3.solver import da3_scene
 from .footage_facts import facts_of
 from .recognising import with_classes
 
@@ -36,7 +37,7 @@ def solve(request: SolveRequest, progress: Progress, in_cache: bool) -> Shot:
     with (
         new_shot(Path(request.shot), request.overwrite, recipe(request), in_cache=in_cache) as writer,
         spooled(footage, frames, writer.folder, progress) as clip,
-        TemporaryFile(dir=writer.folder) as spool,
+        TemporaryDirectory(dir=writer.folder) as work,
     ):
         source = facts_of(footage, frames, progress)
         tracks = track(clip, progress)
@@ -50,11 +51,7 @@ def solve(request: SolveRequest, progress: Progress, in_cache: bool) -> Shot:
             scene = classical_scene(clip, tracks, focal_px, progress)
             scene.report.findings["solver_reason"] = obstacle
         else:
-            from .da3.solver import da3_scene
-
-            scene = da3_scene(clip, spool, progress)
-            if focal_px:
-                scene.report.warnings.append(Message.coded("own_focal_length"))
+            scene = da3_scene(clip, tracks, focal_px, Path(work), request.solver == "auto", progress)
         if cause:
             scene.report.warnings.append(Message.coded("not_recognised", cause=cause))
         assemble(writer, scene, source, request.camera_height, progress)
