@@ -1,28 +1,30 @@
-"""The solver's accuracy and speed: `python -m benchmarks.solve [--shared DIR] [--clips DIR] [--scaling]`.
+"""The solver's figures: `python -m benchmarks.solve kitti|renders|depth|peer|speed|scaling [--shared DIR]`.
 
-Beside each gravity error stands the paper's method, the largest plane, on the same shot's cloud.
+`peer` is pycolmap's own mapper on the same frames. `speed` needs `--against DIR`, another release's sources.
 """
 
 import argparse
-import resource
+import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from tests.solve import kitti, truth_shots
 from tests.solve.colmap_text import write_model
 from wcrafter_addon.core.protocol import SolveRequest
 from wcrafter_addon.core.shot import Shot
-from wcrafter_addon.core.shot.gravity import horizon_rows
+from wcrafter_addon.core.shot.assembly import SENSOR_WIDTH_MM
+from wcrafter_addon.core.shot.camera import Camera
 from wcrafter_addon.core.shot.levelling import degrees_between
 from wcrafter_addon.core.shot.planes import large_planes
-from wcrafter_server.media import open_footage, write_image
-from wcrafter_server.solve import HasCuts, solve_shot
+from wcrafter_server.solve import solve_shot
+from wcrafter_server.solve.colmap import camera_of, quiet
+from wcrafter_server.solve.colmap_library import pycolmap
 from wcrafter_server.solve.imports.importing import import_shot
 
 WCRAFTER = [sys.executable, "-c", "from wcrafter_server.cli import main; main()"]
@@ -32,94 +34,129 @@ def solved(footage: Path, folder: Path, **options: float) -> Shot:
     return solve_shot(SolveRequest(str(footage), str(folder), solver="classical", overwrite=True, **options))
 
 
-def accuracy(shared: Path, work: Path) -> None:
+DRIVES = (("kitti_straight", "l"), ("kitti_bend", "l"), ("kitti_bend", "r"))
+HEADING = (
+    f"{'shot':<18}{'RMS m':>7}{'turn deg':>9}{'length':>8}{'gravity deg':>12}{'largest plane':>14}  warns"
+)
+
+
+def print_row(name: str, shot: Shot, truth: list[Camera], ups: dict[int, np.ndarray]) -> None:
+    """Gravity is against the mean of the true ups, since a road climbs and banks."""
+    up = np.mean([shot.cameras[index].rotation.T @ true for index, true in ups.items()], axis=0)
+    path = np.array([camera.position for camera in shot.cameras])
+    largest = large_planes(shot.cloud().points, path, -shot.cameras[0].rotation[1], most=1)[0]
+    ours, papers = (degrees_between(found, up) for found in (np.array([0, 0, 1]), largest.normal))
+    rms, turn, length = truth_shots.path_errors(shot.cameras, truth)
+    warns = "yes" if shot.report.warnings else "no"
     print(
-        f"{'shot':<15}{'RMS m':>7}{'turn deg':>9}{'length':>8}{'gravity deg':>12}{'largest plane':>14}  warns"
+        f"{name:<18}{rms:>7.3f}{turn:>9.2f}{length - 1:>+8.1%}{ours:>12.2f}{papers:>14.1f}  {warns}",
+        flush=True,
     )
-    for name in ("kitti_straight", *truth_shots.NAMES):
-        if name == "kitti_straight":
-            truth, ups = kitti.true_cameras(shared), kitti.road_normals(shared)
-            shot = solved(shared / "footage/kitti_straight/image_l", work / "shot", camera_height=1.65)
-        else:
-            truth = truth_shots.true_cameras(name)
-            ups = {index: camera.rotation[:, 2] for index, camera in enumerate(truth)}
-            frames = truth_shots.rendered(name, work / name)
-            shot = solved(frames, work / "shot", camera_height=truth[0].position[2])
-        path = np.array([camera.position for camera in shot.cameras])
-        largest = large_planes(shot.cloud().points, path, -shot.cameras[0].rotation[1], most=1)[0]
-        ours, papers = (
-            max(degrees_between(shot.cameras[index].rotation @ up, true) for index, true in ups.items())
-            for up in ((0, 0, 1), largest.normal)
+
+
+def drives(shared: Path, work: Path) -> None:
+    print(HEADING)
+    for name, side in DRIVES:
+        shot = solved(shared / "footage" / name / f"image_{side}", work / "shot", camera_height=1.65, fps=10)
+        print_row(
+            f"{name} {side}", shot, kitti.true_cameras(shared, name, side), kitti.road_normals(shared, name)
         )
-        rms, turn, length = truth_shots.path_errors(shot.cameras, truth)
-        warns = "yes" if shot.report.warnings else "no"
-        print(f"{name:<15}{rms:>7.3f}{turn:>9.2f}{length - 1:>+8.1%}{ours:>12.2f}{papers:>14.1f}  {warns}")
+
+
+def renders(shared: Path, work: Path) -> None:
+    """From geometry alone: their textures are noise, which is of no class."""
+    print(HEADING)
+    for name in truth_shots.NAMES:
+        truth, frames = truth_shots.true_cameras(name), truth_shots.rendered(name, work / name)
+        shot = solved(frames, work / "shot", camera_height=truth[0].position[2], recognition=False)
+        print_row(name, shot, truth, {index: camera.rotation[:, 2] for index, camera in enumerate(truth)})
+
+
+def depth(shared: Path, work: Path) -> None:
     footage, cameras, depths = kitti.lidar_sequence(shared)
-    model = write_model(work / "model", sorted(file.name for file in footage.glob("*.png")), cameras)
+    files = sorted(footage.glob("*.png"))
+    model = write_model(work / "model", [file.name for file in files], cameras)
     errors = kitti.lidar_errors(import_shot(model, work / "lidar", footage, metric=True), depths)
-    print("kitti_lidar, mean depth error to 60 m by frame:", ", ".join(f"{error:.1%}" for error in errors))
+    print("With true cameras, mean error to 60 m:", ", ".join(f"{error:.1%}" for error in errors))
+    focal_mm = cameras[0].intrinsics[0, 0] / cameras[0].size[0] * SENSOR_WIDTH_MM
+    stills = (solved(file, work / "shot", camera_height=1.65, focal_mm=focal_mm) for file in files)
+    print(
+        "As stills, median error to 40 m:",
+        ", ".join(f"{error:.1%}" for error in map(kitti.median_error, stills, depths)),
+    )
 
 
-def speed(clip: Path, count: int, work: Path) -> None:
+def peer(shared: Path, work: Path) -> None:
+    """SIFT and the global mapper with their defaults, on every second frame."""
+    for name, side in DRIVES:
+        folder, database = shared / "footage" / name / f"image_{side}", work / f"{name}-{side}.db"
+        names, start = sorted(file.name for file in folder.glob("*.png")), time.process_time()
+        with quiet():
+            pycolmap.extract_features(database, folder, names[::2], camera_mode=pycolmap.CameraMode.SINGLE)
+            pycolmap.match_sequential(database)
+            pycolmap.calibrate_view_graph(database)
+            model = max(
+                pycolmap.global_mapping(database, folder, work).values(), key=lambda one: one.num_reg_images()
+            )
+        images = sorted(
+            (image for image in model.images.values() if image.has_pose), key=lambda image: image.name
+        )
+        truth = kitti.true_cameras(shared, name, side)
+        rms, turn, _ = truth_shots.path_errors(
+            list(map(camera_of, images)), [truth[names.index(image.name)] for image in images]
+        )
+        print(
+            f"{name} {side}: {len(images)} frames, {rms:.3f} m, {turn:.2f} degrees, {time.process_time() - start:.0f} CPU-s",
+            flush=True,
+        )
+
+
+def timed(clip: Path, work: Path, *options: str, sources: Path | None = None) -> str:
     """Of the whole command, from a cold start."""
-    before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-    options = ["--solver", "classical", "--frames", f"1-{count}", "--overwrite"]
-    subprocess.run([*WCRAFTER, "solve", clip, "-o", work / "shot", *options], check=True, capture_output=True)
-    wall, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
-    cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-    print(f"{clip.name}, {count} frames: {wall:.1f} s, {cpu:.0f} CPU-s, peak {after.ru_maxrss / 1e6:.2f} GB")
+    path = {"PYTHONPATH": os.pathsep.join(map(str, (sources, sources / "server")))} if sources else {}
+    command = [*WCRAFTER, "solve", clip.resolve(), "-o", work / "shot", "--solver", "classical", *options]
+    shutil.rmtree(work / "shot", ignore_errors=True)
+    start = time.perf_counter()
+    child = subprocess.Popen(
+        command, cwd=work, env=os.environ | path, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(child.pid, 0)
+    assert status == 0
+    return f"{time.perf_counter() - start:.1f} s, {usage.ru_utime + usage.ru_stime:.0f} CPU-s, {usage.ru_maxrss / 1e6:.2f} GB"
 
 
-def survey(shared: Path, work: Path, sheets: Path) -> None:
-    """Solves every clip with the defaults, and draws its depth, movers and horizon."""
-    for clip in sorted((shared / "footage/clips").glob("*.mp4")):
-        try:
-            shot = solved(clip, work / "shot")
-        except HasCuts as refusal:
-            print(refusal)
-            continue
-        shown = ("motion", "pitch_degrees", "roll_degrees", "gravity_from", "gravity_sureness")
-        print(clip.name, shot.report.depth_source, *(shot.report.findings[name] for name in shown), sep=" | ")
-        write_image(sheets / f"{clip.stem}.png", sheet(shot, clip))
+def speed(shared: Path, work: Path, against: Path) -> None:
+    """The first solve leaves the classes in the cache, so the second is the rest of the work."""
+    for clip in (shared / f"footage/clips/{name}.mp4" for name in ("avenue", "dog_walker")):
+        print(f"{clip.stem}: the other release {timed(clip, work, sources=against.resolve())}")
+        print(f"  with recognition {timed(clip, work)}; recognition aside {timed(clip, work)}", flush=True)
 
 
-def sheet(shot: Shot, clip: Path) -> np.ndarray:
-    frames, columns = np.linspace(shot.frames[0], shot.frames[-1], 4).astype(int).tolist(), []
-    first = shot.geometry(frames[0])
-    near, far = np.log(np.percentile(first.depth[~first.sky], [0.5, 98]))
-    for frame, picture in zip(frames, open_footage(clip).previews(first.size, frames), strict=True):
-        geometry = shot.geometry(frame)
-        levels = 255 * np.clip((np.log(geometry.depth) - near) / (far - near), 0, 1)
-        depth = cv2.applyColorMap(levels.astype(np.uint8), cv2.COLORMAP_TURBO)
-        depth[geometry.sky], picture[geometry.moving, 0] = 255, 255
-        left, right = (
-            np.clip(horizon_rows(shot.camera(frame).resized(first.size)), -1e4, 1e4).astype(int).tolist()
+def scaling(shared: Path, work: Path) -> None:
+    for count in (81, 810):
+        print(
+            count,
+            "frames:",
+            timed(shared / "footage/clips/pyramid.mp4", work, "--frames", f"1-{count}", "--no-recognition"),
         )
-        columns.append(
-            np.vstack([cv2.line(picture, (0, left), (first.size[0], right), (255, 255, 0)), depth])
-        )
-    return np.hstack(columns)
 
 
 def main() -> None:
+    parts = {
+        "kitti": drives,
+        "renders": renders,
+        "depth": depth,
+        "peer": peer,
+        "speed": speed,
+        "scaling": scaling,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("what", choices=parts)
     parser.add_argument("--shared", type=Path, default=Path("../shared"))
-    parser.add_argument(
-        "--clips", type=Path, help="solve every clip, and draw its depth in this folder (minutes)"
-    )
-    parser.add_argument("--scaling", action="store_true", help="time 81 frames against 810 (minutes)")
+    parser.add_argument("--against", type=Path)
     arguments = parser.parse_args()
-    clips = arguments.shared / "footage/clips"
     with tempfile.TemporaryDirectory() as folder:
-        work = Path(folder)
-        if arguments.scaling:
-            for count in (81, 810):
-                speed(clips / "pyramid.mp4", count, work)
-        elif arguments.clips:
-            survey(arguments.shared, work, arguments.clips)
-        else:
-            speed(clips / "highway.mp4", 81, work)
-            accuracy(arguments.shared, work)
+        parts[arguments.what](arguments.shared, Path(folder), *filter(None, [arguments.against]))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import numpy as np
 from wcrafter_addon.core.base.arrays import Array, Size
 
 from ..base.flow import look_up
-from .spans import Step
+from .spans import Hop
 
 SURE = 6.0  # odds are clipped here, and are as sure of "no" outside the window
 _MARGIN_PX = 4
@@ -56,7 +56,7 @@ class Outline:
         """Of a map of any size over a picture of `size`, inside the outline."""
         return float(in_window(small, self.box, size)[self.odds > 0].sum() / max(self.area, 1))
 
-    def carried(self, step: Step) -> "Outline":
+    def carried(self, step: Hop) -> "Outline":
         """Where the flow takes it."""
         size = step.arrival.size
         scale = np.float32(size[0] / step.shift.shape[1])

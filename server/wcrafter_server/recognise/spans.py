@@ -37,7 +37,7 @@ class Moment:
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class Hop:
     """From a frame to its neighbour in time. The maps are small, and lie over the frame arrived at."""
 
     arrival: Moment
@@ -50,8 +50,8 @@ class Span:
     """A shot's first span is its first keyframe alone."""
 
     key: Moment  # at its end
-    forwards: list[Step]  # from the keyframe before to this one
-    backwards: list[Step]  # and back again
+    forwards: list[Hop]  # from the keyframe before to this one
+    backwards: list[Hop]  # and back again
 
 
 def spans(pictures: Iterable[Array], fps: float) -> Iterator[Span]:
@@ -59,8 +59,8 @@ def spans(pictures: Iterable[Array], fps: float) -> Iterator[Span]:
     last = next(moments)
     yield Span(last, [], [])
     longest = np.clip(round(_LONGEST_S * fps), _FEWEST_FRAMES, _MOST_FRAMES)
-    forwards: list[Step] = []
-    backwards: list[Step] = []
+    forwards: list[Hop] = []
+    backwards: list[Hop] = []
     for moment in moments:
         forwards.append(_step(last, moment))
         backwards.insert(0, _step(moment, last))
@@ -74,10 +74,10 @@ def spans(pictures: Iterable[Array], fps: float) -> Iterator[Span]:
         yield Span(last, forwards, backwards)
 
 
-def _step(start: Moment, arrival: Moment) -> Step:
+def _step(start: Moment, arrival: Moment) -> Hop:
     places = matches(arrival.small, start.small)
     seen, found = (cv2.blur(picture, (3, 3)) for picture in (arrival.small, look_up(start.small, places)))
     misfit = cv2.blur(colour_distance(seen, found), (3, 3)) / _MISFIT_LEVELS
-    return Step(
+    return Hop(
         arrival, places - pixel_centres(places.shape[:2]), inside(places) / (1 + np.square(misfit * misfit))
     )

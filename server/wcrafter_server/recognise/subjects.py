@@ -14,7 +14,7 @@ from wcrafter_addon.core.shot.classes import CLASSES
 from .detector import Detection, Detector
 from .outliner import Outliner
 from .outlines import SURE, Box, Outline, in_window, joined, longer_side, widened
-from .spans import Moment, Span, Step
+from .spans import Hop, Moment, Span
 from .surfaces import THINGS
 
 _MOST_SUBJECTS = 16  # the rest of a crowd stays among the surfaces
@@ -37,12 +37,12 @@ _FADE_FRAMES = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Subject:
+class Figure:
     kind: str
     outline: Outline
 
 
-Cast = dict[int, Subject]  # by id
+Cast = dict[int, Figure]  # by id
 
 
 class Follower:
@@ -71,11 +71,11 @@ class Follower:
         self._cast = cast
         return [*casts, cast]
 
-    def _found(self, key: Moment, chances: Array) -> list[Subject]:
+    def _found(self, key: Moment, chances: Array) -> list[Figure]:
         least_px = _LEAST_SIDE * max(key.size)
         boxed = [(one, _whole_pixels(one)) for one in self._detector(key.picture)]
         boxed = [(one, box) for one, box in boxed if longer_side(box) >= least_px][: 2 * _MOST_SUBJECTS]
-        subjects: list[Subject] = []
+        subjects: list[Figure] = []
         outlines = self._outlined(
             key, [(one.kind, box) for one, box in boxed], _WINDOWS_ON_A_KEY, leave_none=True
         )
@@ -84,7 +84,7 @@ class Follower:
             near = widened(box, round(_LIMB * longer_side(box)), key.size)
             sure = np.clip(10 * (in_window(chances[CLASSES.index(one.kind)], near, key.size) - 0.85), 0, 1)
             outline = _tidied(one.kind, Outline(near, outline.over(near) + _CLASSIFIER_SAY * sure), key.size)
-            subject = Subject(one.kind, outline)
+            subject = Figure(one.kind, outline)
             believed = one.score + _chance_of_a_thing(subject, chances, key) > _LEAST_BELIEF
             repeated = (
                 sum(outline.shared_area(other.outline) for other in subjects) >= _SAME_THING * outline.area
@@ -93,7 +93,7 @@ class Follower:
                 subjects.append(subject)
         return sorted(subjects, key=lambda subject: -subject.outline.area)[:_MOST_SUBJECTS]
 
-    def _matched(self, arrived: Cast, found: list[Subject]) -> Cast:
+    def _matched(self, arrived: Cast, found: list[Figure]) -> Cast:
         overlaps = np.array(
             [
                 [old.outline.overlap(new.outline) * (old.kind == new.kind) for old in arrived.values()]
@@ -104,7 +104,7 @@ class Follower:
         known = {new: list(arrived)[old] for new, old in pairs if overlaps[new, old] > _SAME_SUBJECT}
         return {known.get(index) or next(self._ids): subject for index, subject in enumerate(found)}
 
-    def _followed(self, cast: Cast, steps: Sequence[Step]) -> list[Cast]:
+    def _followed(self, cast: Cast, steps: Sequence[Hop]) -> list[Cast]:
         """By flow, which loses limbs and quick movers. So those that it fits worst are outlined afresh."""
         casts = []
         for step in steps:
@@ -182,7 +182,7 @@ def _tidied(kind: str, outline: Outline, size: Size) -> Outline:
 
 
 def _ease_into(
-    casts: list[Cast], number: int, arrived: Outline, found: Outline, backwards: Sequence[Step]
+    casts: list[Cast], number: int, arrived: Outline, found: Outline, backwards: Sequence[Hop]
 ) -> None:
     """What the keyframe corrects is spread over the frames before it, so that nothing pops."""
     believed = 1.0
@@ -202,7 +202,7 @@ def _faded(cast: Cast, numbers: set[int], frames_to_absence: int) -> Cast:
     return cast | {n: replace(cast[n], outline=cast[n].outline.faded(share)) for n in numbers}
 
 
-def _chance_of_a_thing(subject: Subject, chances: Array, key: Moment) -> float:
+def _chance_of_a_thing(subject: Figure, chances: Array, key: Moment) -> float:
     return subject.outline.mean_of(chances[THINGS].sum(axis=0), key.size)
 
 

@@ -10,7 +10,7 @@ from wcrafter_addon.core.shot.classes import CLASSES, SUBJECT_CLASSES
 from ..base.edges import EdgeSmoother
 from ..base.flow import look_up, pixel_centres
 from ..base.images import blur, fill, grow, ramp, resize, sample, size_of, to_pixels, to_planes
-from .spans import Step
+from .spans import Hop
 
 THINGS = [CLASSES.index(name) for name in SUBJECT_CLASSES]
 _PATCH = 1 / 44  # of the picture's longer side: the classifier is vague by about this much
@@ -53,7 +53,7 @@ def on_edges(chances: Array, small: Array) -> Array:
     return from_logs(_EDGE_WEIGHT * logs(spread) + _OWN_WEIGHT * logs(chances))
 
 
-def carried(steps: Sequence[Step], hidden: Sequence[Array]) -> Iterator[Carried]:
+def carried(steps: Sequence[Hop], hidden: Sequence[Array]) -> Iterator[Carried]:
     """Each step's arrival, traced back to where the steps began. `hidden` are the subjects on arrival."""
     places = trust = None
     for step, subjects in zip(steps, hidden, strict=True):

@@ -31,7 +31,7 @@ TRAVEL_SHARE = 0.6  # of the tracks, explained by the solved path
 FEWEST_POINTS = 60
 GUESSED = (
     "There is no parallax to measure depth from, so it is a guess: flat ground, with everything else "
-    "standing where it meets the ground. Depth Anything 3 finds real depth in such footage."
+    "standing where it meets the ground."
 )
 NO_PATH = "The camera may travel, but no path fits the footage, so it is taken to turn on the spot."
 

@@ -11,7 +11,7 @@ from wcrafter_addon.core.shot.classes import GROUND, SUBJECT_CLASSES, Classes
 from wcrafter_addon.core.shot.layout import standing_nearness
 from wcrafter_addon.core.shot.planes import Plane
 
-from ...base.images import blur, grow, resize
+from ...base.images import blur, grow, mix, resize
 from .matching import Match, Texture, match
 from .views import DepthLayers, View
 
@@ -34,12 +34,11 @@ def measure(
     """`points` are sparse ones in view, which set the baselines and the first guess."""
     size, floor = view.camera.size, view.nearness_of(ground)
     usable, reach_px = 1 - resize(sky.astype(np.float32), size), _REACH * max(size)
-    far = np.zeros_like(floor)
+    far, flat = np.zeros_like(floor), np.ones_like(floor)
     if classes:
-        far = smoothstep(0.4, 0.8, resize(classes.hint("far"), size)) * (
-            1 - resize(classes.surface(*GROUND, "water"), size)
-        )
-        floor = floor * (1 - far.clip(0, 1))  # a valley lies lower than the ground that it is seen from
+        flat = smoothstep(0.3, 0.7, resize(classes.surface(*GROUND, "water"), size))
+        far = smoothstep(0.4, 0.8, resize(classes.hint("far"), size)) * (1 - flat)
+        floor = floor * (1 - far)  # a valley lies lower than the ground that it is seen from
         moves = resize(classes.subject_alpha, size) + resize(classes.surface("water", *SUBJECT_CLASSES), size)
         usable *= grow(moves, _BESIDE_SUBJECTS) < 0.5
     guess, typical = spread_points(view, floor, points)
@@ -49,15 +48,18 @@ def measure(
         measured, confidence = _fused(found, typical)
         confidence *= usable
         values = np.where(confidence > 0.01, np.maximum(measured, floor), guess)
-        guess = view.smoother.spread(values - floor, confidence + np.float32(1e-4), reach_px)
-        guess = floor + cv2.medianBlur(np.maximum(guess, 0), 5)
+        # Where nothing is measured, ground goes on as ground does, and a wall goes on upright.
+        weights = confidence + np.float32(1e-4)
+        lying, upright, total = view.smoother.smooth(
+            [(values - floor) * weights, values * weights, weights], reach_px
+        )
+        guess = cv2.medianBlur(np.maximum(mix(upright / total, floor + lying / total, flat), floor), 5)
 
     rise = (guess - floor) / (floor + 0.05 * typical)
     support = smoothstep(*_SUPPORTED, blur(confidence, _REACH))
     agreed = smoothstep(0.25, 0.1, np.abs(measured - guess) / (guess + 0.05 * typical))
     on_floor = smoothstep(0.12, 0.04, rise)
     if classes and ground:
-        flat = smoothstep(0.3, 0.7, resize(classes.surface(*GROUND, "water"), size))
         on_floor = flat * (
             1
             - smoothstep(*_OFF_THE_FLOOR, rise) * smoothstep(0.1, 0.4, blur(confidence * agreed, _REACH / 2))
