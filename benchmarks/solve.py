@@ -106,7 +106,8 @@ def peer(shared: Path, work: Path) -> None:
             list(map(camera_of, images)), [truth[names.index(image.name)] for image in images]
         )
         print(
-            f"{name} {side}: {len(images)} frames, {rms:.3f} m, {turn:.2f} degrees, {time.process_time() - start:.0f} CPU-s",
+            f"{name} {side}: {len(images)} frames, {rms:.3f} m, {turn:.2f} degrees,",
+            f"{time.process_time() - start:.0f} CPU-s",
             flush=True,
         )
 
@@ -122,7 +123,8 @@ def timed(clip: Path, work: Path, *options: str, sources: Path | None = None) ->
     )
     _, status, usage = os.wait4(child.pid, 0)
     assert status == 0
-    return f"{time.perf_counter() - start:.1f} s, {usage.ru_utime + usage.ru_stime:.0f} CPU-s, {usage.ru_maxrss / 1e6:.2f} GB"
+    seconds, cpu = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
+    return f"{seconds:.1f} s, {cpu:.0f} CPU-s, {usage.ru_maxrss / 1e6:.2f} GB"
 
 
 def speed(shared: Path, work: Path, against: Path) -> None:
