@@ -8,7 +8,7 @@ from tests.synthetic import camera_at, make_shot, trace_depth
 from wcrafter_addon.core.base.errors import WCrafterError
 from wcrafter_addon.core.shot import gravity, open_shot
 from wcrafter_addon.core.shot.corrections import refocus
-from wcrafter_addon.core.shot.levelling import Cues, Lines, degrees_between, find_level, unit
+from wcrafter_addon.core.shot.levelling import Cues, Lines, SeenLevel, degrees_between, find_level, unit
 from wcrafter_server.solve.adjusting import adjust_shot
 
 BOX = ((-3, 8, 0), (-1, 10, 3))
@@ -81,6 +81,14 @@ def test_lines_make_the_ground_a_slope_unless_it_is_too_steep_or_a_wall_disagree
     level = find_level(seen_points(cameras, boxes), cameras, Cues(upright_in_the_picture(cameras[0])))
     assert degrees_between(level.up, gravity.Z_UP) == pytest.approx(tilt, abs=0.5)
     assert bool(level.warning) == warns
+
+
+@pytest.mark.parametrize(("off_degrees", "warns"), [(1, False), (6, True)])
+def test_a_level_that_the_pictures_horizon_contradicts_warns(off_degrees, warns):
+    cameras = [camera_at(yaw=yaw, pitch=-10) for yaw in (0, 20, 40)]
+    seen = SeenLevel(Rotation.from_euler("x", off_degrees, degrees=True).apply(gravity.Z_UP), [], True)
+    level = find_level(seen_points(cameras, []), cameras, Cues(seen=seen))
+    assert degrees_between(level.up, gravity.Z_UP) < 0.1 and bool(level.warning) == warns
 
 
 @pytest.mark.parametrize("pitch", [-90, -40, 0, 60])

@@ -28,6 +28,7 @@ _PITCH_SPREAD_DEGREES = 25.0
 _BEYOND_THE_EDGE_DEGREES = 15.0  # how far outside the picture a horizon that is not in it usually lies
 _AGREEING, _TELLING = 1.5, 1.5  # a cue agrees if it loses under the first here, and the second when tilted
 _TILT_DEGREES = 4.0
+_IN_VIEW = 0.1  # of the picture, on each side of the horizon
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +70,11 @@ def likeliest_level(evidence: Evidence, cameras: Sequence[Camera], recognised: b
         for name, (here, *off) in scores.items()
         if here - max(off[:2]) > _TELLING / 2 and max(off) - here < _AGREEING
     ]
-    return SeenLevel(tilted[0].astype(np.float64), agreed)
+    return SeenLevel(
+        tilted[0].astype(np.float64),
+        agreed,
+        recognised and _IN_VIEW < np.mean(evidence.above > 0.5) < 1 - _IN_VIEW,
+    )
 
 
 def _ups(camera: Camera, pitch_degrees: Array, roll_degrees: Array) -> Array:

@@ -5,7 +5,7 @@ faces up and little lies under it, and it is trusted when a second cue agrees.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from ..base.messages import Message
 from .camera import Camera
 from .planes import Plane, large_planes, nearest_viewpoints
 
-AGREEMENT_DEGREES = 2.5
+AGREEMENT_DEGREES, DISAGREEMENT_DEGREES = 2.5, 3.5
 STEEPEST_STREET_DEGREES = 20
 LINE_TOLERANCE = np.radians(1.2)
 CLEAR_SLOPE_DEGREES, STEEPEST_GROUND_DEGREES = 5, 35
@@ -61,6 +61,7 @@ class SeenLevel:
 
     up: Array
     cues: list[str]
+    is_in_view: bool  # the horizon was recognised within the pictures
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,8 +101,23 @@ def best_rotation(source: Array, target: Array) -> Array:
 
 
 def find_level(points: Array, cameras: Sequence[Camera], cues: Cues | None = None) -> Level:
-    """`points` may be empty."""
-    lines, skyward, seen, is_ground = vars(cues or Cues()).values()
+    """`points` may be empty. Whatever gave the level, it is doubted if the pictures show another horizon."""
+    level, seen = _best_level(points, cameras, cues or Cues()), cues and cues.seen
+    if (
+        seen
+        and seen.is_in_view
+        and not level.warning
+        and (gap := degrees_between(seen.up, level.up)) > DISAGREEMENT_DEGREES
+    ):
+        return replace(
+            level,
+            warning=unsure(f"The horizon in the picture is {gap:.0f} degrees from the one that was solved."),
+        )
+    return level
+
+
+def _best_level(points: Array, cameras: Sequence[Camera], cues: Cues) -> Level:
+    lines, skyward, seen, is_ground = cues.lines, cues.skyward, cues.seen, cues.is_ground
     rights = np.array([camera.rotation[0] for camera in cameras])
     positions = np.array([camera.position for camera in cameras])
     picture_up = -unit(np.mean([camera.rotation[1] for camera in cameras], axis=0))
