@@ -132,6 +132,8 @@ def test_a_path_is_checked_against_the_ground_and_the_tracks_held_back(shrinking
     dice, frames = np.random.default_rng(0), np.repeat(np.arange(50), 30)
     offsets = np.column_stack([dice.uniform(-4, 4, 1500), dice.uniform(3, 9, 1500), np.full(1500, -1.6)])
     points = np.array([camera.position for camera in cameras])[frames] + offsets * scales[frames, None]
+    sliding = dice.random(1500) < 0.3  # along painted lines
+    points[sliding] += 8 * offsets[sliding]
     travel = Travel(cameras, 0.2, 1.0, True, held_back_px)
     checks = checked(travel, Sparse(points, frames, np.ones(1500, bool)), Level(UP, Plane(UP, 0.0), []))
     assert [warning.code for warning in checks.warnings] == ["path_unsure"] * warns

@@ -13,10 +13,10 @@ from wcrafter_addon.core.shot.planes import Plane
 from .travelling import Sparse
 
 NEAREST_POINTS = 1200
-_STRETCHES, _FEWEST_GROUND_POINTS = 5, 12
+_STRETCHES, _FEWEST_GROUND_POINTS, _MOST_GROUND_POINTS = 5, 12, 250
 _STIFFNESS, _STIFFNESS_AMONG_ALL = 30, 300  # against tilting; more where points may be of any class
 _STEADY_HEIGHT = 0.05
-_NEAR_HEIGHTS = 12  # camera heights: farther ground says little of the ground under the camera
+_NEAR_HEIGHTS = 20  # camera heights: farther ground says little of the ground under the camera
 _GROUND_ROUGHNESS, _TILT_COST = 0.03, 5.0
 
 
@@ -84,7 +84,10 @@ def heights_over_ground(cameras: Sequence[Camera], sparse: Sparse, ground: Plane
         camera = cameras[frames[0]]
         up, recent = camera.rotation.T @ own_up, np.abs(sparse.frames - frames[0]) <= 1.5 * len(frames)
         drops = camera.position - sparse.points[sparse.on_ground & recent]
-        drops = drops[drops @ up * _NEAR_HEIGHTS > np.linalg.norm(drops, axis=1)]
+        # The nearest, since a track that slides along a painted line seems far off and deep down.
+        drops = drops[np.argsort(np.linalg.norm(drops, axis=1), kind="stable")[:_MOST_GROUND_POINTS]]
+        if len(drops):
+            drops = drops[np.linalg.norm(drops, axis=1) < _NEAR_HEIGHTS * np.median(drops @ up)]
         if len(drops) < _FEWEST_GROUND_POINTS:
             heights.append(np.nan)
             continue
