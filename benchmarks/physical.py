@@ -15,7 +15,7 @@ import av
 import cv2
 import numpy as np
 
-from tests.synthetic import camera_at, make_shot, paint, trace_depth
+from tests.synthetic import camera_at, make_shot, paint, trace_depth, true_classes
 from wcrafter_addon.core.base.arrays import Size
 from wcrafter_addon.core.base.progress import unreported
 from wcrafter_addon.core.passes import simulate_passes
@@ -53,6 +53,9 @@ def filmed_street(folder: Path, size: Size) -> Shot:
     for number, camera in enumerate(cameras, 1):
         known, moving = shot.geometry(number), np.isfinite(trace_depth(camera, BOXES[2:], ground=False))
         ShotWriter(shot.folder).write_geometry(number, Geometry(known.depth, known.confidence * 0.6, moving))
+        ShotWriter(shot.folder).write_classes(
+            number, true_classes(camera, known.depth, [("vehicle", moving)])
+        )
     return shot
 
 

@@ -180,3 +180,42 @@ def test_particles_can_be_drawn_over_another_engines_picture(street):
     changed = np.abs(draw_particles(linear, frame) - linear).max(axis=2) > 1e-4
     np.testing.assert_array_equal(linear, untouched)
     assert changed.mean() > 0.02 and frame.particle_alpha(SIZE)[changed].min() > 0
+
+
+def test_a_road_in_use_is_rutted_along_its_length_and_still_covered(tmp_path):
+    def asphalt(linear, camera, depth, _):
+        linear[np.isfinite(depth)] = 0.1
+
+    cameras = [camera_at((0, index, 1.6), pitch=-10, size=SIZE) for index in range(3)]
+    shot = film(tmp_path, cameras, boxes=(), retouch=asphalt)
+    (frame,) = render(shot, "snow-heavy", range(1, 2), layers=True, particles=0.0)
+    wheels, middle = (
+        np.mean([around(frame.pixels, shot, (x, y, 0), 1) for x in places for y in (5, 7, 9)])
+        for places in ((-0.8, 0.8), (-1.65, 0, 1.65))
+    )
+    assert wheels < 0.8 * middle and frame.layers["matte_snow"][100:].min() > 0.7
+
+
+def test_only_a_strong_wind_lifts_snow(street):
+    def lifted(wind_speed):
+        blown, still_air = (
+            layers_of(street, "snow-heavy", wind_speed=wind_speed, spray=amount)["haze"][..., 3]
+            for amount in (1.0, 0.0)
+        )
+        return blown - still_air
+
+    assert lifted(1.0).max() == 0 and lifted(12.0)[120:].max() > 0.1 and lifted(12.0)[:60].max() < 1e-3
+
+
+@pytest.mark.parametrize(("end", "other"), [("near", "far"), ("far", "near")])
+def test_near_and_far_particles_are_sized_and_thinned_apart(street, end, other):
+    def drawn(**settings):
+        layers = layers_of(street, "snow-heavy", **settings)
+        return np.array([layers[f"particles_{band}"][..., 3].sum() for band in (end, other)])
+
+    usual = drawn()
+    larger, thinned = (
+        drawn(**{f"{end}_{name}": value}) / usual for name, value in (("size", 2.0), ("density", 0.0))
+    )
+    assert larger[0] > 1.3 and thinned[0] == 0
+    assert larger[1] == pytest.approx(1, abs=1e-3) and thinned[1] == pytest.approx(1, abs=1e-3)

@@ -44,7 +44,9 @@ def test_the_written_layers_stack_up_to_the_written_frame(tmp_path, street, pres
         "render", street.folder, "-o", output, "--layers", layers, "--engine", "physical", "--preset", preset
     )
     with OpenEXR.File(str(tmp_path / "layers.0001.exr"), separate_channels=True) as file:
-        channels = {name: channel.pixels for name, channel in file.channels().items()}
+        assert file.channels()["depth.Z"].pixels.dtype == np.float32
+        assert file.channels()["surface.R"].pixels.dtype == np.float16
+        channels = {name: channel.pixels.astype(np.float32) for name, channel in file.channels().items()}
 
     def rgb(layer):
         return np.dstack([channels[f"{layer}.{name}"] for name in "RGB"])
@@ -54,6 +56,10 @@ def test_the_written_layers_stack_up_to_the_written_frame(tmp_path, street, pres
         stacked = rgb(veil) + stacked * (1 - channels[f"{veil}.A"][..., None])
         assert preset != "sleet" or channels[f"{veil}.A"].max() > 0.01
     np.testing.assert_allclose(stacked, plates(output)[0], atol=1e-3)
+    parts = [rgb(part) for part in ("sky", "light", "wetness", "splashes", "cover")]
+    np.testing.assert_allclose(sum(parts), rgb("surface"), atol=1e-3)
+    assert preset != "sleet" or all(np.abs(part).max() > 0.01 for part in parts)
+    assert np.abs(parts[0][channels["matte_sky.Y"] == 0]).mean() < 1e-3
     assert {"depth.Z", "matte_sky.Y", "matte_snow.Y", "matte_wet.Y", "matte_moving.Y"} <= set(channels)
 
 

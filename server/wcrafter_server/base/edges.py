@@ -10,7 +10,7 @@ from scipy.linalg.lapack import sptsv
 from wcrafter_addon.core.base.arrays import Array, Size
 
 from .flow import colour_distance
-from .images import cross, dot, each_plane, resize, size_of, window_of
+from .images import Spots, cross, dot, each_plane, resize, size_of, window_of
 
 EDGE_LEVELS = 6.0  # of 255: a step this large cuts a link to a third
 _SHADOWS_LIFTED = (255 * np.linspace(0, 1, 256) ** 0.7).astype(np.float32)
@@ -66,11 +66,12 @@ class EdgeGuide:
         """A matte that is sharp at one size, with the detail that the picture has only at a larger."""
         if size_of(matte)[0] >= size[0] or matte.min() == matte.max():
             return resize(matte, size)
-        tones = self._tones[size]
-        detail = tones - resize(resize(tones, size_of(matte)), size)
+        tones, larger = self._tones[size], resize(matte, size)
+        edge = Spots((larger > 0.01) & (larger < 0.99))
+        detail = edge.of(tones) - edge.of(resize(tones, size_of(matte)))
         slope = self._mean_of(self._slope(resize(matte, size_of(self._small))))
-        larger = resize(matte, size)
-        return np.clip(larger + dot(resize(slope, size), detail) * (np.abs(larger - 0.5) < 0.49), 0, 1)
+        edge.put(larger, np.clip(edge.of(larger) + dot(edge.of(slope), detail), 0, 1))
+        return larger
 
     def _slope(self, field: Array) -> Array:
         return np.einsum("ij...,j...->i...", self._inverse, self._covariance_with(field))

@@ -148,3 +148,29 @@ def fill(image: Array, known: Array) -> Array:
 
 def cross(first: Array, second: Array) -> Array:
     return np.stack([first[i] * second[j] - first[j] * second[i] for i, j in ((1, 2), (2, 0), (0, 1))])
+
+
+class Spots:
+    """A few pixels of a picture, such as those along an outline, to work on without the rest."""
+
+    _ROW = 1024  # OpenCV looks up no more than 32,767 in a row
+
+    def __init__(self, chosen: Array) -> None:
+        self._size, self._index = size_of(chosen), np.flatnonzero(chosen)
+        rows = len(self._index) // self._ROW + 1
+        padded = np.pad(self._index, (0, rows * self._ROW - len(self._index))).reshape(rows, -1)
+        self._y, self._x = (each.astype(np.float32) + 0.5 for each in np.divmod(padded, self._size[0]))
+
+    def of(self, image: Array) -> Array:
+        """Their values, as (count,) or (channels, count), in an image of any size."""
+        width, height = size_of(image)
+        if (width, height) == self._size:
+            return image.reshape(*image.shape[:-2], -1).take(self._index, axis=-1)
+        found = sample(
+            image, self._x * (width / self._size[0]) - 0.5, self._y * (height / self._size[1]) - 0.5
+        )
+        return found.reshape(*image.shape[:-2], -1)[..., : len(self._index)]
+
+    def put(self, image: Array, values: Array) -> None:
+        """Into a contiguous image of the picture's size."""
+        image.reshape(*image.shape[:-2], -1)[..., self._index] = values

@@ -159,8 +159,14 @@ class LayerFiles:
 
     def write(self, number: int, layers: Mapping[str, Array]) -> None:
         """Each layer has the footage's size and 1, 3 or 4 channels."""
-        floats = {name: layer.astype(np.float32, copy=False) for name, layer in layers.items()}
+        floats = {name: layer.astype(_precision(name, layer), copy=False) for name, layer in layers.items()}
         write_exr(self.files[number], floats, {"pixelAspectRatio": self.footage.pixel_aspect})
+
+
+def _precision(name: str, layer: Array) -> type[np.floating]:
+    """Half floats hold light and mattes to 1 part in 2,000, which is too coarse for depth."""
+    fits = name != "depth" and np.abs(layer).max() < np.finfo(np.float16).max
+    return np.float16 if fits else np.float32
 
 
 @contextmanager

@@ -18,7 +18,10 @@ _LIFELIKE_VIEW_M = 7.0  # across the picture, at the end of the field's range
 _LEAST_SIGMA_PX = 0.42  # narrower stamps twinkle as they cross pixels
 _LENS_SIGMA = 1 / 3600  # of the picture's longer side: no lens is sharper
 _WHOLE_STREAK = 0.04  # of the same: longer ones are seen only in part
-_RUSHING_DROP_M_S, _RUSHING_FLAKE_M_S = 15, 30  # past the camera; at these they are half as strong
+_RUSHING_DROP_M_S, _RUSHING_FLAKE_M_S = 17, 22  # past the camera; at these they are half as strong
+_FAR_TO_NEAR = (0.7, 1.5)  # of `_View.nearness`
+_THINNING_FADE = 0.1
+_FAINTEST_RUSHING_DROP, _FAINTEST_RUSHING_FLAKE = 0.22, 0.11
 _LOBES = 3
 _COMPANION_REACH = 0.05  # of the picture; within the margin in which particles are kept around it
 _DICE_SEED = 11
@@ -43,6 +46,7 @@ class _View:
 def picture_profile(particles: ProjectedParticles, size: Size, weather: Weather, range_m: float) -> Stamps:
     """`range_m` is how far the field draws particles. A particle may have several stamps."""
     view = _View(size, range_m, _focal_px(particles, size, weather))
+    particles = _by_distance(particles, view, weather)
     drops, flakes = (
         particles.select(~particles.is_splash & ~particles.is_snow),
         particles.select(particles.is_snow),
@@ -55,6 +59,16 @@ def picture_profile(particles: ProjectedParticles, size: Size, weather: Weather,
     joined = {name: np.concatenate([vars(kind)[name] for kind in kinds]) for name in vars(kinds[0])}
     joined["peak"] = 1 - (1 - joined["peak"]) ** weather.particle_opacity
     return Stamps(**joined)
+
+
+def _by_distance(particles: ProjectedParticles, view: _View, weather: Weather) -> ProjectedParticles:
+    """Sizes and thins the near and the far apart. Each fades as its turn comes, so that keys do not pop."""
+    near = smoothstep(*_FAR_TO_NEAR, view.nearness(particles))
+    size = weather.far_size + (weather.near_size - weather.far_size) * near
+    share = weather.far_density + (weather.near_density - weather.far_density) * near
+    turn = uniform(_DICE_SEED + 2, particles.id, 1)[0]
+    shown = np.clip((share * (1 + _THINNING_FADE) - turn) / _THINNING_FADE, 0, 1)
+    return replace(particles, diameter=particles.diameter * size, fade=particles.fade * shown)
 
 
 def _focal_px(particles: ProjectedParticles, size: Size, weather: Weather) -> float:
@@ -91,8 +105,8 @@ def _with_companions(particles: ProjectedParticles, view: _View, count: int) -> 
 def _drops(drops: ProjectedParticles, view: _View, severity: float) -> Stamps:
     """A drop wobbles as it falls, so some catch more light than others."""
     glint = 0.45 + 1.9 * uniform(_DICE_SEED, drops.id, 1)[0] ** 5
-    body_px = 0.21 * drops.diameter * view.size[0] * view.sparseness**0.35
-    gain = 5.4 * view.sparseness**1.1 * glint * view.nearness(drops) ** -0.8
+    body_px = 0.19 * drops.diameter * view.size[0] * view.sparseness**0.35
+    gain = 5.6 * view.sparseness**1.1 * glint * view.nearness(drops) ** -0.8
     gain *= 0.8 / max(severity, 0.25)  # light rain's small drops would not show at all
     # In a close-up every drop is near the lens, and full defocus would smear them all.
     drops = replace(drops, blur=drops.blur * min(0.42 * view.sparseness**0.5, 1))
@@ -125,7 +139,8 @@ def _exposed(
     along = np.sqrt(across**2 + seen_px**2 / 12)
     # Exaggerated streaks that rush past a fast camera would add up to a veil.
     rush = particles.speed_m_s / np.where(particles.is_snow, _RUSHING_FLAKE_M_S, _RUSHING_DROP_M_S)
-    coverage = 2 * body_px**2 / (across * along) * np.maximum(1 / (1 + rush**4), 0.22)
+    faintest = np.where(particles.is_snow, _FAINTEST_RUSHING_FLAKE, _FAINTEST_RUSHING_DROP)
+    coverage = 2 * body_px**2 / (across * along) * np.maximum(1 / (1 + rush**4), faintest)
     peak = particles.fade * most * (1 - np.exp(-gain * coverage / most))
     return Stamps(particles.centre * np.array(size), direction, along, across, peak, particles.depth_m)
 

@@ -49,8 +49,18 @@ class Weather:
     ambient_light: float = _control(1, 0, 20, "Air",
         "Multiplies the light read from the footage for cloud, haze, snow and particles", "", (0.3, 2))
 
+    warmth: float = _control(0, -1, 1, "Light", "The colour of the light under the cloud, from blue to amber")
+    tint: float = _control(0, -1, 1, "Light", "The same, from green to magenta")
+    sky_brightness: float = _control(1, 0, 4, "Light",
+        "Multiplies the cloud, the haze and their reflections, and leaves the snow alone", "", (0.3, 1.5))
+    sky_contrast: float = _control(1, 0, 4, "Light", "Multiplies the cloud's light and dark", "", (0, 2.5))
+    night: float = _control(0, -1, 1, "Light",
+        "What the footage is taken for: -1 is day, 1 is night, and 0 is as its light is read")
+
     puddles: float = _control(1, 0, 2, "Ground", "Scales how much water stands on soaked ground")
     reflections: float = _control(1, 0, 1, "Ground", "How much wet ground mirrors the sky and the scene")
+    tracks: float = _control(1, 0, 1, "Ground", "How deep footprints, tyre tracks and a road's ruts are")
+    spray: float = _control(1, 0, 2, "Ground", "Scales spray from vehicles, and snow that gusts lift")
 
     density: float = _control(1, 0, 50, "Particles",
         "Multiplies the number of particles that are drawn. 0 leaves the air and the ground", "", (0, 4))
@@ -58,6 +68,10 @@ class Weather:
         "Multiplies the drawn size of drops and flakes without moving them", "", (0.25, 4))
     particle_opacity: float = _control(1, 0, 10, "Particles",
         "Multiplies the opacity of drops and flakes in the picture", "", (0, 3))
+    near_size: float = _control(1, 0.1, 4, "Particles", "Multiplies the drawn size of the near ones only")
+    far_size: float = _control(1, 0.1, 4, "Particles", "Multiplies the drawn size of the far ones only")
+    near_density: float = _control(1, 0, 1, "Particles", "The share of the near ones that is drawn")
+    far_density: float = _control(1, 0, 1, "Particles", "The share of the far ones that is drawn")
     flutter: float = _control(0.3, 0, 3, "Particles", "How fast flakes sway as they fall", "m/s", (0, 1))
     splashes: float = _control(1, 0, 1, "Particles", "The share of drops that splash where they land")
 
@@ -68,6 +82,8 @@ class Weather:
         "Diameter of the lens's opening (focal length over f-number), which blurs particles out of focus",
         "mm", (0, 30))
     focus_distance: float = _control(8, 0.05, 10000, "Camera", "Distance that is sharp", "m", (0.3, 50))
+    grain: float = _control(1, 0, 4, "Camera",
+        "Multiplies the footage's grain where it is put back on what the weather replaced", "", (0, 2))
 
     control_gain: float = _control(1, 0, 20, "Control pass",
         "Multiplies the particles' lift in the video model's control pass. 1 is the paper's", "", (0, 8))

@@ -5,8 +5,10 @@ import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array, fit_within
 
+from ...base.images import REC709
 from ...media import Frame
 from ..base import Rendered, Rendering
+from ..physical.grain import lost_grain
 from ..physical.particles import draw_particles
 from .finishing import Finished, Finisher
 from .pictures import resized
@@ -54,6 +56,9 @@ class Compositor:
             # Highlights above the display's white come back where the scene is still the same.
             beyond = plate - colour.to_linear(colour.from_display(shown))
             weathered = colour.to_linear(colour.from_display(finished.picture)) + kept[..., None] * beyond
+            if rendering.look.finish != "raw":
+                lost = (1 - kept).clip(0) * np.float32(passes.weather.grain)
+                weathered += lost_grain(plate @ REC709, weathered @ REC709, lost)[..., None]
             if passes.matte is not None:
                 weathered = _relit_under(passes.matte, plate, weathered)
             surface = result = plate + (weathered - plate) * generated_share(passes, self._peak, size)

@@ -2,26 +2,31 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array, resize_nearest
 from wcrafter_addon.core.shot.classes import GROUND, SUBJECT_CLASSES
 
-from ...base.images import resize, to_pixels, to_planes
+from ...base.images import luminance, resize, to_pixels, to_planes
 from ...media import Frame
 from ..base import Rendered, Rendering
+from .figures import Figure, figures_in
+from .grain import lost_grain
 from .haze import haze_veil
-from .layers import Veil
+from .layers import Changes, Veil
+from .light import Light, shot_light
 from .particles import ALL_AT_ONCE, BANDS, particle_veils
 from .relight import sun_and_shade_gain, under_cloud
 from .scene import Scene
-from .sky import Sky, cut_out_sky
+from .sky import Sky, cut_out_sky, put_in_sky
 from .snow import lay_snow, snow_depth
 from .surfaces import Surfaces
-from .survey import Layout, Light, lights, measure_layout
+from .survey import Layout, measure_layout
 from .terrain import Terrain
-from .wet import soak, wetness
+from .water import dull_water
+from .wet import soak, splash, wetness
 
 SKY_DEPTH_M = 1e4
 CLASS_LAYERS = ("water", "foliage", "structure", *SUBJECT_CLASSES)
@@ -29,9 +34,9 @@ CLASS_LAYERS = ("water", "foliage", "structure", *SUBJECT_CLASSES)
 
 class PhysicalEngine:
     def render(self, rendering: Rendering) -> Iterator[Rendered]:
-        footage, shot, frames = rendering.footage, rendering.passes.shot, rendering.passes.frames
-        layout = measure_layout(shot)
-        for frame, light in zip(footage.read(frames), lights(footage, shot, frames), strict=True):
+        footage, frames = rendering.footage, rendering.passes.frames
+        light, layout = shot_light(footage, rendering.passes), measure_layout(rendering.passes.shot)
+        for frame in footage.read(frames):
             rendering.progress("Rendering", (frame.number - frames[0]) / len(frames))
             yield _render_frame(rendering, frame, light, layout)
 
@@ -41,9 +46,10 @@ def _render_frame(rendering: Rendering, frame: Frame, light: Light, layout: Layo
     is_clear = pass_frame.weather.is_clear
     if is_clear and not rendering.layers:
         return Rendered(frame.number, frame.pixels, frame.alpha)
-    scene = Scene(to_planes(colour.to_linear(frame.pixels)), pass_frame, light, layout)
+    plate = to_planes(colour.to_linear(frame.pixels))
+    scene = Scene(plate, pass_frame, light.at(plate, pass_frame.weather), layout)
     result, layers = _composite(scene, rendering.layers)
-    del scene
+    del scene, plate
     pixels = frame.pixels if is_clear else colour.from_linear(to_pixels(result))
     return Rendered(frame.number, pixels, frame.alpha, layers)
 
@@ -56,51 +62,67 @@ def _composite(scene: Scene, with_layers: bool) -> tuple[Array, dict[str, Array]
         keying = beside.submit(cut_out_sky, scene)
         bands = BANDS if with_layers else ALL_AT_ONCE
         particles = beside.submit(particle_veils, scene.picture, scene.frame, scene.light, bands)
-        log_gain = sun_and_shade_gain(scene, surfaces)
+        log_gain, figures = sun_and_shade_gain(scene, surfaces), figures_in(scene)
         sky, picture = keying.result()
-        haze = beside.submit(haze_veil, scene, sky)
-        mattes = _change_surfaces(scene, surfaces, log_gain, sky, picture)
-        veils = {"haze": haze.result()} | particles.result()
+        hazing = beside.submit(haze_veil, scene, sky, figures)
+        changes = Changes(picture, with_layers)
+        mattes = _change_surfaces(scene, surfaces, figures, log_gain, sky, changes)
+        haze, falling = hazing.result(), particles.result()
 
-    layers = {}
-    if with_layers:
-        layers = _layers(scene, sky, picture, veils, mattes)
-    for veil in veils.values():
+    layers = _surface_layers(scene, sky, changes, mattes) if with_layers else {}
+    haze.cover(picture)
+    grain = _grain(scene, picture, sky, haze, mattes["snow"])
+    picture += grain
+    for veil in falling.values():
         veil.cover(picture)
+    if with_layers:
+        veils: dict[str, Veil] = {"haze": replace(haze, grain=grain)} | falling
+        layers |= {name: veil.rgba for name, veil in veils.items()}
     return picture, layers
 
 
 def _change_surfaces(
-    scene: Scene, surfaces: Surfaces, log_gain: Array, sky: Sky, picture: Array
+    scene: Scene, surfaces: Surfaces, figures: list[Figure], log_gain: Array, sky: Sky, changes: Changes
 ) -> dict[str, Array]:
     """Turns the foreground, in place, into the scene as clear air would show it. Returns the mattes."""
+    picture, solid, terrain = changes.picture, 1 - sky.share, Terrain(scene)
     old_sky = (scene.picture - picture) * (1 - scene.gloom) if scene.gloom < 1 else None
-    solid, terrain = 1 - sky.share, Terrain(scene)
-    still = np.maximum(solid - scene.subjects, 0)
+    wet = snow = np.zeros(solid.shape, np.float32)
     under_cloud(scene, log_gain, picture)
-    wet = snow = np.zeros_like(solid)
+    dull_water(scene, surfaces, picture, solid)
+    changes.note("light")
     if wetness(scene) > 0:
-        wet = soak(scene, surfaces, terrain, picture, solid, still)
+        wet = soak(scene, surfaces, terrain, figures, picture, solid)
+    changes.note("wetness")
+    splash(scene, surfaces, picture, wet)
+    changes.note("splashes")
     if snow_depth(scene) > 0:
-        snow = lay_snow(scene, surfaces, terrain, log_gain, picture, solid, still)
-    for plane, cloud in zip(picture, sky.cloud * scene.gloom, strict=True):
-        plane += resize(cloud, scene.size) * sky.share
+        snow = lay_snow(scene, surfaces, terrain, figures, log_gain, picture, solid)
+    changes.note("cover")
+    put_in_sky(scene, sky, picture)
     if old_sky is not None:
         picture += old_sky
     return {"wet": wet, "snow": snow}
 
 
-def _layers(
-    scene: Scene, sky: Sky, surfaces: Array, veils: dict[str, Veil], mattes: dict[str, Array]
-) -> dict[str, Array]:
-    classes = scene.frame.classes
+def _grain(scene: Scene, picture: Array, sky: Sky, haze: Veil, snow: Array) -> Array:
+    lost = sky.share * scene.gloom
+    lost += snow
+    lost += haze.alpha * (1 - lost)
+    lost *= scene.weather.grain
+    return lost_grain(luminance(scene.picture), luminance(picture), lost)
+
+
+def _surface_layers(scene: Scene, sky: Sky, changes: Changes, mattes: dict[str, Array]) -> dict[str, Array]:
+    classes, surface = scene.frame.classes, to_pixels(changes.picture - scene.picture)
     return {
         "plate": to_pixels(scene.picture),
-        "surface": to_pixels(surfaces - scene.picture),
-        **{name: veil.rgba for name, veil in veils.items()},
+        "surface": surface,
+        "sky": surface - sum(changes.layers.values()),
+        **changes.layers,
         "depth": resize_nearest(np.minimum(scene.frame.geometry.depth, SKY_DEPTH_M), scene.size),
         "matte_sky": sky.share,
-        **{f"matte_{name}": resize(matte, scene.size) for name, matte in mattes.items()},
+        **{f"matte_{name}": matte for name, matte in mattes.items()},
         "matte_ground": resize(classes.matte(*GROUND), scene.size),
         "matte_moving": np.maximum(scene.subjects, resize(scene.frame.geometry.moving, scene.size)),
         **{f"matte_{name}": resize(classes.matte(name), scene.size) for name in CLASS_LAYERS},

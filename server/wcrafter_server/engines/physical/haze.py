@@ -1,14 +1,17 @@
-"""The air between the lens and the scene: the drops and flakes too far to draw, and fog."""
+"""The air between the lens and the scene: the drops and flakes too far to draw, fog, spray and drift."""
 
 import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array, fit_within
 from wcrafter_addon.core.weather.precipitation import rain_rate, snow_rate
 
-from ...base.images import blur, dot, mix, ramp, resize
+from ...base.edges import EdgeSmoother
+from ...base.images import blur, dot, ease, grow, mix, ramp, resize, shrink, to_pixels
+from .figures import Figure
 from .layers import Veil
 from .noise import noise
 from .particles import lamp_glow
+from .raised import raised_opacity
 from .scene import Scene
 from .sky import Sky
 
@@ -16,6 +19,16 @@ _RAIN_GAIN = 4.0  # on film, spray and mist come with the drops
 _FOG_PER_M = 0.06  # 50 m of visibility at fog = severity = 1
 # A nearer scene is hazed as if it were this deep, or nothing would show.
 _LEAST_DEPTH_M, _LEAST_DEPTH_IN_FOG_M = 6, 14
+_AERIAL_M = 400
+_THICKEST = {"rain": 0.42, "snow": 0.52, "fog": 1.9}  # optical depths at the back of the scene
+_VISTA_M, _VISTA_THICKENING = (80, 900), 2.2  # a view this deep may lose more of its distance
+_TOE = 0.35  # the optical depth under which a camera's curve crushes the veil into the blacks
+_CURTAIN_RADIANS, _CURTAIN_CONTRAST = 0.16, 0.22
+_GLOW = 3.5
+_STEP_BLUR, _CREST = 0.006, 0.025  # of the picture
+_CREST_STEP, _CREST_PX = (2.5, 3.5), 320  # in log distance; and the size at which crests are found
+_TRUSTED = 0.4
+_MIST, _MIST_M = 0.3, 9  # fog's optical depth over the first metres, however deep the scene
 
 
 def optical_depth_per_m(scene: Scene) -> float:
@@ -25,45 +38,89 @@ def optical_depth_per_m(scene: Scene) -> float:
     falling_per_m = (_RAIN_GAIN * 0.312 * rain_rate(weather) ** 0.67 + 4 * snow_rate(weather) ** 0.9) / 1000
 
     def readable(per_m: float, least_m: float, limit: float) -> float:
-        return limit * float(np.tanh(per_m * max(deep_m, least_m) / (limit + 1e-9))) / deep_m
+        return (
+            limit
+            * float(np.tanh(per_m * max(deep_m, least_m, scene.layout.aerial * _AERIAL_M) / (limit + 1e-9)))
+            / deep_m
+        )
 
     fog = weather.fog * weather.severity
-    falling = readable(falling_per_m, _LEAST_DEPTH_M, (0.38 + 0.08 * weather.snow) * weather.severity)
-    return weather.haze * falling + readable(_FOG_PER_M * fog**2, _LEAST_DEPTH_IN_FOG_M, 1.9 * fog)
+    thickest = float(mix(_THICKEST["rain"], _THICKEST["snow"], weather.snow)) * weather.severity
+    vista = 1 + _VISTA_THICKENING * ease(*_VISTA_M, scene.layout.far_m)
+    falling = readable(falling_per_m, _LEAST_DEPTH_M, thickest * vista)
+    foggy = readable(_FOG_PER_M * fog**2, _LEAST_DEPTH_IN_FOG_M, _THICKEST["fog"] * fog * vista)
+    return weather.haze * falling + foggy
 
 
-def haze_veil(scene: Scene, sky: Sky) -> Veil:
+def haze_veil(scene: Scene, sky: Sky, figures: list[Figure]) -> Veil:
     per_m = optical_depth_per_m(scene)
     lengths = np.sqrt(dot(scene.rays, scene.rays))
-    distance_m = lengths / scene.nearness
-    # Depth that is inferred steps where the picture does not, and haze must not show that.
-    distance_m = mix(np.exp(blur(np.log(distance_m), 0.006)), distance_m, ramp(0, 0.4, scene.trust))
-    thickness_per_m = per_m * _drift(scene, distance_m)
-    alpha = scene.guide.refine(_opacity(distance_m * thickness_per_m), scene.size)
+    distance_m = _smoothed(scene, lengths / scene.nearness)
+    thickness_per_m = per_m * _unevenness(scene, distance_m)
+    mist = _MIST * scene.weather.fog * scene.weather.severity
+
+    def opacity_at(reach_m: Array) -> Array:
+        return _opacity(reach_m * thickness_per_m + mist * np.tanh(reach_m / _MIST_M))
+
+    behind = opacity_at(distance_m)
+    alpha = resize(scene.guide.refine(behind, scene.fine), scene.size)
     if scene.coarse_subjects.any():
-        own = _opacity(lengths / scene.subject_nearness * thickness_per_m)
+        own = opacity_at(lengths / scene.subject_nearness)
         alpha = mix(alpha, resize(own, scene.size), scene.subjects)
-    alpha += (float(_opacity(np.array(per_m * 6 * scene.layout.far_m))) - alpha) * sky.share**2
-    glow = None
-    if scene.light.daylight < 1:
-        glow = lamp_glow(resize(scene.picture, scene.coarse), scene.light)
-        glow *= 3 * np.tanh(1.2 * per_m * scene.layout.far_m)
-    return Veil(sky.cloud, alpha, glow)
+    if scene.coarse_sky.any():
+        alpha += (float(_opacity(np.array(per_m * 6 * scene.layout.far_m + mist))) - alpha) * sky.share**2
+    raised = raised_opacity(scene, figures)
+    if raised.any():
+        alpha += (1 - alpha) * resize(raised, scene.size)
+    if not scene.light.night:
+        return Veil(sky.air, alpha)
+    # A lamp is clipped, so what the air takes from it would not show.
+    glow = lamp_glow(resize(scene.picture, scene.coarse), scene.light)
+    glow *= _GLOW * np.tanh(per_m * scene.layout.far_m) * (0.3 + behind)
+    return Veil(sky.air, alpha * (1 - scene.lamps), glow)
+
+
+def _smoothed(scene: Scene, distance_m: Array) -> Array:
+    """Depth that is inferred steps where the picture does not, and haze must not show that."""
+    inferred = blur(np.log(distance_m), _STEP_BLUR)
+    if scene.trust.min() < _TRUSTED:
+        inferred = _stepped_at_crests(scene, inferred)
+    return mix(np.exp(inferred), distance_m, ramp(0, _TRUSTED, scene.trust))
+
+
+def _stepped_at_crests(scene: Scene, log_distance: Array) -> Array:
+    """Where near ground hides far land, each is carried up to the picture's own edge between them."""
+    size = fit_within(scene.coarse, _CREST_PX)
+    small = resize(log_distance, size)
+    near, far = shrink(small, _CREST), grow(small, _CREST)
+    crest = ramp(*_CREST_STEP, far - near)
+    crest *= ramp(0.3, 0.1, grow(resize(scene.coarse_sky, size), 2 * _CREST))  # a horizon is no crest
+    if not crest.any():
+        return log_distance
+    picture = (255 * to_pixels(resize(scene.coarse_tones, size)).clip(0, 1)).astype(np.uint8)
+    carried = EdgeSmoother(picture).spread(small, 1 - crest, 4 * _CREST * max(size))
+    # Far land is hazy and so smooth, which lets the near depth leak into it more than the reverse.
+    carried = mix(np.minimum(small, carried), far, ramp(0.15, 0.45, (carried - near) / (far - near + 1e-6)))
+    return mix(log_distance, resize(carried, scene.coarse), resize(crest, scene.coarse))
 
 
 def _opacity(thickness: Array) -> Array:
     """Beer's law with a toe, as a camera's curve keeps near blacks black, and a tail that keeps far hills."""
-    return (1 - (1 + thickness / 3) ** -3) ** 1.3
+    return 1 - (1 + thickness**2 / (thickness + _TOE) / 3) ** -3
 
 
-def _drift(scene: Scene, distance_m: Array) -> Array:
+def _unevenness(scene: Scene, distance_m: Array) -> Array:
     """Thicker and thinner air that the wind carries along, averaged over a few points on each ray."""
-    size = fit_within(scene.coarse, 120)
+    size, weather = fit_within(scene.coarse, 120), scene.weather
     directions, bank_m = resize(scene.directions, size), max(1.2 * scene.layout.typical_m, 5)
     reach_m = np.minimum(resize(distance_m, size), 4 * bank_m)
     origin = scene.eye - scene.wind_travel_m.astype(np.float32)[:, None, None]
-    total = np.zeros_like(reach_m)
+    banks = np.zeros_like(reach_m)
     for octave, share in enumerate((0.3, 0.6, 0.9)):
         x, y, z = origin + directions * (reach_m * share)
-        total += noise(x + 0.4 * z, y + 0.9 * z, bank_m, scene.seed, octave + 4)
-    return resize(np.exp(total * (0.07 + 0.12 * scene.weather.gusts)), scene.coarse)
+        banks += noise(x + 0.4 * z, y + 0.9 * z, bank_m, scene.seed, octave + 4)
+    # Heavy rain hangs in curtains: the same at every height, but for the lean that the wind gives them.
+    x, y, z = origin + directions * bank_m
+    curtains = noise(x + 0.2 * z, y + 0.1 * z, _CURTAIN_RADIANS * bank_m, scene.seed, 11)
+    curtains *= _CURTAIN_CONTRAST * ease(0.5, 1, weather.severity) * (1 - weather.snow) * (1 - weather.fog)
+    return resize(np.exp(banks * (0.07 + 0.12 * weather.gusts) + curtains), scene.coarse)

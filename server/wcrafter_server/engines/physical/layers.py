@@ -16,6 +16,7 @@ class Veil:
     colour: Array  # smooth planes of any size
     alpha: Array
     glow: Array | None = None  # smooth planes of any size: light that it adds without hiding anything
+    grain: Array | None = None  # one plane, added to all three
 
     def cover(self, picture: Array) -> None:
         size = size_of(picture)
@@ -31,4 +32,18 @@ class Veil:
         """Premultiplied pixels."""
         light = np.zeros((3, *self.alpha.shape), np.float32)
         self.cover(light)
-        return to_pixels([*light, self.alpha])
+        return to_pixels([*(light if self.grain is None else light + self.grain), self.alpha])
+
+
+class Changes:
+    """What each stage adds to a picture that they all change in place."""
+
+    def __init__(self, picture: Array, is_recorded: bool) -> None:
+        self.picture = picture
+        self.layers: dict[str, Array] = {}
+        self._before = picture.copy() if is_recorded else None
+
+    def note(self, stage: str) -> None:
+        if self._before is not None:
+            self.layers[stage] = to_pixels(self.picture - self._before)
+            self._before = self.picture.copy()

@@ -14,17 +14,21 @@ from wcrafter_addon.core.weather.controls import Weather
 
 from ...base.images import blur, luminance, mix, resize, size_of, to_pixels, to_planes
 from .layers import Veil
-from .survey import Light, measure_light
+from .light import Light, lamps_in, measure_light
 
 # As shares of the range out to which the shot's particles are drawn.
 BANDS = {"particles_far": (0.2, np.inf), "particles_middle": (0.06, 0.2), "particles_near": (0, 0.06)}
 ALL_AT_ONCE = {"particles": (0, np.inf)}  # the bands share their light, so this is the same as stacking them
+_DROP, _FLAKE = 0.66, 0.95  # their luminance, over white's
+_IN_THE_DARK = 0.12  # the share of that which reaches one far from any lamp
+_BY_LAMPS = 5.0  # they scatter forwards, so a lamp behind them lights them far more than it does a wall
+_HALOS = ((0.01, 0.35), (0.035, 0.35), (0.1, 0.3))  # a glow's radii, as shares of the picture, and weights
 
 
 def draw_particles(linear: Array, pass_frame: PassFrame) -> Array:
     """The frame's particles over a (height, width, 3) picture in linear light."""
     picture = to_planes(linear)
-    light = measure_light(resize(picture, fit_within(size_of(picture), 128)))
+    light = measure_light(picture, pass_frame.classes.sky).at(picture, pass_frame.weather)
     particle_veils(picture, pass_frame, light, ALL_AT_ONCE)["particles"].cover(picture)
     return to_pixels(picture)
 
@@ -33,10 +37,14 @@ def particle_veils(
     picture: Array, frame: PassFrame, light: Light, bands: Mapping[str, tuple[float, float]]
 ) -> dict[str, Veil]:
     lit = _particle_light(picture, frame, light)
-    return {
-        name: Veil(lit, frame.particle_alpha(size_of(picture), partial(_band_profile, band)))
+    alphas = {
+        name: frame.particle_alpha(size_of(picture), partial(_band_profile, band))
         for name, band in bands.items()
     }
+    if light.night:  # a drop never dims the lamp behind it
+        unlit = 1 - lamps_in(picture, light)
+        alphas = {name: alpha * unlit for name, alpha in alphas.items()}
+    return {name: Veil(lit, alpha) for name, alpha in alphas.items()}
 
 
 def _band_profile(
@@ -49,20 +57,17 @@ def _band_profile(
 def _particle_light(picture: Array, frame: PassFrame, light: Light) -> Array:
     """A drop is a lens that shows the whole sky, and a flake is white. Both flare in front of a lamp."""
     small = resize(picture, fit_within(size_of(picture), 240))
-    ambient = (
-        light.ambient(frame.weather)
-        * float(mix(0.62, 0.92, frame.weather.snow))
-        * (0.5 + 0.5 * light.daylight)
-    )
+    ambient = light.ambient(frame.weather) * float(mix(_DROP, _FLAKE, frame.weather.snow))
     # Those in front of a dark place are likely to be in its shade.
     surround = blur(np.sqrt(np.clip(luminance(small) / light.white, 0, 1)), 0.06)
-    return ambient * np.minimum(0.4 + 1.7 * surround, 1.05) + lamp_glow(small, light) * 9
+    by_day = np.minimum(float(mix(0.15, 0.4, frame.weather.snow)) + 1.7 * surround, 1.05)
+    by_night = _IN_THE_DARK + 1.2 * surround**2
+    return ambient * mix(by_day, by_night, light.night) + lamp_glow(small, light) * _BY_LAMPS
 
 
 def lamp_glow(picture: Array, light: Light) -> Array:
     """The light of what is brighter than any lit surface could be, spread as the air scatters it."""
-    brightness = luminance(picture)
-    excess = np.maximum(brightness - 1.5 * light.white, 0)
-    lamps = np.maximum(picture, 0) * (excess / (np.abs(brightness) + 1e-6) / (1 + excess / 8))
-    lamps *= 1 - 0.95 * light.daylight
-    return 0.3 * blur(lamps, 0.012) + 0.35 * blur(lamps, 0.04) + 0.35 * blur(lamps, 0.12)
+    peak = picture.max(axis=0)
+    excess = np.maximum(peak - 1.5 * light.white, 0)
+    lamps = np.maximum(picture, 0) * (excess / (np.abs(peak) + 1e-6) / (1 + excess / 8) * light.night)
+    return sum((weight * blur(lamps, radius) for radius, weight in _HALOS), np.zeros_like(lamps))

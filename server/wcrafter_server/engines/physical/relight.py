@@ -5,11 +5,15 @@ import numpy as np
 from wcrafter_addon.core.base.arrays import Array
 
 from ...base.images import blur, colour, luminance, median, mix, ramp, resize
+from .light import DAYLIGHT_UNDER_CLOUD, colour_filter
 from .scene import Scene
 from .surfaces import Surfaces
-from .survey import DAYLIGHT_UNDER_CLOUD
 
-_WATER_FADING = 0.75
+_USUAL_ALBEDO, _RAIN_EXPOSURE = 0.2, (0.85, 1.35)
+_SUN_CAST, _SKY_CAST = 0.1, 0.25  # the shares of a warm and of a blue picture's cast that are its light's
+_WINTER_FADING, _SKY_BLUE_FADING, _LOW_SUN_FADING = 0.4, 0.72, 0.25
+_BOUNCE = 0.45
+_SHADOW_REMOVAL = (0.2, 0.92)  # of what may be a change of material, and of what is surely the sun's
 
 
 def sun_and_shade_gain(scene: Scene, surfaces: Surfaces) -> Array:
@@ -23,7 +27,7 @@ def sun_and_shade_gain(scene: Scene, surfaces: Surfaces) -> Array:
         return value - blur(value * weight, 0.2) / blur(weight, 0.2)
 
     brighter = excess(level, 1.001 - scene.coarse_sky)
-    on_things = -0.22 * np.maximum(brighter, 0) - 0.15 * np.clip(blur(brighter, 0.02), -2.5, 0)
+    on_things = -0.16 * np.maximum(brighter, 0) - 0.16 * np.clip(blur(brighter, 0.02), -2.5, 0)
     on_things *= 1 - scene.coarse_subjects
 
     # Sunlight is warm and shade is blue, which tells a shadow on the ground from a change of material.
@@ -33,46 +37,47 @@ def sun_and_shade_gain(scene: Scene, surfaces: Surfaces) -> Array:
     by_sun = np.maximum(by_sun, 0.55 * ramp(-0.8, -1.8, brighter) * surfaces.known)  # few grounds are so dark
     # Shade at the foot of a thing stays, as it does under cloud.
     in_the_open = np.maximum(ramp(0.45, 0.95, blur(ground, 0.006)), ramp(-0.3, 0.3, brighter))
-    on_ground = -brighter * mix(0.2, 0.84, by_sun) * mix(0.4, 1.0, in_the_open)
+    on_ground = -brighter * mix(*_SHADOW_REMOVAL, by_sun) * mix(0.4, 1.0, in_the_open)
     return mix(on_things, on_ground, ground)
 
 
 def under_cloud(scene: Scene, log_gain: Array, picture: Array) -> None:
-    """In place, evens out sun and shade by `log_gain`, takes their colours out, and dims what is left."""
+    """In place, evens out sun and shade by `log_gain`, and takes their colours out."""
     weather, light = scene.weather, scene.light
-    strength = scene.gloom * light.daylight
+    strength, by_hand = scene.gloom * light.daylight, colour_filter(weather) ** scene.gloom
     if strength == 0:
+        picture *= by_hand
         return
     # A downpour is gloomy however light the place, and a camera opens up for one that is already dark.
-    gloomy = float(
-        np.clip((0.125 / (light.albedo + 1e-3)) ** 0.5, 0.62, 1.2) ** min(1, 1.25 * weather.severity)
+    gloomy = np.clip((_USUAL_ALBEDO / light.albedo) ** 0.5, *_RAIN_EXPOSURE) ** min(
+        1, 1.25 * weather.severity
     )
-    dimming = float(mix(gloomy, 0.95, max(weather.snow, 0.7 * weather.fog)))
+    dimming = float(mix(gloomy, max(gloomy, 1.0), max(weather.snow, 0.7 * weather.fog)))
     warmth = float(np.clip(light.cast[0, 0, 0] / light.cast[2, 0, 0], 0.5, 8))
-    balance: Array = DAYLIGHT_UNDER_CLOUD * colour(warmth**-0.1, 1, warmth**0.1)
+    cast = warmth ** (_SUN_CAST if warmth > 1 else _SKY_CAST)
+    balance: Array = DAYLIGHT_UNDER_CLOUD**0.5 * colour(1 / cast, 1, cast)
     balance *= dimming / luminance(balance * light.cast)
 
-    # Shade and far hills are blue from the clear sky, which has gone. Blue paint is far bluer.
-    red, green, blue = scene.coarse_tones
-    blueness = (blue - red) / (blue + 0.05)
-    sky_lit = ramp(0.0, 0.15, blueness) * ramp(0.65, 0.4, blueness) * ramp(-0.03, 0.02, blue - green)
-    fading = (
-        0.02
-        + 0.06 * weather.severity
-        + 0.35 * weather.snow
-        + 0.15 * weather.fog
-        + 0.12 * np.log(max(warmth / 2, 1))
-    )
-    kept = 1 - strength * mix(float(fading), 0.68, blur(sky_lit, 0.002))
+    gain = np.exp(scene.guide.refine(strength * log_gain, scene.fine))
+    if weather.snow:  # snow throws light back into whatever is dark
+        dark = ramp(0.75, 0.2, blur(luminance(scene.coarse_tones), 0.02))
+        gain *= resize(1 + dark * (_BOUNCE * strength * weather.snow * weather.severity), scene.fine)
+    faded = gain * resize(strength * _fading(scene, warmth, balance), scene.fine)
+    grey, kept = luminance(picture) * resize(faded, scene.size), resize(gain - faded, scene.size)
+    for plane, factor in zip(picture, balance**strength * by_hand, strict=True):
+        plane *= kept
+        plane += grey
+        plane *= factor
 
-    # Open water has the sky's colour, whatever light is on the land.
-    water = ramp(0.3, 0.7, scene.share("water")) * (1 - scene.coarse_subjects)
-    kept *= 1 - _WATER_FADING * scene.gloom * water
-    grey, kept = luminance(picture), resize(kept, scene.size)
-    gain = np.exp(scene.guide.refine(strength * log_gain, scene.size))
-    picture -= grey
-    picture *= kept
-    picture += grey
-    picture *= gain
-    balance = balance**strength
-    picture *= mix(balance, luminance(balance), resize(water, scene.size)) if water.any() else balance
+
+def _fading(scene: Scene, warmth: float, balance: Array) -> Array:
+    """At the coarse size: the share of its colour that a surface loses. People and animals keep theirs."""
+    # Shade and far hills are blue from the clear sky, which has gone. Blue paint is far bluer.
+    red, green, blue = scene.coarse_tones * np.sqrt(balance)
+    blueness = (blue - red) / (blue + 0.05)
+    sky_lit = ramp(0.0, 0.15, blueness) * ramp(-0.03, 0.02, blue - green)
+    sky_lit *= np.maximum(ramp(0.6, 0.35, blueness), scene.share("foliage", "rock", "soil"))
+    wintry = _WINTER_FADING * scene.weather.snow * (0.2 + 0.8 * scene.share("foliage", "soil"))
+    fading = np.minimum(wintry + _LOW_SUN_FADING * float(np.log(max(warmth / 1.6, 1))), _SKY_BLUE_FADING)
+    living = resize(scene.frame.classes.subject_matte("person", "animal"), scene.coarse)
+    return mix(fading * (1 - scene.coarse_subjects), _SKY_BLUE_FADING, blur(sky_lit, 0.002)) * (1 - living)

@@ -19,11 +19,14 @@ from ...base.images import (
     fill,
     luminance,
     median,
+    pixel_grid,
     resize,
+    sample,
     size_of,
     to_planes,
 )
-from .survey import Layout, Light
+from .light import DIMMEST_WHITE, Light, lamps_in
+from .survey import Layout
 
 _TRUST = {"blender": 1.0, "import": 0.9, "da3": 0.8, "measured": 0.35, "guessed": 0.0}
 
@@ -75,8 +78,8 @@ class Scene:
 
     @property
     def white(self) -> float:
-        """The luminance that is 1 in `tones`. At night it stays high enough not to magnify the grain."""
-        return max(self.light.white, 0.2)
+        """The luminance that is 1 in `tones`."""
+        return max(self.light.white, DIMMEST_WHITE)
 
     @cached_property
     def tones(self) -> Array:
@@ -131,7 +134,25 @@ class Scene:
     @cached_property
     def subjects(self) -> Array:
         """At the picture's size."""
+        if not self.coarse_subjects.any():
+            return np.zeros(self.size[::-1], np.float32)
         return self.guide.sharpened(self.frame.classes.subject_alpha, self.size)
+
+    @cached_property
+    def lamps(self) -> Array:
+        """At the picture's size."""
+        return lamps_in(self.picture, self.light)
+
+    @cached_property
+    def _fine_grid(self) -> list[Array]:
+        return pixel_grid(self.fine)
+
+    def looking_down(self, image: Array, distance_px: Array | float) -> Array:
+        """At the fine size: what lies that far below each pixel, as gravity goes."""
+        down = -self.camera.rotation[:2, 2]
+        right, below = (down / max(float(np.linalg.norm(down)), 0.5)).tolist()
+        columns, rows = self._fine_grid
+        return sample(image, columns + right * distance_px, rows + below * distance_px)
 
     @cached_property
     def trust(self) -> Array:

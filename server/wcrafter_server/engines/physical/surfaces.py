@@ -7,9 +7,13 @@ import numpy as np
 from wcrafter_addon.core.base.arrays import Array
 from wcrafter_addon.core.shot.classes import GROUND, SUBJECT_CLASSES
 
-from ...base.images import blur, cross, dot, fill, ramp, resize, shrink, slopes
+from ...base.images import blur, cross, dot, fill, mix, ramp, resize, shrink, slopes
+from .ripples import ripples
 from .scene import Scene
 
+_CLUMP_M, _CLUMP = 0.2, (0.0016, 0.0036)  # its size, and the least and most of the picture that it takes
+_SHARPNESS = (0.36, 0.2)  # fine contrast over broad, from a sharp picture's to a blurred one's
+_TELLING_CONTRAST = (0.003, 0.008)
 _SURE = (0.3, 0.7)  # a class's share, from where a surface counts as it to where it wholly does
 
 
@@ -58,7 +62,61 @@ class Surfaces:
     def from_afar(self) -> Array:
         """Seen from above and so far off that the picture's detail is paths, hedges and cars."""
         scene = self._scene
-        return resize(ramp(0.04, 0.12, scene.pixel_m) * ramp(0.03, 0.15, -scene.directions[2]), scene.fine)
+        beyond = ramp(0.15, 0.4, 1 / (scene.nearness * scene.layout.typical_m))
+        distant = np.maximum(ramp(0.04, 0.12, scene.pixel_m), scene.layout.aerial * beyond)
+        return resize(distant * ramp(0.03, 0.15, -scene.directions[2]), scene.fine)
+
+    @cached_property
+    def tips(self) -> Array:
+        """In deviations: what sticks out and so is lit, like blades and twigs. Grain is too faint."""
+        scene = self._scene
+        return (
+            np.clip(scene.detail / (scene.roughness + 0.014), -2.5, 2.5)
+            * ramp(0.002, 0.016, scene.roughness)
+            * self.seen
+        )
+
+    @cached_property
+    def clumps(self) -> Array:
+        """In deviations: the tops of boughs, stones and tufts, which are lighter than what is just below."""
+        scene = self._scene
+        seen = self.seen + 1e-3
+        small, large = (self._tops(scene.brightness * seen, seen, size) for size in _CLUMP)
+        nearby = ramp(*_CLUMP, _CLUMP_M / max(scene.fine) / scene.pixel_m)
+        share = resize(nearby, scene.fine) * (1 - self.from_afar)
+        lighter = mix(small, large, np.maximum(0.15 + 0.55 * share, self.defocus))
+        lighter *= scene.looking_down(seen, _CLUMP[1] * max(scene.fine))
+        return np.clip(lighter / (1.2 * blur(np.abs(lighter), 0.02) + 0.012), -2.5, 2.5)
+
+    def _tops(self, brightness: Array, seen: Array, size: float) -> Array:
+        soft = blur(brightness, size / 2.5) / blur(seen, size / 2.5)
+        return soft - self._scene.looking_down(soft, size * max(self._scene.fine))
+
+    @cached_property
+    def seen(self) -> Array:
+        """Where neither the sky nor a subject is."""
+        classes = self._scene.frame.classes
+        return ramp(0.7, 1, resize(1 - classes.sky - classes.subject_alpha, self._scene.fine))
+
+    @cached_property
+    def defocus(self) -> Array:
+        """1 where the picture has contrast but no fine detail: it is out of focus, or blurred by motion."""
+        scene = self._scene
+        sharp = scene.brightness
+        soft = blur(sharp, max(0.0015, 1 / max(scene.fine)))
+        finer, broader = (
+            resize(np.abs(band), scene.coarse) for band in (sharp - soft, soft - blur(soft, 0.008))
+        )
+        behind = ramp(0.98, 1, 1 - blur(np.maximum(scene.coarse_subjects, scene.coarse_sky), 0.008)) + 1e-3
+        finer, broader = (blur(band * behind, 0.04) / blur(behind, 0.04) for band in (finer, broader))
+        # Paving has no detail to lose, so it tells nothing.
+        telling = ramp(*_TELLING_CONTRAST, broader) * (1 - scene.share("paved"))
+        return resize(ramp(*_SHARPNESS, finer / (broader + 1e-4)) * telling, scene.fine)
+
+    @cached_property
+    def rings(self) -> tuple[Array, Array]:
+        """The tilt of standing water, and the flecks where drops strike."""
+        return ripples(self._scene)
 
     @cached_property
     def known(self) -> Array:

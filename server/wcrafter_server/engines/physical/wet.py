@@ -4,8 +4,8 @@ import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array, fit_within
 
-from ...base.images import blur, ease, luminance, mix, pixel_grid, ramp, resize, sample
-from .ripples import ripples
+from ...base.images import blur, ease, mix, pixel_grid, ramp, resize, sample
+from .figures import Figure, contact_shade
 from .scene import Scene
 from .sky import air_light, cloud_shade
 from .snow import snow_depth
@@ -13,7 +13,13 @@ from .surfaces import Surfaces
 from .terrain import Terrain
 
 _MARCH = np.linspace(0.1, 0.99, 18) ** 2
-_UPRIGHT_WETNESS = 0.35  # of the ground's
+_UPRIGHT_WETNESS = 0.36  # of the ground's
+_FRESNEL = (0.045, 0.8, 3.9)  # from overhead, the gain towards the horizon, and its power
+_SKY_OVER_PICTURE = 1.3  # a real sky is brighter than a picture can show it
+_LAMP_OVER_CLIPPED = 7
+_FILM_BLUR, _PUDDLE_BLUR = (0.0025, 0.014), (0.0012, 0.004)  # across and down, as shares of the picture
+_LAMP_STREAK = (0.003, 0.05)
+_GLINT, _FLECK = 0.3, 0.8  # over the horizon's light
 
 
 def wetness(scene: Scene) -> float:
@@ -25,62 +31,89 @@ def wetness(scene: Scene) -> float:
 
 
 def soak(
-    scene: Scene, surfaces: Surfaces, terrain: Terrain, picture: Array, solid: Array, still: Array
+    scene: Scene, surfaces: Surfaces, terrain: Terrain, figures: list[Figure], picture: Array, solid: Array
 ) -> Array:
-    """In place, wets what is `still` of a picture premultiplied by `solid`. Returns the shine's matte."""
+    """In place, wets a picture that is premultiplied by `solid`. Returns the shine's matte."""
     wet = wetness(scene) * surfaces.exposed
     # Water traps light in a rough surface, the more so the darker it is (Lekner and Dorf).
-    albedo = np.minimum(blur(scene.brightness, 0.002) ** 2, 1)
-    darkening = (0.55 - 0.32 * albedo) * wet
-    kept = 1 - darkening * (
-        _UPRIGHT_WETNESS * surfaces.land + 0.65 * surfaces.ground - 0.15 * surfaces.of("soil")
+    darkening = (0.58 - 0.3 * np.minimum(blur(scene.brightness, 0.002) ** 2, 1)) * wet
+    kept = 1 - darkening * mix(
+        _UPRIGHT_WETNESS * surfaces.land, 1 - 0.15 * surfaces.of("soil"), surfaces.ground
     )
-    on_subjects = resize(1 - _UPRIGHT_WETNESS * darkening, scene.size) if scene.coarse_subjects.any() else 1.0
+    on_subjects = 1 - 0.5 * _UPRIGHT_WETNESS * darkening
     wet *= ease(0.8, 0.55, snow_depth(scene))  # under deep snow there is no open water
-    if not wet.any():
-        picture *= mix(resize(kept, scene.size), on_subjects, scene.subjects)
-        return wet
-    paved = np.minimum(surfaces.of("paved") + 0.1 * surfaces.of("soil"), surfaces.ground) * ramp(
-        0.045, 0.015, scene.roughness
-    )
-    film, puddle = (wet * each for each in _water(scene, surfaces, terrain, paved))
-    # Above Fresnel's 2% from overhead, because a real sky is brighter than a picture can show it.
-    grazing = 1 - np.clip(-scene.directions[2], 0, 1)
-    fresnel = resize(0.06 + 0.78 * grazing**4.5, scene.fine)
-    rough_share = scene.weather.reflections * fresnel * film * (1 - puddle)
-    clear_share = scene.weather.reflections * (0.09 + 0.8 * fresnel) * puddle
-    mirrored = _mirror(scene, surfaces, picture, solid)
-    tilt, flecks = ripples(scene)
-    shine = resize(blur(mirrored, 0.003, 0.016), scene.fine) * (rough_share * (1 + 0.5 * tilt))
-    shine += resize(blur(mirrored, 0.002, 0.008), scene.fine) * (clear_share * (1 + tilt))
+    shine, matte = None, np.zeros(solid.shape, np.float32)
+    if wet.any():
+        still = np.maximum(solid - scene.subjects, 0)
+        paved = np.minimum(surfaces.of("paved") + 0.1 * surfaces.of("soil"), surfaces.ground)
+        paved *= ramp(0.045, 0.015, scene.roughness)
+        film, puddle = (wet * each for each in _water(scene, surfaces, terrain, paved))
+        shine, mirroring = _shine(scene, surfaces, film, puddle, picture, solid)
+        shine += air_light(scene) * (wet * _glints(scene, surfaces, paved))
+        shade = contact_shade(scene, figures)
+        shine *= np.sqrt(shade)
+        kept = (kept - 0.15 * puddle) * (1 - mirroring) * mix(1.0, shade, 0.5 * wet * surfaces.ground)
+        matte = resize(np.maximum(film, puddle), scene.size) * still
+    kept = resize(kept, scene.size)
+    if figures:
+        kept = mix(kept, resize(on_subjects, scene.size), scene.subjects)
+    picture *= mix(kept, 1.0, scene.lamps) if scene.light.night else kept
+    if shine is not None:
+        for plane, light in zip(picture, shine, strict=True):
+            plane += resize(light, scene.size) * still
+    return matte
 
-    # Near leaves and stones that tip towards the sky glint with it.
-    glint = ramp(0.02, 0.16, scene.detail) * np.maximum(
-        surfaces.of("foliage", "rock"), surfaces.ground - paved
-    )
-    glint *= resize(ramp(0.03, 0.005, scene.pixel_m) * (0.13 * scene.light.daylight), scene.fine)
-    shine += air_light(scene) * (wet * (scene.weather.reflections * glint + 0.7 * flecks * surfaces.ground))
 
-    kept = resize((kept - 0.22 * puddle) * (1 - rough_share - clear_share), scene.size)
-    kept = mix(kept, on_subjects, scene.subjects)
-    for plane, light in zip(picture, shine, strict=True):
-        plane *= kept
-        plane += resize(light, scene.size) * still
-    return resize(np.maximum(film, puddle), scene.size) * still
+def splash(scene: Scene, surfaces: Surfaces, picture: Array, wet: Array) -> None:
+    """In place, adds the flecks where drops strike `wet` ground."""
+    if wet.any() and surfaces.rings[1].any():
+        flecks = resize(surfaces.rings[1], scene.size) * wet
+        for plane, light in zip(picture, air_light(scene) * _FLECK, strict=True):
+            plane += flecks * light
+
+
+def _shine(
+    scene: Scene, surfaces: Surfaces, film: Array, puddle: Array, picture: Array, solid: Array
+) -> tuple[Array, Array]:
+    """The light that the water mirrors, and the share of the ground's that it takes the place of."""
+    overhead, gain, power = _FRESNEL
+    fresnel = resize(overhead + gain * (1 - np.clip(-scene.directions[2], 0, 1)) ** power, scene.fine)
+    rough = scene.weather.reflections * fresnel * film * (1 - puddle)
+    clear = scene.weather.reflections * (0.04 + 0.85 * fresnel) * puddle
+    mirrored, tilt = _mirror(scene, surfaces, picture, solid), surfaces.rings[0]
+    in_film = blur(mirrored, *_FILM_BLUR)
+    if scene.light.night:  # every facet that tips towards a lamp shows it, far up and down the road
+        lamps = np.maximum(mirrored - scene.white, 0) * scene.light.night
+        in_film += blur(lamps, *_LAMP_STREAK) - 0.6 * blur(lamps, *_FILM_BLUR)
+    shine = resize(in_film, scene.fine) * (rough * (1 + 0.5 * tilt))
+    shine += resize(blur(mirrored, *_PUDDLE_BLUR), scene.fine) * (clear * (1 + 0.8 * tilt))
+    return shine, rough + clear
+
+
+def _glints(scene: Scene, surfaces: Surfaces, paved: Array) -> Array:
+    """Near leaves and stones that tip towards the sky shine with it."""
+    uneven = np.maximum(surfaces.of("foliage", "rock"), surfaces.ground - paved)
+    near = resize(ramp(0.03, 0.005, scene.pixel_m), scene.fine) * (1 - surfaces.from_afar)
+    return (
+        ramp(0.04, 0.2, scene.detail)
+        * uneven
+        * near
+        * (_GLINT * scene.light.daylight * scene.weather.reflections)
+    )
 
 
 def _water(scene: Scene, surfaces: Surfaces, terrain: Terrain, paved: Array) -> tuple[Array, Array]:
     """Where a film of water shines, and where it stands in puddles."""
     weather, driving = scene.weather, scene.layout.driving
     height, detail = terrain.height((0.85, 0.4, 0.12)), np.clip(scene.detail, -0.03, 0.03)
-    grit = terrain.height((0, 0, 0.05, 0.07)) * (1 - 0.75 * driving)
-    film = paved * np.clip(0.55 - 0.12 * height + grit + 4 * detail, 0.1, 0.9)
+    grit = terrain.height((0, 0, 0.05, 0.09, 0.1)) * (1 - 0.75 * driving)
+    film = paved * np.clip(0.66 - 0.1 * height + grit + 5 * detail, 0.1, 1)
 
     water = weather.puddles * weather.accumulation * (1 - weather.snow)
     # Grass and stones stand out of the water until it is deep.
     height += 6 * detail + (surfaces.ground - paved) * (1 + 9 * scene.detail)
     puddle = ramp(0.35, -0.35, height - (2 * water - 2.1 - 0.3 * driving)) * ease(0, 0.3, water)
-    return film, puddle * surfaces.ground * (1 - surfaces.from_afar)
+    return film, puddle * surfaces.ground * (1 - surfaces.from_afar) * (1 - surfaces.defocus)
 
 
 def _mirror(scene: Scene, surfaces: Surfaces, picture: Array, solid: Array) -> Array:
@@ -89,11 +122,11 @@ def _mirror(scene: Scene, surfaces: Surfaces, picture: Array, solid: Array) -> A
     camera = scene.camera.resized(size)
     directions = resize(scene.directions, size).copy()
     directions[2] = np.abs(directions[2])
-    sky = air_light(scene) * cloud_shade(scene, directions) * 1.25
+    sky = air_light(scene) * cloud_shade(scene, directions) * _SKY_OVER_PICTURE
 
     seen = resize(picture, size) + air_light(scene) * (1 - resize(solid, size))
     # Lamps are clipped in the footage; their reflections show how bright they were.
-    seen = seen * (1 + 3 * (1 - scene.light.daylight) * ramp(0.4, 1, luminance(seen)))
+    seen = seen * (1 + _LAMP_OVER_CLIPPED * scene.light.night * ramp(0.6, 1, seen.max(axis=0)))
     nearness = resize(mix(scene.nearness, scene.subject_nearness, scene.coarse_subjects), size)
     standing = resize((1 - surfaces.coarse_ground) * (1 - scene.coarse_sky), size)
 

@@ -1,0 +1,93 @@
+"""Snow on what is not open ground: boughs, rocks, roofs, the tops of walls and cars, hair and shoulders."""
+
+import numpy as np
+
+from wcrafter_addon.core.base.arrays import Array
+
+from ...base.images import blur, mix, ramp, resize, slopes
+from .figures import Figure
+from .scene import Scene
+from .surfaces import Surfaces
+
+DEEPEST_CAP_M = 0.14  # at full accumulation
+_CAP_PX = (0.0012, 0.008)  # of the picture: its least and greatest thickness on still things
+_SOFT_EDGE, _DEFOCUSED_EDGE = 0.8, 1.8  # half the width of a clump's edge, in deviations of the relief
+_OPEN_FROM_AFAR = 5  # deviations of relief for each unit of log brightness
+_FACING_UP = (0.3, 0.85)
+_UPRIGHT_EDGES = (0.018, 0.055)  # the mean sideways slope of tones, from a roof's to a wall's
+_ROOF_M = 0.09  # how much of a vehicle's roof is seen from beside it
+_DUSTING_M, _FLAKE_M = 0.025, 0.006
+_OVERHEAD = (0.35, 0.7)  # the sine of the dip from which a vehicle shows mostly its top
+_GLASS = (0.2, 0.45)  # tones under which its top is a window, which is warm and stays clear
+
+
+def caught(scene: Scene, surfaces: Surfaces, depth: float) -> Array:
+    """The cover on foliage, rocks and roofs, at the fine size. Walls get none."""
+    afar, edge = surfaces.from_afar, mix(_SOFT_EDGE, _DEFOCUSED_EDGE, surfaces.defocus)
+    relief = 0.62 * surfaces.clumps + 0.55 * surfaces.tips
+    if afar.any():  # there it is fields and roofs that are light, and woods and streets that are dark
+        lighter = np.log((scene.brightness + 0.05) / (blur(scene.brightness, 0.25) + 0.05))
+        relief = mix(relief, 0.5 * relief + np.clip(_OPEN_FROM_AFAR * lighter, -0.6, 2), afar)
+    on_leaves = ramp(-1, 1, (relief + (1.4 + 0.2 * afar) * depth - 1.45) / (edge + 0.5 * afar))
+    # From afar, each pixel holds both white tops and dark sides.
+    on_slopes = ramp(-1, 1, (relief + (2.0 + 0.2 * afar) * depth - 1.7) / (edge + 0.8 * afar))
+    leaves, rocks = surfaces.of("foliage"), surfaces.of("rock", "soil")
+    natural = np.minimum(leaves + rocks, 1)
+    on_nature = mix(on_leaves, on_slopes, rocks / (leaves + rocks + 1e-3) * 0.7)
+    return np.maximum(0.92 * on_nature * natural, on_slopes * _roofs(scene, surfaces) * (1 - natural))
+
+
+def _roofs(scene: Scene, surfaces: Surfaces) -> Array:
+    """Windows, arches and corners give walls upright edges, which roofs lack."""
+    sideways = np.abs(slopes(blur(scene.brightness, 0.0007))[1])
+    walls = ramp(*_UPRIGHT_EDGES, blur(sideways, 0.0025) * (max(scene.fine) / 640))
+    level = resize(ramp(*_FACING_UP, blur(surfaces.upward, 0.004)) * scene.trust**2, scene.fine)
+    return np.maximum(level, 0.9 * surfaces.from_afar) * (1 - 0.75 * walls)
+
+
+def skyline_caps(scene: Scene, surfaces: Surfaces, depth: float) -> Array:
+    """Whatever has the sky just above it carries a cap, which is thinner the steeper its outline."""
+    sky = resize(scene.frame.classes.sky, scene.fine)
+    if not sky.any():
+        return sky
+    least, most = (each * max(scene.fine) for each in _CAP_PX)
+    thickness_px = resize(np.clip(DEEPEST_CAP_M / scene.pixel_m, least, most) * depth, scene.fine)
+    above = scene.looking_down(sky, -thickness_px * (1 + 0.2 * surfaces.clumps))
+    return ramp(0.1, 0.6, above - sky * 0.5) * (1 - 0.6 * surfaces.defocus)
+
+
+def subject_caps(scene: Scene, figures: list[Figure], depth: float) -> Array:
+    """It is found from each outline and the subject's own texture, and so moves with it."""
+    cover = np.zeros(scene.fine[::-1], np.float32)
+    for figure in figures:
+        if figure.kind == "vehicle":
+            cap = _on_vehicle(figure, scene.brightness[figure.window], depth)
+        elif figure.kind == "person":
+            cap = _on_person(figure, scene.brightness[figure.window], depth)
+        else:
+            continue
+        np.maximum(cover[figure.window], cap, out=cover[figure.window])
+    return cover
+
+
+def _facing_up(figure: Figure, reach_m: float) -> Array:
+    """1 at a level top edge of the outline, falling inwards and along steep edges."""
+    soft = figure.spread(figure.matte, reach_m, reach_m / 2)
+    return figure.moved(soft, -reach_m) - figure.moved(soft, reach_m)
+
+
+def _on_vehicle(figure: Figure, brightness: Array, depth: float) -> Array:
+    thickness_m = DEEPEST_CAP_M * depth * 0.6
+    body = figure.spread(figure.matte, 0.05, 0.02)
+    heaped = ramp(0.35, 0.65, figure.moved(body, -thickness_m) - figure.moved(body, _ROOF_M * depth))
+    heaped *= ramp(0.3, 0.6, _facing_up(figure, 0.12))
+    overhead = ramp(*_OVERHEAD, np.array([figure.dip], np.float32))
+    top = ramp(0.8, 0.98, figure.spread(figure.matte, 0.1, 0.1)) * ramp(*_GLASS, brightness) * depth
+    return mix(heaped, top, overhead)
+
+
+def _on_person(figure: Figure, brightness: Array, depth: float) -> Array:
+    tops = ramp(0.3, 0.85, _facing_up(figure, _DUSTING_M)) * figure.matte
+    grit = brightness - figure.spread(brightness, _FLAKE_M, _FLAKE_M)
+    grit /= figure.spread(np.abs(grit), _DUSTING_M, _DUSTING_M) + 0.01
+    return 0.9 * depth * np.sqrt(tops) * ramp(-0.8, 0.8, grit + 1.6 * tops - 1.1)

@@ -1,0 +1,98 @@
+"""The frame's subjects, each in a window of its own, and the shade that they keep from the ground."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from scipy.ndimage import find_objects
+
+from wcrafter_addon.core.base.arrays import Array, resize_nearest
+from wcrafter_addon.core.shot.subjects import USUAL_BREADTH_M
+
+from ...base.images import blur, ramp, resize, size_of
+from .scene import Scene
+
+_MARGIN_M = 1.2  # around the outline, for its shade and its spray
+_LEAST_PIXELS = 12
+# By class: how far up it shades the ground, how widely (both in metres), and how deeply.
+_SHADES = {
+    "vehicle": ((0.5, 0.16, 2.8), (0.9, 0.5, 1.2)),
+    "person": ((0.16, 0.06, 1.8), (0.6, 0.28, 1.7)),
+    "animal": ((0.1, 0.05, 1.0), (0.5, 0.18, 0.8)),
+}
+_LEAST_FORESHORTENING = 0.3
+_NEAR_THE_GROUND_M = (1.2, 0.5)  # of the lowest part seen, when the feet are not
+
+
+@dataclass(frozen=True)
+class Figure:
+    id: int
+    kind: str
+    window: tuple[slice, slice]  # of the fine maps
+    matte: Array  # in that window
+    px_per_m: float  # by its own size, since a solve's scale may be assumed
+    dip: float  # the sine of the angle at which it is looked down on
+    height_m: Array  # (rows, 1): over its lowest part; from overhead, all of it is low
+    grounded: float  # from 0 to 1: how surely that part is on the ground
+
+    def spread(self, image: Array, across_m: float, down_m: float) -> Array:
+        side = max(size_of(image)) / self.px_per_m
+        return blur(image, across_m / side, down_m / side)
+
+    def moved(self, image: Array, down_m: float) -> Array:
+        shift = np.array([[1, 0, 0], [0, 1, down_m * self.px_per_m]], np.float32)
+        return cv2.warpAffine(image, shift, size_of(image), borderMode=cv2.BORDER_REPLICATE)
+
+
+def figures_in(scene: Scene) -> list[Figure]:
+    classes = scene.frame.classes
+    if not scene.coarse_subjects.any():
+        return []
+    alpha = resize(classes.subject_alpha, scene.fine)
+    slots = resize_nearest(classes.stored["subject_slots"], scene.fine) * (alpha > 0.1)
+    boxes = find_objects(slots, len(classes.subjects))
+    found = (
+        _figure(scene, subject, box, slots == slot, alpha)
+        for slot, (subject, box) in enumerate(zip(classes.subjects, boxes, strict=True), 1)
+        if box
+    )
+    return [figure for figure in found if figure]
+
+
+def _figure(
+    scene: Scene, subject: tuple[int, str], box: tuple[slice, slice], own: Array, alpha: Array
+) -> Figure | None:
+    (number, kind), (rows, columns) = subject, box
+    area = float((own[box] * alpha[box]).sum())
+    if area < _LEAST_PIXELS:
+        return None
+    px_per_m = area / max(own[box].shape) / USUAL_BREADTH_M[kind]
+    margin = round(_MARGIN_M * px_per_m) + 2
+    down, across = (
+        slice(max(span.start - margin, 0), min(span.stop + margin, end))
+        for span, end in zip(box, own.shape, strict=True)
+    )
+    scale = scene.coarse[0] / scene.fine[0]
+    foot = int((rows.stop - 1) * scale), int((columns.start + columns.stop - 1) / 2 * scale)
+    foot = min(foot[0], scene.coarse[1] - 1), foot[1]
+    dip = float(np.clip(-scene.directions[2][foot], 0, 1))
+    above = (rows.stop - np.arange(down.start, down.stop, dtype=np.float32)).clip(0)[:, None]
+    gap_m = scene.eye[2, 0, 0] + scene.rays[2][foot] / scene.subject_nearness[foot]
+    grounded = float(ramp(*_NEAR_THE_GROUND_M, np.array([gap_m]))[0]) if rows.stop >= len(own) else 1.0
+    height_m = above / px_per_m * (1 - dip) ** 2
+    matte = alpha[down, across] * own[down, across]
+    return Figure(number, kind, (down, across), matte, px_per_m, dip, height_m, grounded)
+
+
+def contact_shade(scene: Scene, figures: list[Figure]) -> Array:
+    """At the fine size: the share of the sky's light that reaches the ground past the subjects."""
+    hidden = np.zeros(scene.fine[::-1], np.float32)
+    for figure in figures:
+        flat = max(figure.dip, _LEAST_FORESHORTENING)
+        for reach_m, spread_m, depth in _SHADES[figure.kind]:
+            low = figure.matte * np.exp(-((figure.height_m / reach_m) ** 2))
+            # What is higher up shades the ground below it, and not the ground that is seen behind it.
+            below_m = 0.4 * reach_m * (1 - figure.dip) ** 2
+            shade = figure.moved(figure.spread(low, spread_m, spread_m * flat), below_m)
+            hidden[figure.window] += shade * (depth * figure.grounded * (1 - 0.5 * figure.dip))
+    return np.exp(-hidden)

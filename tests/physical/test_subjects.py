@@ -1,0 +1,92 @@
+"""What people and vehicles do to the weather, and what it does to them."""
+
+import numpy as np
+import pytest
+
+from tests.physical.helpers import around, film, render
+from tests.synthetic import camera_at, trace_depth, true_classes
+from wcrafter_addon.core.shot import Geometry, ShotWriter
+
+CAMERA = camera_at((0, 0, 3), pitch=-15, size=(640, 360))
+FPS, COUNT = 10, 13
+SHAPES = {"vehicle": (1.7, 3, 1.4), "person": (0.35, 0.25, 1.7)}
+
+
+def crossing(folder, kind, start, velocity):
+    """A dark box of this class, which goes over even paving before a locked-off camera."""
+    width, length, height = SHAPES[kind]
+    places = np.array([*start, 0]) + np.outer(np.arange(COUNT) / FPS, [*velocity, 0])
+    boxes = [place + np.array([(-width / 2, 0, 0), (width / 2, length, height)]) for place in places]
+    masks = [np.isfinite(trace_depth(CAMERA, [box], ground=False)) for box in boxes]
+
+    def add_box(linear, camera, depth, index):
+        linear[np.isfinite(depth)] = 0.2
+        linear[masks[index]] = 0.05
+
+    shot = film(folder, [CAMERA] * COUNT, boxes=(), retouch=add_box, fps=FPS)
+    writer, empty = ShotWriter(shot.folder), trace_depth(CAMERA)
+    for number, (box, mask) in enumerate(zip(boxes, masks, strict=True), 1):
+        writer.write_geometry(number, Geometry(trace_depth(CAMERA, [box]), np.ones_like(empty), mask))
+        writer.write_classes(number, true_classes(CAMERA, empty, [(kind, mask)]))
+    return shot
+
+
+def frame(shot, number, preset="snow-heavy", **settings):
+    return render(shot, preset, range(number, number + 1), layers=True, particles=0.0, **settings)[0]
+
+
+def pressed(shot, number):
+    return 1 - frame(shot, number).pixels[..., 1] / frame(shot, number, tracks=0.0).pixels[..., 1]
+
+
+@pytest.fixture(scope="module")
+def car(tmp_path_factory):
+    return crossing(tmp_path_factory.mktemp("car"), "vehicle", (0, 6), (0, 7))
+
+
+@pytest.fixture(scope="module")
+def walker(tmp_path_factory):
+    return crossing(tmp_path_factory.mktemp("walker"), "person", (-1, 6), (1.5, 0))
+
+
+def test_a_vehicle_leaves_two_tracks_that_stay_on_the_ground(car):
+    earlier, later = pressed(car, 8), pressed(car, 12)
+    left, between, right = (around(later, car, (x, 7.5, 0), 4).max() for x in (-0.65, 0, 0.65))
+    assert min(left, right) > 0.15 and between < 0.01
+    np.testing.assert_allclose(later[240:], earlier[240:], atol=0.01)
+
+
+def test_a_walker_leaves_prints_behind_and_none_ahead(walker):
+    prints = pressed(walker, 8)
+    assert around(prints, walker, (-1, 6, 0), 5).max() > 0.15
+    assert around(prints, walker, (-0.78, 6, 0), 1).max() < 0.05
+    assert around(prints, walker, (0.8, 6, 0), 12).max() < 0.01
+
+
+def test_feet_shade_the_snow_around_them(walker):
+    near, gone = (
+        around(frame(walker, number, tracks=0.0).pixels, walker, (-1, 5.9, 0)) for number in (1, 13)
+    )
+    assert near.mean() < 0.8 * gone.mean()
+
+
+def test_snow_dusts_the_top_of_a_person_and_not_their_face(walker):
+    cover = frame(walker, 1).layers["matte_snow"]
+    assert around(cover, walker, (-1, 6.2, 1.7), 1).max() > 0.3
+    assert around(cover, walker, (-1, 6, 1.55), 3).max() < 0.01
+
+
+def test_the_cap_on_a_vehicle_thickens_with_accumulation(car):
+    def cap(amount):
+        layers = frame(car, 10, accumulation=amount).layers
+        return (layers["matte_snow"] * layers["matte_vehicle"]).sum()
+
+    assert cap(1.0) > 1.5 * cap(0.4) > 0
+
+
+def test_only_a_moving_vehicle_raises_spray(car, tmp_path):
+    def spray(shot):
+        wet, without = (frame(shot, 7, "rain-heavy", spray=amount).layers["haze"] for amount in (1.0, 0.0))
+        return (wet - without)[..., 3].max()
+
+    assert spray(car) > 0.03 and spray(crossing(tmp_path, "vehicle", (0, 10), (0, 0))) == 0
