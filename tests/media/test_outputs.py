@@ -176,7 +176,7 @@ def test_layers_share_one_exr(tmp_path):
     with OpenEXR.File(str(tmp_path / "layers.0001.exr"), separate_channels=True) as file:
         channels = {name: channel.pixels for name, channel in file.channels().items()}
     assert set(channels) == {*"RGB", "near.R", "near.G", "near.B", "near.A", "depth.Z", "sky.Y"}
-    assert np.array_equal(channels["near.A"], NOISE[..., 3])
+    assert np.array_equal(channels["near.A"], NOISE[..., 3].astype(np.float16))
     assert np.array_equal(channels["depth.Z"], NOISE[..., 0] * 1e6)
 
 

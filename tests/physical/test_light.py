@@ -9,7 +9,7 @@ from tests.synthetic import camera_at, classes_of
 from wcrafter_addon.core.shot import ShotWriter
 from wcrafter_server.media import open_footage
 
-LAMPS = [np.s_[70:76, left : left + 6] for left in range(10, 310, 18)]
+LAMPS = [np.s_[94:100, left : left + 6] for left in range(10, 310, 18)]
 SKY = np.s_[5:30, 20:150]
 
 
@@ -40,7 +40,7 @@ def test_a_brightly_exposed_night_keeps_its_lamps_and_its_dark_sky(lit_street, p
 
 
 def test_wet_ground_draws_a_lamp_out_into_a_streak(lit_street):
-    wet = layers_of(lit_street, "rain-heavy", particles=0.0)["wetness"][95:, :, 0]
+    wet = layers_of(lit_street, "rain-heavy", particles=0.0)["wetness"][128:, :, 0]
     under, between = wet[:, 155:159].mean(axis=1), wet[:, 164:168].mean(axis=1)
     assert (under > between + 0.01).sum() > 5 * 6  # the lamp is 6 rows tall
 

@@ -58,7 +58,9 @@ class Compositor:
             weathered = colour.to_linear(colour.from_display(finished.picture)) + kept[..., None] * beyond
             if rendering.look.finish != "raw":
                 lost = (1 - kept).clip(0) * np.float32(passes.weather.grain)
-                weathered += lost_grain(plate @ REC709, weathered @ REC709, lost)[..., None]
+                weathered += lost_grain(plate @ REC709, weathered @ REC709, lost, passes.classes.sky)[
+                    ..., None
+                ]
             if passes.matte is not None:
                 weathered = _relit_under(passes.matte, plate, weathered)
             surface = result = plate + (weathered - plate) * generated_share(passes, self._peak, size)

@@ -1,4 +1,4 @@
-"""Snow on what is not open ground: boughs, rocks, roofs, the tops of walls and cars, hair and shoulders."""
+"""Snow on what is not open ground: boughs, rocks, roofs, skylines, cars, hair and shoulders."""
 
 import numpy as np
 
@@ -12,11 +12,16 @@ from .surfaces import Surfaces
 DEEPEST_CAP_M = 0.14  # at full accumulation
 _CAP_PX = (0.0012, 0.008)  # of the picture: its least and greatest thickness on still things
 _SOFT_EDGE, _DEFOCUSED_EDGE = 0.8, 1.8  # half the width of a clump's edge, in deviations of the relief
+_CLUMPS, _TIPS = 0.62, 0.55  # their weights in that relief
+# How far full accumulation raises the snow line through the relief, and how far below it that starts.
+_ON_LEAVES, _ON_SLOPES = (1.4, 1.25), (2.0, 1.55)
+_THICKEST_ON_NATURE = 0.96
 _OPEN_FROM_AFAR = 5  # deviations of relief for each unit of log brightness
 _FACING_UP = (0.3, 0.85)
-_UPRIGHT_EDGES = (0.018, 0.055)  # the mean sideways slope of tones, from a roof's to a wall's
+_UPRIGHT_EDGES = (0.015, 0.045)  # the mean sideways slope of tones, from a roof's to a wall's
 _ROOF_M = 0.09  # how much of a vehicle's roof is seen from beside it
-_DUSTING_M, _FLAKE_M = 0.025, 0.006
+_NOT_BLOWN_OFF = 0.6
+_DUSTING_M, _FLAKE_M = 0.025, 0.003
 _OVERHEAD = (0.35, 0.7)  # the sine of the dip from which a vehicle shows mostly its top
 _GLASS = (0.2, 0.45)  # tones under which its top is a window, which is warm and stays clear
 
@@ -24,17 +29,22 @@ _GLASS = (0.2, 0.45)  # tones under which its top is a window, which is warm and
 def caught(scene: Scene, surfaces: Surfaces, depth: float) -> Array:
     """The cover on foliage, rocks and roofs, at the fine size. Walls get none."""
     afar, edge = surfaces.from_afar, mix(_SOFT_EDGE, _DEFOCUSED_EDGE, surfaces.defocus)
-    relief = 0.62 * surfaces.clumps + 0.55 * surfaces.tips
+    relief = _CLUMPS * surfaces.clumps + _TIPS * surfaces.tips
     if afar.any():  # there it is fields and roofs that are light, and woods and streets that are dark
         lighter = np.log((scene.brightness + 0.05) / (blur(scene.brightness, 0.25) + 0.05))
         relief = mix(relief, 0.5 * relief + np.clip(_OPEN_FROM_AFAR * lighter, -0.6, 2), afar)
-    on_leaves = ramp(-1, 1, (relief + (1.4 + 0.2 * afar) * depth - 1.45) / (edge + 0.5 * afar))
     # From afar, each pixel holds both white tops and dark sides.
-    on_slopes = ramp(-1, 1, (relief + (2.0 + 0.2 * afar) * depth - 1.7) / (edge + 0.8 * afar))
+    relief, edge = relief + 0.2 * depth * afar, edge + 0.65 * afar
+    on_leaves, on_slopes = (
+        ramp(-1, 1, (relief + (rise * depth - start)) / edge) for rise, start in (_ON_LEAVES, _ON_SLOPES)
+    )
     leaves, rocks = surfaces.of("foliage"), surfaces.of("rock", "soil")
     natural = np.minimum(leaves + rocks, 1)
     on_nature = mix(on_leaves, on_slopes, rocks / (leaves + rocks + 1e-3) * 0.7)
-    return np.maximum(0.92 * on_nature * natural, on_slopes * _roofs(scene, surfaces) * (1 - natural))
+    cover = np.maximum(
+        _THICKEST_ON_NATURE * on_nature * natural, on_slopes * _roofs(scene, surfaces) * (1 - natural)
+    )
+    return cover * np.sqrt(cover)  # a thin cover over black is a grey film, and not snow
 
 
 def _roofs(scene: Scene, surfaces: Surfaces) -> Array:
@@ -42,7 +52,7 @@ def _roofs(scene: Scene, surfaces: Surfaces) -> Array:
     sideways = np.abs(slopes(blur(scene.brightness, 0.0007))[1])
     walls = ramp(*_UPRIGHT_EDGES, blur(sideways, 0.0025) * (max(scene.fine) / 640))
     level = resize(ramp(*_FACING_UP, blur(surfaces.upward, 0.004)) * scene.trust**2, scene.fine)
-    return np.maximum(level, 0.9 * surfaces.from_afar) * (1 - 0.75 * walls)
+    return np.maximum(level, 0.9 * surfaces.from_afar) * (1 - walls)
 
 
 def skyline_caps(scene: Scene, surfaces: Surfaces, depth: float) -> Array:
@@ -53,7 +63,8 @@ def skyline_caps(scene: Scene, surfaces: Surfaces, depth: float) -> Array:
     least, most = (each * max(scene.fine) for each in _CAP_PX)
     thickness_px = resize(np.clip(DEEPEST_CAP_M / scene.pixel_m, least, most) * depth, scene.fine)
     above = scene.looking_down(sky, -thickness_px * (1 + 0.2 * surfaces.clumps))
-    return ramp(0.1, 0.6, above - sky * 0.5) * (1 - 0.6 * surfaces.defocus)
+    holding = resize(ramp(0.5, 0.2, scene.share("water", "person", "animal")), scene.fine)
+    return ramp(0.1, 0.6, above - sky * 0.5) * (1 - 0.6 * surfaces.defocus) * holding
 
 
 def subject_caps(scene: Scene, figures: list[Figure], depth: float) -> Array:
@@ -77,7 +88,7 @@ def _facing_up(figure: Figure, reach_m: float) -> Array:
 
 
 def _on_vehicle(figure: Figure, brightness: Array, depth: float) -> Array:
-    thickness_m = DEEPEST_CAP_M * depth * 0.6
+    thickness_m = DEEPEST_CAP_M * depth * _NOT_BLOWN_OFF
     body = figure.spread(figure.matte, 0.05, 0.02)
     heaped = ramp(0.35, 0.65, figure.moved(body, -thickness_m) - figure.moved(body, _ROOF_M * depth))
     heaped *= ramp(0.3, 0.6, _facing_up(figure, 0.12))
@@ -87,7 +98,7 @@ def _on_vehicle(figure: Figure, brightness: Array, depth: float) -> Array:
 
 
 def _on_person(figure: Figure, brightness: Array, depth: float) -> Array:
-    tops = ramp(0.3, 0.85, _facing_up(figure, _DUSTING_M)) * figure.matte
+    tops = ramp(0.3, 0.85, figure.moved(_facing_up(figure, _DUSTING_M), _DUSTING_M / 2)) * figure.matte
     grit = brightness - figure.spread(brightness, _FLAKE_M, _FLAKE_M)
     grit /= figure.spread(np.abs(grit), _DUSTING_M, _DUSTING_M) + 0.01
-    return 0.9 * depth * np.sqrt(tops) * ramp(-0.8, 0.8, grit + 1.6 * tops - 1.1)
+    return 0.9 * depth * np.sqrt(tops) * ramp(-0.8, 0.8, grit + 1.6 * tops - 1.2)

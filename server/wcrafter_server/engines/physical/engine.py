@@ -110,7 +110,7 @@ def _grain(scene: Scene, picture: Array, sky: Sky, haze: Veil, snow: Array) -> A
     lost += snow
     lost += haze.alpha * (1 - lost)
     lost *= scene.weather.grain
-    return lost_grain(luminance(scene.picture), luminance(picture), lost)
+    return lost_grain(luminance(scene.picture), luminance(picture), lost, scene.coarse_sky)
 
 
 def _surface_layers(scene: Scene, sky: Sky, changes: Changes, mattes: dict[str, Array]) -> dict[str, Array]:

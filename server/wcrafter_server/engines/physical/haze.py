@@ -20,13 +20,14 @@ _FOG_PER_M = 0.06  # 50 m of visibility at fog = severity = 1
 # A nearer scene is hazed as if it were this deep, or nothing would show.
 _LEAST_DEPTH_M, _LEAST_DEPTH_IN_FOG_M = 6, 14
 _AERIAL_M = 400
-_THICKEST = {"rain": 0.42, "snow": 0.52, "fog": 1.9}  # optical depths at the back of the scene
+_THICKEST = {"rain": 0.48, "snow": 0.58, "fog": 1.9}  # optical depths at the back of the scene
 _VISTA_M, _VISTA_THICKENING = (80, 900), 2.2  # a view this deep may lose more of its distance
 _TOE = 0.35  # the optical depth under which a camera's curve crushes the veil into the blacks
 _CURTAIN_RADIANS, _CURTAIN_CONTRAST = 0.16, 0.22
 _GLOW = 3.5
 _STEP_BLUR, _CREST = 0.006, 0.025  # of the picture
 _CREST_STEP, _CREST_PX = (2.5, 3.5), 320  # in log distance; and the size at which crests are found
+_BLACK_POINT = 0.7
 _TRUSTED = 0.4
 _MIST, _MIST_M = 0.3, 9  # fog's optical depth over the first metres, however deep the scene
 
@@ -58,9 +59,12 @@ def haze_veil(scene: Scene, sky: Sky, figures: list[Figure]) -> Veil:
     distance_m = _smoothed(scene, lengths / scene.nearness)
     thickness_per_m = per_m * _unevenness(scene, distance_m)
     mist = _MIST * scene.weather.fog * scene.weather.severity
+    # A picture's black point is set by its nearest things, which takes their veil off all of it.
+    clear_m = _BLACK_POINT * min(scene.layout.near_m * 2, scene.layout.typical_m) * (1 - scene.weather.fog)
 
     def opacity_at(reach_m: Array) -> Array:
-        return _opacity(reach_m * thickness_per_m + mist * np.tanh(reach_m / _MIST_M))
+        veiling_m = reach_m - clear_m * np.tanh(reach_m / (clear_m + 1e-6))
+        return _opacity(veiling_m * thickness_per_m + mist * np.tanh(reach_m / _MIST_M))
 
     behind = opacity_at(distance_m)
     alpha = resize(scene.guide.refine(behind, scene.fine), scene.size)

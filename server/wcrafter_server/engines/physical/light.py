@@ -39,6 +39,8 @@ _LAMP_RADIUS = 0.015  # of the picture: what is bright and wider than this is a 
 _CLIPPED, _UNLIT = (0.85, 0.98), (0.35, 0.2)  # linear levels of a lamp, and of what surrounds it
 _LAMP_SHARE = (0.004, 0.009)  # of the picture, from a few glints to a lit street
 _DAYLIT_SHARE = (0.02, 0.07)  # of the picture that is bright sky or broad, bright surface
+_DIM = (0.14, 0.1)  # typical luminance: no night is exposed more brightly
+_SKY_WEIGHT = 4  # a little bright sky is surer proof of day than a pale wall
 _BRIGHT_SKY, _BRIGHT_SURFACE = (0.12, 0.25), (0.35, 0.55)
 _CONTENT_STOPS = 0.35  # a smaller change of every level is more likely the view's than the light's
 _CAST_BY_NIGHT = 0.6  # how much of the picture's colour the cloud's light has
@@ -123,7 +125,7 @@ def measure_light(picture: Array, sky: Array) -> Light:
     typical = max(float(np.sqrt(capped).mean()) ** 2, 1e-6)
     average = (picture * ((1.01 - sky) * capped / (brightness + 1e-9))).mean(axis=(1, 2)) + 1e-6
     cast = colour(*average / (REC709 @ average))
-    return Light(typical, cast, _levels(picture), _lamplit(picture, sky))
+    return Light(typical, cast, _levels(picture), _lamplit(picture, sky) * ease(*_DIM, typical))
 
 
 def _lamplit(picture: Array, sky: Array) -> float:
@@ -131,7 +133,7 @@ def _lamplit(picture: Array, sky: Array) -> float:
     peak, brightness = picture.max(axis=0), luminance(picture)
     broad = grow(shrink(brightness, _LAMP_RADIUS), _LAMP_RADIUS)
     lamps = ramp(*_CLIPPED, peak) * ramp(*_UNLIT, broad)
-    daylit = np.maximum(sky * ramp(*_BRIGHT_SKY, brightness), ramp(*_BRIGHT_SURFACE, broad))
+    daylit = np.maximum(_SKY_WEIGHT * sky * ramp(*_BRIGHT_SKY, brightness), ramp(*_BRIGHT_SURFACE, broad))
     return ease(*_LAMP_SHARE, float(lamps.mean())) * (1 - ease(*_DAYLIT_SHARE, float(daylit.mean())))
 
 

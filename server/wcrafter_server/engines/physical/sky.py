@@ -14,7 +14,7 @@ _CLOUD_BASE_M = 600
 _ALL_SKY = 0.998
 _LAMP_OVER_WHITE = (1, 4)
 # The horizon's luminance over white's, in the lightest fall and in the heaviest.
-_RAIN_HORIZON, _SNOW_HORIZON, _FOG_HORIZON, _NIGHT_HORIZON = (0.8, 0.6), (0.76, 0.66), 0.64, 0.2
+_RAIN_HORIZON, _SNOW_HORIZON, _FOG_HORIZON, _NIGHT_HORIZON = (0.8, 0.64), (0.76, 0.66), 0.64, 0.2
 _THICK_CLOUD = colour(1.08, 1.0, 0.9)  # how fast each channel darkens: thick cloud is slate blue
 _BRIGHTEST = 1.3  # over the horizon
 

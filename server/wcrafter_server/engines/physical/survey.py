@@ -15,15 +15,18 @@ from .footing import footings, step_frames
 
 _SURVEYED = (0.1, 0.3, 0.5, 0.7, 0.9)  # shares of the shot; its ends may be fades
 _DRIVING_HEIGHTS_A_SECOND, _STRAIGHT = (1.5, 3.5), (0.93, 0.99)
+_DOUBT = (0.25, 0.75)  # a hint of a drive must not draw the ground out
 _TRAFFIC_STEPS = 3  # a vehicle's travel is measured over this many of the footings' steps
 _UNDER_WAY = (0.08, 0.16)  # that travel over its distance, which a parked one's errors stay under
 _FEWEST_IN_TRAFFIC = 3  # fewer vehicles leave only their own tracks
+_EMPTY_M = 50.0  # taken for the depth of a view of nothing but sky
 _STEEP = 0.2  # the sine of the dip below which only a camera in the air sees far land
 _FAR_FROM_THE_AIR = (0.05, 0.12)  # the mean of the shot's `far` hint down there
 
 
 @dataclass(frozen=True)
 class Layout:
+    near_m: float  # a fifth of what is in view is nearer than this
     typical_m: float  # the median distance of what is in view
     far_m: float  # all but the most distant seventh of it is nearer than this
     driving: float  # from 0 to 1, as are the next two: how surely a vehicle carries the camera
@@ -40,11 +43,11 @@ def measure_layout(shot: Shot) -> Layout:
     numbers = surveyed_frames(shot)
     depths = np.concatenate([shot.geometry(number).depth[::4, ::4].ravel() for number in numbers])
     solid = depths[np.isfinite(depths)]
-    typical_m, far_m = np.percentile(solid, [50, 86]).tolist() if solid.size else (50.0, 50.0)
+    near_m, typical_m, far_m = np.percentile(solid, [20, 50, 86]).tolist() if solid.size else [_EMPTY_M] * 3
     driving, heading = _own_drive(shot)
     traffic, road = (driving, heading) if driving > 0.5 else _others_drive(shot, numbers, heading)
     aerial = ease(*_FAR_FROM_THE_AIR, float(np.median([_far_below(shot, number) for number in numbers])))
-    return Layout(typical_m, far_m, driving, max(traffic, driving), aerial, road)
+    return Layout(near_m, typical_m, far_m, driving, max(traffic, driving), aerial, road)
 
 
 def _own_drive(shot: Shot) -> tuple[float, Array]:
@@ -53,9 +56,8 @@ def _own_drive(shot: Shot) -> tuple[float, Array]:
     distance = float(np.linalg.norm(travel))
     straightness = distance / (float(np.linalg.norm(np.diff(path[:, :2], axis=0), axis=1).sum()) + 1e-6)
     heights_a_second = distance * float(shot.fps) / len(path) / max(float(np.median(path[:, 2])), 0.1)
-    return ease(*_DRIVING_HEIGHTS_A_SECOND, heights_a_second) * ease(
-        *_STRAIGHT, straightness
-    ), travel / distance
+    surely = ease(*_DRIVING_HEIGHTS_A_SECOND, heights_a_second) * ease(*_STRAIGHT, straightness)
+    return ease(*_DOUBT, surely), travel / distance
 
 
 def _others_drive(shot: Shot, numbers: list[int], otherwise: Array) -> tuple[float, Array]:

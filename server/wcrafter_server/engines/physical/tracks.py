@@ -15,7 +15,7 @@ from .scene import Scene
 from .surfaces import Surfaces
 
 _REMEMBERED_STEPS = 24  # by then the fall has filled a mark
-_PRINT_M = {"person": (0.13, 0.055), "animal": (0.06, 0.05)}  # half its length and width
+_PRINT_M = {"person": (0.12, 0.06), "animal": (0.06, 0.05)}  # half its length and width
 _HALF_GAUGE_M, _HALF_TYRE_M = 0.56, 0.1
 _LEAD_IN_M = 5
 _ROLLING_M = 0.25  # a step; a vehicle that seems to move less is parked
@@ -23,6 +23,8 @@ _LONGEST_STEP_M = 1.2  # what goes further between steps is riding or leaping
 _NEAREST_M = 0.2
 _SUBPIXEL_BITS = 4
 _RING = np.exp(2j * np.pi * np.arange(10) / 10)
+_RAGGED = (0.55, 1.1)
+_ROAD_HEIGHT, _ROAD_SLOPE = (0.45, 0.25), 0.03  # a road keeps this near z = 0, in camera heights
 _LANE_M = 3.3
 # Streaks along the road: their width and length in metres, and their weight.
 _STREAKS = ((1.1, 30, 0.3), (0.3, 14, 0.36), (0.1, 1.6, 0.3), (0.04, 0.5, 0.22))
@@ -36,7 +38,7 @@ def marks(scene: Scene) -> Array:
         seen = camera.to_camera(outline)
         if seen[:, 2].min() > _NEAREST_M:
             corners = (camera.to_pixels(seen) - 0.5).clip(-1e4, 1e4) * 2**_SUBPIXEL_BITS
-            cv2.fillConvexPoly(canvas, corners.astype(np.int32), 255 * freshness, cv2.LINE_AA, _SUBPIXEL_BITS)
+            cv2.fillPoly(canvas, [corners.astype(np.int32)], 255 * freshness, cv2.LINE_AA, _SUBPIXEL_BITS)
     return blur(canvas * np.float32(scene.weather.tracks / 255), 0.001)
 
 
@@ -76,7 +78,9 @@ def _footprint(start: Footing, end: Footing, progress: float) -> Iterator[Array]
         along, across = (
             np.array(_axes(start, end)) * np.array(_PRINT_M[start.kind])[:, None] * min(3 * progress, 1)
         )
-        yield start.place + np.outer(_RING.real, along) + np.outer(_RING.imag, across)
+        dice = np.random.default_rng(int(start.distance_m * 1e4))
+        ring = _RING * dice.uniform(*_RAGGED, len(_RING))
+        yield start.place + np.outer(ring.real, along) + np.outer(ring.imag, across)
 
 
 def _tyre_tracks(
@@ -102,7 +106,9 @@ def _tyre_tracks(
 
 def road_in_use(scene: Scene, surfaces: Surfaces) -> Array:
     """At the fine size, from 0 to 1."""
-    paved = surfaces.of("paved")
+    height_m = np.abs(scene.eye[2] + scene.rays[2] / scene.nearness) - _ROAD_SLOPE / scene.nearness
+    level = ramp(*_ROAD_HEIGHT, height_m / max(float(scene.eye[2, 0, 0]), _NEAREST_M))
+    paved = surfaces.of("paved") * resize(level, scene.fine)
     return (
         paved
         * ramp(0.55, 0.95, blur(paved, _VERGE, _VERGE / 4))

@@ -13,21 +13,25 @@ from .surfaces import Surfaces
 from .terrain import Terrain
 
 _MARCH = np.linspace(0.1, 0.99, 18) ** 2
-_UPRIGHT_WETNESS = 0.36  # of the ground's
+_DRY_SNOW = (0.8, 0.55)  # of its depth
+_UPRIGHT_WETNESS, _SUBJECT_WETNESS = 0.36, 0.18  # of the ground's
 _FRESNEL = (0.045, 0.8, 3.9)  # from overhead, the gain towards the horizon, and its power
 _SKY_OVER_PICTURE = 1.3  # a real sky is brighter than a picture can show it
 _LAMP_OVER_CLIPPED = 7
 _FILM_BLUR, _PUDDLE_BLUR = (0.0025, 0.014), (0.0012, 0.004)  # across and down, as shares of the picture
 _LAMP_STREAK = (0.003, 0.05)
+_DARKENING = (0.58, 0.28)  # of black, and of white
+_HOLLOWS, _GRIT = (0.85, 0.4, 0.12), (0, 0, 0.05, 0.09, 0.1)  # weights of the terrain's octaves
+_FILM = 0.66  # the share of soaked paving that shines
+_TOO_ROUGH, _GLINTING_DETAIL = (0.045, 0.015), (0.04, 0.2)  # of the scene's roughness and detail
 _GLINT, _FLECK = 0.3, 0.8  # over the horizon's light
 
 
 def wetness(scene: Scene) -> float:
-    """Snow wets the ground too, where it melts."""
+    """Snow wets the ground too, where it melts, but deep snow is cold and dry."""
     weather = scene.weather
-    return (
-        ease(-0.1, 0.6, weather.accumulation) * ease(0, 0.1, weather.accumulation) * (1 - 0.35 * weather.snow)
-    )
+    soaked = ease(-0.1, 0.6, weather.accumulation) * ease(0, 0.1, weather.accumulation)
+    return soaked * (1 - 0.35 * weather.snow) * ease(*_DRY_SNOW, snow_depth(scene))
 
 
 def soak(
@@ -36,32 +40,29 @@ def soak(
     """In place, wets a picture that is premultiplied by `solid`. Returns the shine's matte."""
     wet = wetness(scene) * surfaces.exposed
     # Water traps light in a rough surface, the more so the darker it is (Lekner and Dorf).
-    darkening = (0.58 - 0.3 * np.minimum(blur(scene.brightness, 0.002) ** 2, 1)) * wet
-    kept = 1 - darkening * mix(
-        _UPRIGHT_WETNESS * surfaces.land, 1 - 0.15 * surfaces.of("soil"), surfaces.ground
-    )
-    on_subjects = 1 - 0.5 * _UPRIGHT_WETNESS * darkening
-    wet *= ease(0.8, 0.55, snow_depth(scene))  # under deep snow there is no open water
-    shine, matte = None, np.zeros(solid.shape, np.float32)
-    if wet.any():
-        still = np.maximum(solid - scene.subjects, 0)
-        paved = np.minimum(surfaces.of("paved") + 0.1 * surfaces.of("soil"), surfaces.ground)
-        paved *= ramp(0.045, 0.015, scene.roughness)
-        film, puddle = (wet * each for each in _water(scene, surfaces, terrain, paved))
-        shine, mirroring = _shine(scene, surfaces, film, puddle, picture, solid)
-        shine += air_light(scene) * (wet * _glints(scene, surfaces, paved))
+    darkening = mix(*_DARKENING, np.minimum(blur(scene.brightness, 0.002) ** 2, 1)) * wet
+    soaking = mix(_UPRIGHT_WETNESS * surfaces.land, 1 - 0.15 * surfaces.of("soil"), surfaces.ground)
+    paved = np.minimum(surfaces.of("paved") + 0.1 * surfaces.of("soil"), surfaces.ground)
+    paved *= ramp(*_TOO_ROUGH, scene.roughness)
+    film, puddle = (wet * each for each in _water(scene, surfaces, terrain, paved))
+    shine, mirroring = _shine(scene, surfaces, film, puddle, picture, solid)
+    shine += air_light(scene) * (wet * _glints(scene, surfaces, paved))
+    kept = (1 - darkening * soaking - 0.15 * puddle) * (1 - mirroring)
+    if figures:
         shade = contact_shade(scene, figures)
         shine *= np.sqrt(shade)
-        kept = (kept - 0.15 * puddle) * (1 - mirroring) * mix(1.0, shade, 0.5 * wet * surfaces.ground)
-        matte = resize(np.maximum(film, puddle), scene.size) * still
-    kept = resize(kept, scene.size)
-    if figures:
-        kept = mix(kept, resize(on_subjects, scene.size), scene.subjects)
-    picture *= mix(kept, 1.0, scene.lamps) if scene.light.night else kept
-    if shine is not None:
-        for plane, light in zip(picture, shine, strict=True):
-            plane += resize(light, scene.size) * still
-    return matte
+        kept *= mix(1.0, shade, 0.5 * wet * surfaces.ground)
+
+    kept, still = resize(kept, scene.size), solid
+    if scene.coarse_subjects.any():
+        kept = mix(kept, resize(1 - _SUBJECT_WETNESS * darkening, scene.size), scene.subjects)
+        still = np.maximum(solid - scene.subjects, 0)
+    if scene.light.night:
+        kept = mix(kept, 1.0, scene.lamps)
+    for plane, light in zip(picture, shine, strict=True):
+        plane *= kept
+        plane += resize(light, scene.size) * still
+    return resize(np.maximum(film, puddle), scene.size) * still
 
 
 def splash(scene: Scene, surfaces: Surfaces, picture: Array, wet: Array) -> None:
@@ -94,20 +95,16 @@ def _glints(scene: Scene, surfaces: Surfaces, paved: Array) -> Array:
     """Near leaves and stones that tip towards the sky shine with it."""
     uneven = np.maximum(surfaces.of("foliage", "rock"), surfaces.ground - paved)
     near = resize(ramp(0.03, 0.005, scene.pixel_m), scene.fine) * (1 - surfaces.from_afar)
-    return (
-        ramp(0.04, 0.2, scene.detail)
-        * uneven
-        * near
-        * (_GLINT * scene.light.daylight * scene.weather.reflections)
-    )
+    strength = _GLINT * scene.light.daylight * scene.weather.reflections
+    return ramp(*_GLINTING_DETAIL, scene.detail) * uneven * near * strength
 
 
 def _water(scene: Scene, surfaces: Surfaces, terrain: Terrain, paved: Array) -> tuple[Array, Array]:
     """Where a film of water shines, and where it stands in puddles."""
     weather, driving = scene.weather, scene.layout.driving
-    height, detail = terrain.height((0.85, 0.4, 0.12)), np.clip(scene.detail, -0.03, 0.03)
-    grit = terrain.height((0, 0, 0.05, 0.09, 0.1)) * (1 - 0.75 * driving)
-    film = paved * np.clip(0.66 - 0.1 * height + grit + 5 * detail, 0.1, 1)
+    height, detail = terrain.height(_HOLLOWS), np.clip(scene.detail, -0.03, 0.03)
+    grit = terrain.height(_GRIT) * (1 - 0.75 * driving)
+    film = paved * np.clip(_FILM - 0.1 * height + grit + 5 * detail, 0.1, 1)
 
     water = weather.puddles * weather.accumulation * (1 - weather.snow)
     # Grass and stones stand out of the water until it is deep.
