@@ -100,7 +100,7 @@ def steadiness(shots: Path) -> None:
         )
         return cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM).calc(*greys, None)
 
-    pairs = [dog.frames[start : start + 2] for start in (20, 50, 80)]
+    pairs = [dog.frames[start : start + 2] for start in len(dog.frames) * np.array([1, 3, 5]) // 6]
     grass, snow = (np.array([flow(preset, pair) for pair in pairs]) for preset in ("clear", "snow-heavy"))
     slip_px, motion_px = (np.median(np.linalg.norm(each, axis=-1)) for each in (snow - grass, grass))
     print(f"dog snow-heavy: median slip {slip_px:.2f} px a frame, as the grass moves {motion_px:.1f} px")

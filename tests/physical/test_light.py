@@ -45,6 +45,20 @@ def test_wet_ground_draws_a_lamp_out_into_a_streak(lit_street):
     assert (under > between + 0.01).sum() > 5 * 6  # the lamp is 6 rows tall
 
 
+def test_in_a_pool_of_lamplight_snow_is_lighter_than_the_ground_and_has_its_colour(tmp_path):
+    pool, amber = np.s_[125:165, 110:210], (0.2, 0.13, 0.05)
+
+    def night(linear, *_):
+        linear[:] = 0.004
+        linear[pool] = amber
+
+    shot = still(tmp_path, boxes=(), retouch=night)
+    red, green, blue = picture(shot, "snow-heavy", particles=0.0, haze=0.0)[135:155, 140:180].mean(
+        axis=(0, 1)
+    )
+    assert green > amber[1] and red > green > blue
+
+
 def test_the_light_follows_a_fade_and_does_not_foresee_it(tmp_path):
     def fade(linear, camera, depth, index):
         linear *= min(1, (24 - index) / 5) ** 2.2

@@ -21,6 +21,7 @@ BANDS = {"particles_far": (0.2, np.inf), "particles_middle": (0.06, 0.2), "parti
 ALL_AT_ONCE = {"particles": (0, np.inf)}  # the bands share their light, so this is the same as stacking them
 _DROP, _FLAKE = 0.66, 0.95  # their luminance, over white's
 _IN_THE_DARK = 0.12  # the share of that which reaches one far from any lamp
+_IN_LIT_PLACES = (1.2, 3.6)  # what the light around them adds to that, for a drop and for a flake
 _BY_LAMPS = 5.0  # they scatter forwards, so a lamp behind them lights them far more than it does a wall
 _HALOS = ((0.01, 0.35), (0.035, 0.35), (0.1, 0.3))  # a glow's radii, as shares of the picture, and weights
 
@@ -61,7 +62,7 @@ def _particle_light(picture: Array, frame: PassFrame, light: Light) -> Array:
     # Those in front of a dark place are likely to be in its shade.
     surround = blur(np.sqrt(np.clip(luminance(small) / light.white, 0, 1)), 0.06)
     by_day = np.minimum(float(mix(0.15, 0.4, frame.weather.snow)) + 1.7 * surround, 1.05)
-    by_night = _IN_THE_DARK + 1.2 * surround**2
+    by_night = _IN_THE_DARK + float(mix(*_IN_LIT_PLACES, frame.weather.snow)) * surround**2
     return ambient * mix(by_day, by_night, light.night) + lamp_glow(small, light) * _BY_LAMPS
 
 

@@ -23,8 +23,9 @@ _ALOFT, _CLUMP_RELIEF, _TIP_RELIEF = 0.88, 0.05, 0.04
 _CROWN_RADII, _CROWN_RANGE = (0.002, 0.06), (0.65, 1.1)
 _PRINT_FLOOR, _PRINT_WALL, _PRINT_DEPTH = 0.3, 0.2, 0.002
 _CRUMBLING = (0, 0, 0.08, 0.12, 0.14)
-_POOL_RADII, _POOL_RANGE = (0.015, 0.008), (0.15, 1.8)  # the second is of the light, over its mean
-_POOL_CONTRAST, _POOL_COLOUR, _POOL_GAIN = 0.55, 0.55, 1.3
+_POOL_RADII = (0.015, 0.008)
+_OVER_THE_GROUND, _BRIGHTEST_POOL = 1.4, 2.0
+_POOL_CONTRAST, _POOL_COLOUR, _POOL_GAIN = 0.55, 0.65, 1.3
 
 
 def snow_colour(scene: Scene, surfaces: Surfaces, shade: Array) -> Array:
@@ -84,9 +85,14 @@ def _light(scene: Scene, surfaces: Surfaces) -> Array:
     ambient = light.ambient(scene.weather) * _ALBEDO
     if not light.night:
         return ambient
-    lit = np.clip(resize(scene.picture, scene.coarse), 0, 2 * light.white)
+    lit = np.maximum(resize(scene.picture, scene.coarse), 0)
+    lit /= np.maximum(
+        luminance(lit) / (1.5 * scene.white), 1
+    )  # a lamp's image is not the light on the ground
     pools = blur(fill(lit, mix(0.02, 1.0, surfaces.coarse_ground)), *_POOL_RADII) + 1e-6
     level = luminance(pools)
-    strength = np.clip((level / (light.albedo * light.white)) ** _POOL_CONTRAST, *_POOL_RANGE)
-    by_night = mix(1.0, pools / level, _POOL_COLOUR) * strength * (_POOL_GAIN * luminance(ambient))
+    # The ground's own colours exaggerate the pools, but snow is never darker than what it covers.
+    strength = (level / (light.albedo * light.white)) ** _POOL_CONTRAST * (_POOL_GAIN * luminance(ambient))
+    strength = np.maximum(strength, _OVER_THE_GROUND * scene.weather.ambient_light * level)
+    by_night = mix(1.0, pools / level, _POOL_COLOUR) * np.minimum(strength, _BRIGHTEST_POOL * scene.white)
     return resize(mix(ambient, by_night * colour_filter(scene.weather), light.night), scene.fine)

@@ -143,4 +143,7 @@ def _mirror(scene: Scene, surfaces: Surfaces, picture: Array, solid: Array) -> A
         hit *= sample(standing, x, y) * ramp(-0.15 * size[1], 0, y) * unblocked[low]
         mirrored[:, low] += sample(seen, x, y) * hit
         unblocked[low] -= hit
+    if scene.light.night:  # lamps against the sky have no depth, and are met where the ray ends
+        lamps = np.maximum(seen - scene.white, 0) * resize(scene.coarse_sky, size)
+        sky += sample(lamps, columns + run_x, rows + run_y) * (ramp(-2, 0, rows + run_y) * scene.light.night)
     return mirrored + sky * unblocked
