@@ -85,11 +85,11 @@ def as_bytes(frames: Iterator[Rendered]) -> list[np.ndarray]:
 
 
 def steadiness(shots: Path) -> None:
-    """With the particles hidden."""
+    """With the particles hidden. Carpark's first frames are before its car drives in."""
     carpark, dog = open_shot(shots / "carpark"), open_shot(shots / "dog")
-    footage = as_bytes(rendered(carpark, "clear", carpark.frames[9:21]))
+    footage = as_bytes(rendered(carpark, "clear", carpark.frames[:6]))
     for preset in ("rain-heavy", "snow-moderate", "snow-heavy", "fog"):
-        take = as_bytes(rendered(carpark, preset, carpark.frames[9:21], particles=0.0))
+        take = as_bytes(rendered(carpark, preset, carpark.frames[:6], particles=0.0))
         found = flicker(zip(footage, take, strict=True))
         print(f"carpark {preset}: flicker {found.take:.2f} levels, the footage's own {found.footage:.2f}")
 

@@ -108,7 +108,9 @@ def _change_surfaces(
 def _grain(scene: Scene, picture: Array, sky: Sky, haze: Veil, snow: Array) -> Array:
     lost = sky.share * scene.gloom
     lost += snow
-    lost += haze.alpha * (1 - lost)
+    veiled = 1 - lost
+    veiled *= haze.alpha
+    lost += veiled
     lost *= scene.weather.grain
     return lost_grain(luminance(scene.picture), luminance(picture), lost, scene.coarse_sky)
 

@@ -28,6 +28,7 @@ _GLOW = 3.5
 _STEP_BLUR, _CREST = 0.006, 0.025  # of the picture
 _CREST_STEP, _CREST_PX = (2.5, 3.5), 320  # in log distance; and the size at which crests are found
 _BLACK_POINT = 0.7
+_SKY_OVER_FAR = 6  # the cloud is hazed as if it were this many times as far as the back of the scene
 _TRUSTED = 0.4
 _MIST, _MIST_M = 0.3, 9  # fog's optical depth over the first metres, however deep the scene
 
@@ -72,7 +73,10 @@ def haze_veil(scene: Scene, sky: Sky, figures: list[Figure]) -> Veil:
         own = opacity_at(lengths / scene.subject_nearness)
         alpha = mix(alpha, resize(own, scene.size), scene.subjects)
     if scene.coarse_sky.any():
-        alpha += (float(_opacity(np.array(per_m * 6 * scene.layout.far_m + mist))) - alpha) * sky.share**2
+        in_sky = float(_opacity(np.array(per_m * _SKY_OVER_FAR * scene.layout.far_m + mist))) - alpha
+        in_sky *= sky.share
+        in_sky *= sky.share
+        alpha += in_sky
     raised = raised_opacity(scene, figures)
     if raised.any():
         alpha += (1 - alpha) * resize(raised, scene.size)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array
@@ -22,8 +23,7 @@ class Veil:
         size = size_of(picture)
         for index, plane in enumerate(picture):
             change = resize(self.colour[index], size) - plane
-            change *= self.alpha
-            plane += change
+            cv2.accumulateProduct(change, self.alpha, plane)
             if self.glow is not None:
                 plane += resize(self.glow[index], size)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array, fit_within
@@ -53,7 +54,7 @@ def cut_out_sky(scene: Scene) -> tuple[Sky, Array]:
 def put_in_sky(scene: Scene, sky: Sky, picture: Array) -> None:
     if scene.coarse_sky.any():
         for plane, cloud in zip(picture, sky.cloud * scene.gloom, strict=True):
-            plane += resize(cloud, scene.size) * sky.share
+            cv2.accumulateProduct(resize(cloud, scene.size), sky.share, plane)
 
 
 def _lamps(scene: Scene, tones: Array) -> Array:

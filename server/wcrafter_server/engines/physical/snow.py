@@ -1,5 +1,6 @@
 """Snow that lies: where it covers the ground, and how all of it is laid on the picture."""
 
+import cv2
 import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array
@@ -72,7 +73,7 @@ def lay_snow(
     alpha = alpha * solid
     for plane, light in zip(picture, snow, strict=True):
         plane *= under
-        plane += resize(light, scene.size) * alpha
+        cv2.accumulateProduct(resize(light, scene.size), alpha, plane)
     return alpha
 
 

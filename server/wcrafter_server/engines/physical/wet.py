@@ -1,5 +1,6 @@
 """Wet surfaces: darker, and a mirror for the sky and for what stands on them."""
 
+import cv2
 import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array, fit_within
@@ -61,7 +62,7 @@ def soak(
         kept = mix(kept, 1.0, scene.lamps)
     for plane, light in zip(picture, shine, strict=True):
         plane *= kept
-        plane += resize(light, scene.size) * still
+        cv2.accumulateProduct(resize(light, scene.size), still, plane)
     return resize(np.maximum(film, puddle), scene.size) * still
 
 
