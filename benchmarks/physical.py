@@ -15,7 +15,7 @@ import av
 import cv2
 import numpy as np
 
-from tests.synthetic import camera_at, make_shot, paint, trace_depth
+from tests.synthetic import camera_at, make_shot, paint, trace_depth, true_classes
 from wcrafter_addon.core.base.arrays import Size
 from wcrafter_addon.core.base.progress import unreported
 from wcrafter_addon.core.passes import simulate_passes
@@ -53,6 +53,9 @@ def filmed_street(folder: Path, size: Size) -> Shot:
     for number, camera in enumerate(cameras, 1):
         known, moving = shot.geometry(number), np.isfinite(trace_depth(camera, BOXES[2:], ground=False))
         ShotWriter(shot.folder).write_geometry(number, Geometry(known.depth, known.confidence * 0.6, moving))
+        ShotWriter(shot.folder).write_classes(
+            number, true_classes(camera, known.depth, [("vehicle", moving)])
+        )
     return shot
 
 
@@ -82,11 +85,11 @@ def as_bytes(frames: Iterator[Rendered]) -> list[np.ndarray]:
 
 
 def steadiness(shots: Path) -> None:
-    """With the particles hidden."""
+    """With the particles hidden. Carpark's first frames are before its car drives in."""
     carpark, dog = open_shot(shots / "carpark"), open_shot(shots / "dog")
-    footage = as_bytes(rendered(carpark, "clear", carpark.frames[9:21]))
+    footage = as_bytes(rendered(carpark, "clear", carpark.frames[:6]))
     for preset in ("rain-heavy", "snow-moderate", "snow-heavy", "fog"):
-        take = as_bytes(rendered(carpark, preset, carpark.frames[9:21], particles=0.0))
+        take = as_bytes(rendered(carpark, preset, carpark.frames[:6], particles=0.0))
         found = flicker(zip(footage, take, strict=True))
         print(f"carpark {preset}: flicker {found.take:.2f} levels, the footage's own {found.footage:.2f}")
 
@@ -97,7 +100,7 @@ def steadiness(shots: Path) -> None:
         )
         return cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM).calc(*greys, None)
 
-    pairs = [dog.frames[start : start + 2] for start in (20, 50, 80)]
+    pairs = [dog.frames[start : start + 2] for start in len(dog.frames) * np.array([1, 3, 5]) // 6]
     grass, snow = (np.array([flow(preset, pair) for pair in pairs]) for preset in ("clear", "snow-heavy"))
     slip_px, motion_px = (np.median(np.linalg.norm(each, axis=-1)) for each in (snow - grass, grass))
     print(f"dog snow-heavy: median slip {slip_px:.2f} px a frame, as the grass moves {motion_px:.1f} px")

@@ -63,6 +63,8 @@ class LingeringChild:
 
 
 if __name__ == "__main__":
+    # torch's threads spin as they wait, which costs several times the work when Blender is busy too.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     for module in sys.argv[1:]:
         import_module(module)
     work_for_parent()

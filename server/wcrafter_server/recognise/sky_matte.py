@@ -37,7 +37,7 @@ def sky_matte(picture: Array, chances: Mapping[str, Array]) -> Array:
 
     in_gaps = ramp(0.5, 0.8, leaves + ramp(*_POSSIBLE, odds) * ramp(0.1, 0.3, blur(leaves, 4 * _EDGE_REACH)))
     in_gaps *= ramp(0.35, 0.15, blur(built, _GAP_REACH / 2))  # or they may show a pale wall
-    in_gaps *= ramp(0.6, 0.95, shrink(aloft, 2 * _EDGE_REACH))
+    in_gaps *= ramp(0.6, 0.95, shrink(aloft, _GAP_REACH / 3))  # low down, a bright speck is a car or a house
     in_gaps *= ramp(0.001, 0.02, blur(ramp(*_LIKELY, odds), _GAP_REACH))
 
     # A pixel is as solid as it is far along from the sky's colour to that of the solids beside it.

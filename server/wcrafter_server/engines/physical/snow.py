@@ -1,15 +1,32 @@
-"""Snow that lies: where it settles, and how it is shaded."""
+"""Snow that lies: where it covers the ground, and how all of it is laid on the picture."""
 
+import cv2
 import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array
 
-from ...base.images import blur, colour, ease, luminance, mix, pixel_grid, ramp, resize, sample, slopes
+from ...base.images import blur, colour, ease, luminance, mix, ramp, resize
+from .caps import DEEPEST_CAP_M, caught, skyline_caps, subject_caps
+from .figures import Figure, contact_shade
 from .scene import Scene
+from .snow_light import shade_aloft, shade_in_marks, shade_on_ground, snow_colour
 from .surfaces import Surfaces
 from .terrain import Terrain
+from .tracks import marks, road_in_use, ruts
 
-_SLUSH_COVER, _SLUSH_DARKENING = 0.9, 0.3
+# Weights of the terrain's octaves: in where snow lies first, on smooth ground, in slush, and along a bank.
+_PATCHES, _GRITS = (0.5, 0.48, 0.32, 0.2, 0.18), (0, 0, 0.08, 0.22, 0.3)
+_CHURNED, _BANK_LUMPS = (0, 0.15, 0.25, 0.25, 0.2), (0, 0.3, 0.25)
+_BARE_TO_COVERED, _COVERED_TO_BLANKET = (-1.3, 1.3), (0.3, 2.6)  # of `_lying`
+_TIPS_FIRST, _SOIL_FIRST = 0.62, 0.5  # soil is colder than paving
+_SMOOTH = (0.015, 0.005)  # of the scene's roughness
+_DARKER_THAN_AROUND, _NEARLY_BLACK = (0.7, 0.3), (0.3, 0.12)
+_SLUSH = colour(0.27, 0.255, 0.24)  # over clean snow
+_SLUSH_COVER, _SLUSH_DEPTH, _RUT_WEAR = 0.88, (0.4, 0.85), (-0.7, 1.6)
+_MARKS_LOST_IN_RUTS = 0.75
+_UNDER_A_CLUMP = 0.3  # the shade that a clump casts on what is just below it
+_OVERHANG, _THICKEST_BANK, _DEFOCUS, _LAMP_HALO = 0.002, 0.008, 0.004, 0.006  # of the picture
+_LAMP_CORE = (0.7, 0.9)  # linear luminance
 
 
 def snow_depth(scene: Scene) -> float:
@@ -21,119 +38,101 @@ def lay_snow(
     scene: Scene,
     surfaces: Surfaces,
     terrain: Terrain,
+    figures: list[Figure],
     log_gain: Array,
     picture: Array,
     solid: Array,
-    still: Array,
 ) -> Array:
-    """In place, covers what is `still` of a picture premultiplied by `solid`. Returns the snow's matte."""
+    """In place, covers a picture that is premultiplied by `solid`. Returns the snow's matte."""
     depth = snow_depth(scene)
-    # Snow catches first on what sticks out and so is lit: the tips of grass, the tops of leaves and stones.
-    # Faint detail is the footage's grain, which must not move it.
-    standing_out = np.clip(scene.detail / (scene.roughness + 0.014), -2.5, 2.5) * ramp(
-        0.002, 0.016, scene.roughness
-    )
-    evenness = scene.guide.refine(log_gain * (0.5 * scene.light.daylight), scene.fine)
-    lying = _lying(scene, surfaces, terrain, scene.brightness * np.exp(evenness))
-    on_ground = ramp(-1.5, 1.5, lying + 0.62 * standing_out)
-    # Under a heavy fall, what traffic wears through is slush and not bare road.
-    slush = _trodden(scene, surfaces) * (1 - on_ground) * ease(0.5, 0.85, depth)
-    on_ground += _SLUSH_COVER * slush
-    cover = mix(_caught(scene, surfaces, standing_out), on_ground, surfaces.ground)
-    cover *= np.sqrt(cover) * surfaces.exposed * surfaces.land * ease(0, 0.2, depth)
+    settled, ground = surfaces.exposed * ease(0, 0.2, depth), _banked(scene, surfaces, terrain)
+    cover, shade, slush = _on_ground(scene, surfaces, terrain, log_gain)
+    if figures:
+        shade *= contact_shade(scene, figures)
+    aloft = np.maximum(caught(scene, surfaces, depth) * surfaces.land, skyline_caps(scene, surfaces, depth))
+    aloft *= settled * (1 - ground)
+    cover = aloft + cover * ground * settled * surfaces.land
+    cover = mix(cover, blur(cover, _DEFOCUS), surfaces.defocus)
+    shade, slush = mix(shade_aloft(scene, surfaces), shade, ground), slush * ground
 
-    cover *= 1 - ramp(0.9, 1.15, scene.brightness) * (1 - scene.light.daylight)  # lamps shine through
-
-    # From afar, the crowns of a wood or the roofs of a town never close into one sheet.
-    cover *= 1 - 0.5 * surfaces.from_afar * ramp(0.2, -1.2, standing_out)
-
-    blanket = ramp(0.3, 2.6, lying) * surfaces.ground
-    shade = 1 + terrain.relief((0.04, 0.034, 0.024, 0.02, 0.016)) * surfaces.ground * (
-        1 - 0.7 * surfaces.from_afar
-    )
-    shade += 0.05 * standing_out * (1 - 0.85 * blanket * (1 - surfaces.from_afar))
-    shade *= 1 - (0.2 * _trodden(scene, surfaces) + _SLUSH_DARKENING * slush) * surfaces.ground
-    shade *= _light_on_snow(scene, surfaces, blanket, scene.brightness * np.exp(scene.gloom * evenness))
-    # Its hollows are lit through more snow, which is faintly blue.
-    snow = (
-        scene.light.ambient(scene.weather)
-        * shade
-        * (1 + colour(0.16, 0.05, -0.1) * (np.minimum(shade, 1) - 0.85))
-    )
     alpha = resize(cover, scene.size)
-    if scene.size != scene.fine:  # its ragged edges take their sharpness from the full picture
-        finest = luminance(scene.tones) - resize(scene.brightness, scene.size)
-        alpha += finest * resize(16 * cover * (1 - cover) * ramp(0.003, 0.018, scene.roughness), scene.size)
-        np.clip(alpha, 0, 1, out=alpha)
-    alpha *= still / np.maximum(solid, 1e-4)
+    if scene.coarse_subjects.any():
+        alpha = alpha * (1 - scene.subjects)
+    if figures and scene.frame.passes.shot.is_recognised:
+        capped = subject_caps(scene, figures, depth) * settled
+        uncapped = ramp(0.3, 0, capped)
+        shade, slush = mix(1.0, shade, uncapped), slush * uncapped
+        np.maximum(alpha, resize(capped, scene.size), out=alpha)
+    if scene.light.night:
+        alpha = alpha * (1 - scene.lamps * resize(_shining_through(scene, ground), scene.size))
+
+    snow = snow_colour(scene, surfaces, shade)
+    if slush.any():
+        snow *= 1 + (_SLUSH - 1) * slush
+    under = resize(_under_clumps(scene, surfaces, aloft), scene.size) * (1 - alpha)
+    alpha = alpha * solid
     for plane, light in zip(picture, snow, strict=True):
-        change = resize(light, scene.size)
-        change *= solid
-        change -= plane
-        change *= alpha
-        plane += change
-    return alpha * solid
+        plane *= under
+        cv2.accumulateProduct(resize(light, scene.size), alpha, plane)
+    return alpha
 
 
-def _trodden(scene: Scene, surfaces: Surfaces) -> Array:
-    """The road under a camera that drives, where traffic thins the snow and greys it."""
-    return scene.layout.driving * ramp(0.025, 0.006, scene.roughness) * surfaces.of("paved")
+def _on_ground(
+    scene: Scene, surfaces: Surfaces, terrain: Terrain, log_gain: Array
+) -> tuple[Array, Array, Array]:
+    """The cover, its shade, and the share of it that is slush."""
+    evening = np.exp(log_gain * (0.5 * scene.gloom * scene.light.daylight))
+    evened = scene.brightness * resize(evening, scene.fine)
+    lying = _lying(scene, surfaces, terrain, evened)
+    cover = ramp(*_BARE_TO_COVERED, lying + _TIPS_FIRST * surfaces.tips)
+    shade = shade_on_ground(scene, surfaces, terrain, ramp(*_COVERED_TO_BLANKET, lying), evened)
+    road = slush = np.zeros_like(shade)
+    if scene.layout.traffic * scene.weather.tracks > 0:
+        road = road_in_use(scene, surfaces)
+        cover, slush = _worn_by_traffic(scene, surfaces, terrain, road, cover)
+    if scene.weather.tracks > 0 and (pressed := marks(scene)).any():
+        shade *= shade_in_marks(scene, terrain, pressed * (1 - _MARKS_LOST_IN_RUTS * road))
+    return cover * np.sqrt(cover), shade, slush
 
 
 def _lying(scene: Scene, surfaces: Surfaces, terrain: Terrain, brightness: Array) -> Array:
     """How well open ground is covered: half at 0, and wholly from about 1.5."""
     depth = snow_depth(scene)
-    lying: Array = terrain.height((0.5, 0.48, 0.32, 0.2, 0.18)) * (1 - 0.7 * surfaces.from_afar)
+    lying: Array = terrain.height(_PATCHES) * (1 - 0.7 * surfaces.from_afar)
     # Smooth ground has no texture of its own to break the patches up, so they get a grain.
-    smooth = ramp(0.015, 0.005, scene.roughness) * (1 - scene.layout.driving)
-    lying += smooth * (terrain.height((0, 0, 0.08, 0.22, 0.3)) - 0.4 * lying)
-    lying += 3.6 * depth + 1.6 * depth**3 - 1.7
-    lying += 0.5 * surfaces.of("soil") - 2.3 * depth**2 * _trodden(scene, surfaces)
+    smooth = ramp(*_SMOOTH, scene.roughness) * (1 - scene.layout.driving)
+    lying += smooth * (terrain.height(_GRITS) - 0.4 * lying)
+    lying += 3.6 * depth + 1.6 * depth**3 - 1.7 + _SOIL_FIRST * surfaces.of("soil")
     # What is nearly black is under something, such as a car.
-    return lying - 3 * ramp(0.7, 0.3, brightness / (blur(brightness, 0.03) + 0.01)) * ramp(
-        0.3, 0.12, brightness
-    )
+    darker = ramp(*_DARKER_THAN_AROUND, brightness / (blur(brightness, 0.03) + 0.01))
+    return lying - 3 * darker * ramp(*_NEARLY_BLACK, brightness)
 
 
-def _caught(scene: Scene, surfaces: Surfaces, standing_out: Array) -> Array:
-    """The cover on everything but open ground: foliage, rocks and roofs. Walls get none."""
-    depth, soft = snow_depth(scene), blur(scene.brightness, 0.0007)
-    # Boughs and stones are lighter on top than just below.
-    tops = np.clip((soft - _looking_down(scene, soft, 0.002)) / (scene.roughness + 0.02), -2, 2)
-    hollows = ramp(0.85, 0.45, soft / (blur(soft, 0.02) + 0.02))
-    on_slopes = 0.45 * tops + 0.45 * standing_out + 2.8 * depth - 1.1 - 1.5 * hollows
-    on_leaves = 0.35 * tops + 0.6 * standing_out + (1.45 + 0.6 * surfaces.from_afar) * depth - 1.25
-    on_rocks = on_slopes - 0.9 * (1 - surfaces.from_afar)
-    # Windows, arches and corners give walls upright edges, which roofs lack.
-    walls = ramp(0.018, 0.055, blur(np.abs(slopes(soft)[1]), 0.0025) * (max(scene.fine) / 640))
-    believed = np.maximum(resize(scene.trust**2, scene.fine), surfaces.from_afar)
-    roofs = resize(ramp(0.3, 0.85, blur(surfaces.upward, 0.004)), scene.fine) * believed * (1 - 0.85 * walls)
-    leaves, rocks = (resize(scene.share(name), scene.fine) for name in ("foliage", "rock"))
-    natural = surfaces.of("foliage", "rock", "soil")
-    caught = mix(on_slopes, mix(on_leaves, on_rocks, rocks / (leaves + rocks + 1e-3)), natural)
-    return 0.9 * ramp(-0.8, 1.4, caught) * np.maximum(natural, roofs)
+def _worn_by_traffic(
+    scene: Scene, surfaces: Surfaces, terrain: Terrain, road: Array, cover: Array
+) -> tuple[Array, Array]:
+    """The cover, and the share of it that is slush. Wheels bare a thin fall, and churn a deep one."""
+    depth = snow_depth(scene)
+    lumps = terrain.height(_CHURNED) + 0.2 * surfaces.tips
+    worn = ramp(*_RUT_WEAR, ruts(scene) + 2 * (_SLUSH_DEPTH[1] - depth) + lumps)
+    left = (1 - worn * (1 - _SLUSH_COVER * ease(*_SLUSH_DEPTH, depth))) * ease(0.1, 0.5, depth)
+    return mix(cover, left, road), road * mix(0.2, 1.0, worn)
 
 
-def _looking_down(scene: Scene, image: Array, distance: float) -> Array:
-    """What lies `distance` below each pixel, as gravity goes."""
-    down = -scene.camera.rotation[:2, 2]
-    down *= max(scene.fine) * distance / max(float(np.linalg.norm(down)), 0.5)
-    columns, rows = pixel_grid(scene.fine)
-    return sample(image, columns + float(down[0]), rows + float(down[1]))
+def _banked(scene: Scene, surfaces: Surfaces, terrain: Terrain) -> Array:
+    """The ground's matte, raised by the snow's depth against whatever stands on it."""
+    bank_px = np.minimum(DEEPEST_CAP_M / scene.pixel_m, _THICKEST_BANK * max(scene.fine)) * snow_depth(scene)
+    rise_px = resize(bank_px, scene.fine) * (1 + terrain.height(_BANK_LUMPS)) * (1 - surfaces.from_afar)
+    return np.maximum(surfaces.ground, scene.looking_down(surfaces.ground, rise_px))
 
 
-def _light_on_snow(scene: Scene, surfaces: Surfaces, blanket: Array, brightness: Array) -> Array:
-    """The footage's own light and shade, which is slight under cloud, and strong in sun or under lamps."""
-    flat = scene.gloom * scene.light.daylight
-    local, ground = blur(brightness, 0.0008) + 0.04, surfaces.ground + 0.01
-    nearby, usual = (blur(local * ground, radius) / blur(ground, radius) for radius in (0.025, 0.2))
-    # Where depth is a guess, the picture's shading is all that is known of kerbs, ramps and steps.
-    known = resize(surfaces.known, scene.fine)
-    buried = flat * (0.45 + 0.45 * blanket * np.maximum(known, surfaces.of("soil")))
-    buried *= 1 - 0.65 * surfaces.from_afar
-    form = np.exp(np.log(np.clip(local / nearby, 0.3, 1.12)) * 1.2 * (1 - buried))
-    form *= 1 + surfaces.from_afar * np.clip((brightness + 0.04) / local - 1, -0.3, 0.3) * 1.6
-    brightest, contrast = 2.5 - 1.4 * scene.light.daylight, 1.2 - flat + 0.35 * flat * surfaces.from_afar
-    pools = np.exp(np.log(np.clip(nearby / usual, 0.3, brightest)) * contrast)
-    open_sky = 0.8 + 0.2 * blur(surfaces.ground + resize(scene.coarse_sky, scene.fine), 0.012)
-    return 0.8 * form * pools * open_sky
+def _under_clumps(scene: Scene, surfaces: Surfaces, aloft: Array) -> Array:
+    """The light that is left just below each."""
+    overhung = np.maximum(scene.looking_down(aloft, -_OVERHANG * max(scene.fine)) - aloft, 0)
+    return 1 - _UNDER_A_CLUMP * overhung * (1 - surfaces.defocus) * surfaces.seen
+
+
+def _shining_through(scene: Scene, ground: Array) -> Array:
+    """Snow covers the lamps' reflections on the ground, but not a low lamp with its halo."""
+    clipped = ramp(*_LAMP_CORE, luminance(resize(scene.picture, scene.fine)))
+    return np.maximum(1 - ground, ramp(0.03, 0.25, blur(clipped, _LAMP_HALO)))
