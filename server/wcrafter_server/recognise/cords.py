@@ -7,7 +7,7 @@ import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array
 
-from ..base.flow import look_up
+from ..base.flow import look_up, pixel_centres
 from ..base.images import ramp
 from .outlines import Box, Outline, in_window, longer_side, pixels_of, widened
 from .spans import Moment
@@ -30,9 +30,7 @@ def cords(outline: Outline, moment: Moment, others: Sequence[Glimpse], ground: A
     thickest = np.ones((round(_THICKEST * max(size)) | 1,) * 2, np.uint8)
     behind = np.zeros_like(value)
     for other, (places, _) in others:
-        shift = in_window(places - pixels_of((0, 0, *places.shape[1::-1])), box, size) * (
-            size[0] / places.shape[1]
-        )
+        shift = in_window(places - pixel_centres(places.shape[:2]), box, size) * (size[0] / places.shape[1])
         darkest = cv2.erode(other.value, np.ones((2 * _SLIP_PX + 1,) * 2, np.uint8))
         behind = np.maximum(behind, look_up(darkest, pixels_of(box) + shift))
     behind = np.minimum(behind, cv2.morphologyEx(value, cv2.MORPH_CLOSE, thickest)).astype(np.float32)

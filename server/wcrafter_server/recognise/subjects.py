@@ -37,12 +37,12 @@ _FADE_FRAMES = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Figure:
+class Followed:
     kind: str
     outline: Outline
 
 
-Cast = dict[int, Figure]  # by id
+Cast = dict[int, Followed]  # by id
 
 
 class Follower:
@@ -71,11 +71,11 @@ class Follower:
         self._cast = cast
         return [*casts, cast]
 
-    def _found(self, key: Moment, chances: Array) -> list[Figure]:
+    def _found(self, key: Moment, chances: Array) -> list[Followed]:
         least_px = _LEAST_SIDE * max(key.size)
         boxed = [(one, _whole_pixels(one)) for one in self._detector(key.picture)]
         boxed = [(one, box) for one, box in boxed if longer_side(box) >= least_px][: 2 * _MOST_SUBJECTS]
-        subjects: list[Figure] = []
+        subjects: list[Followed] = []
         outlines = self._outlined(
             key, [(one.kind, box) for one, box in boxed], _WINDOWS_ON_A_KEY, leave_none=True
         )
@@ -84,7 +84,7 @@ class Follower:
             near = widened(box, round(_LIMB * longer_side(box)), key.size)
             sure = np.clip(10 * (in_window(chances[CLASSES.index(one.kind)], near, key.size) - 0.85), 0, 1)
             outline = _tidied(one.kind, Outline(near, outline.over(near) + _CLASSIFIER_SAY * sure), key.size)
-            subject = Figure(one.kind, outline)
+            subject = Followed(one.kind, outline)
             believed = one.score + _chance_of_a_thing(subject, chances, key) > _LEAST_BELIEF
             repeated = (
                 sum(outline.shared_area(other.outline) for other in subjects) >= _SAME_THING * outline.area
@@ -93,7 +93,7 @@ class Follower:
                 subjects.append(subject)
         return sorted(subjects, key=lambda subject: -subject.outline.area)[:_MOST_SUBJECTS]
 
-    def _matched(self, arrived: Cast, found: list[Figure]) -> Cast:
+    def _matched(self, arrived: Cast, found: list[Followed]) -> Cast:
         overlaps = np.array(
             [
                 [old.outline.overlap(new.outline) * (old.kind == new.kind) for old in arrived.values()]
@@ -202,7 +202,7 @@ def _faded(cast: Cast, numbers: set[int], frames_to_absence: int) -> Cast:
     return cast | {n: replace(cast[n], outline=cast[n].outline.faded(share)) for n in numbers}
 
 
-def _chance_of_a_thing(subject: Figure, chances: Array, key: Moment) -> float:
+def _chance_of_a_thing(subject: Followed, chances: Array, key: Moment) -> float:
     return subject.outline.mean_of(chances[THINGS].sum(axis=0), key.size)
 
 

@@ -73,7 +73,7 @@ def likeliest_level(evidence: Evidence, cameras: Sequence[Camera], recognised: b
     return SeenLevel(
         tilted[0].astype(np.float64),
         agreed,
-        recognised and _IN_VIEW < np.mean(evidence.above > 0.5) < 1 - _IN_VIEW,
+        recognised and _IN_VIEW < float(np.mean(evidence.above > 0.5)) < 1 - _IN_VIEW,
     )
 
 
