@@ -21,7 +21,8 @@ _FACING_UP = (0.3, 0.85)
 _UPRIGHT_EDGES = (0.015, 0.045)  # the mean sideways slope of tones, from a roof's to a wall's
 _ROOF_M = 0.09  # how much of a vehicle's roof is seen from beside it
 _NOT_BLOWN_OFF = 0.6
-_DUSTING_M, _FLAKE_M = 0.025, 0.003
+_DUSTING_M = 0.012  # it fades out within twice this, which is above the brow of a head that is tipped back
+_FLAKE_M, _GRIT_PATCH_M = 0.003, 0.025
 _OVERHEAD = (0.35, 0.7)  # the sine of the dip from which a vehicle shows mostly its top
 _GLASS = (0.2, 0.45)  # tones under which its top is a window, which is warm and stays clear
 
@@ -98,7 +99,7 @@ def _on_vehicle(figure: Figure, brightness: Array, depth: float) -> Array:
 
 
 def _on_person(figure: Figure, brightness: Array, depth: float) -> Array:
-    tops = ramp(0.3, 0.85, figure.moved(_facing_up(figure, _DUSTING_M), _DUSTING_M / 2)) * figure.matte
+    tops = ramp(0.3, 0.85, _facing_up(figure, _DUSTING_M)) * figure.matte
     grit = brightness - figure.spread(brightness, _FLAKE_M, _FLAKE_M)
-    grit /= figure.spread(np.abs(grit), _DUSTING_M, _DUSTING_M) + 0.01
+    grit /= figure.spread(np.abs(grit), _GRIT_PATCH_M, _GRIT_PATCH_M) + 0.01
     return 0.9 * depth * np.sqrt(tops) * ramp(-0.8, 0.8, grit + 1.6 * tops - 1.2)
