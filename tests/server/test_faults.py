@@ -119,7 +119,12 @@ def test_a_killed_command_can_simply_be_run_again(street, right, tmp_path, endin
     shutil.copytree(street.folder.parent, tmp_path / "copy")
     render = ["render", str(tmp_path / "copy/shot"), "-o", str(tmp_path / "take/f.####.png"), *SNOW]
     with Stalled(tmp_path / "copy/shot/geometry/0004.npz") as stall:
-        command = subprocess.Popen([*WCRAFTER, *render], stderr=subprocess.PIPE, text=True)
+        command = subprocess.Popen(
+            [*WCRAFTER, *render],
+            stderr=subprocess.PIPE,
+            text=True,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job ignores it
+        )
         stall.wait_until_reached()
         command.send_signal(ending)
     assert "Traceback" not in command.communicate()[1]

@@ -12,6 +12,7 @@ from wcrafter_addon.core.base.progress import unreported
 from wcrafter_addon.core.shot import new_shot, open_shot
 from wcrafter_addon.core.shot.assembly import FootageFacts, assemble
 from wcrafter_addon.core.shot.gravity import horizon_rows, pitch_and_roll
+from wcrafter_addon.core.shot.layout import standing_nearness
 from wcrafter_addon.core.shot.levelling import Level
 from wcrafter_addon.core.shot.planes import Plane
 from wcrafter_server.media import open_footage, write_image
@@ -73,6 +74,14 @@ def test_far_land_lies_far_though_a_near_meadow_hides_its_foot(tmp_path):
     )
     depth = solved(tmp_path, [(paint(camera, trace_depth(camera)), classes)]).geometry(1).depth
     assert depth[35:105].min() > 300 and depth[115:].max() < 8
+
+
+def test_from_the_air_far_land_lies_on_the_ground_and_not_under_it():
+    camera, (rows, columns) = camera_at((0, 0, 60), pitch=-35, size=SIZE, fov=FOV), np.indices(SIZE[::-1])
+    woods = (rows // 30 + columns // 40) % 2 == 0
+    classes = classes_of(far=woods, above_horizon=0, sky=rows < 0, soil=~woods, foliage=woods)
+    depth = 1 / standing_nearness(camera, Plane(np.array([0, 0, 1.0]), 0.0), classes)
+    assert np.median(depth / trace_depth(camera)) > 0.5 and np.max(depth / trace_depth(camera)) < 1.1
 
 
 def test_the_sea_gives_the_horizon_where_the_classifier_is_in_doubt(tmp_path):

@@ -69,7 +69,8 @@ class Footage(ABC):
 
     def verify(self, number: int) -> None:
         if number in self.expected and self.fingerprint(number) != self.expected[number]:
-            raise WCrafterError.coded("footage_changed", frame=number, footage=self.path)
+            file = self.files[min(number - self.frames.start, len(self.files) - 1)]
+            raise WCrafterError.coded("footage_changed", frame=number, footage=file)
 
     def _pictures(self, numbers: list[int]) -> Iterator[tuple[int, Array]]:
         for picture, number in zip(self._decode(numbers), numbers, strict=True):

@@ -53,6 +53,9 @@ def sky_matte(picture: Array, chances: Mapping[str, Array]) -> Array:
     key = np.clip(1 - (offset - resize(tolerance, size)) / resize(span, size), 0, 1)
 
     near_edge = ramp(*_POSSIBLE, blur(grow(odds, _EDGE_REACH), _EDGE_REACH))
+    # Where sky is only possible, a lone speck of its colour is a far house.
+    beside_more = ramp(0.1, 0.25, blur(resize(key, smooth) * near_edge, _EDGE_REACH))
+    near_edge *= np.maximum(beside_more, ramp(*_LIKELY, odds))
     key *= resize(np.maximum(near_edge, in_gaps), size)
     # Water mirrors the sky, so colour says less there.
     telling = ramp(*_TELLING, contrast / tolerance) * (1 - 0.6 * ramp(0.1, 0.5, grow(water, _EDGE_REACH)))

@@ -16,6 +16,7 @@ BACKDROP = 25.0  # where nothing says how far a thing is
 _FARTHEST_FOOT = 60.0  # of what is not far land: nearer the horizon, a pixel's error is worth too much
 _LEANS = {"foliage": 0.6, "rock": 1.5}  # metres back for each metre up; walls are upright
 _DEEPEST_LEAN = 3.0  # times the foot's distance
+_FAR_BELOW, _NO_HORIZON = (0.05, 0.12), (0.1, 0.05)  # means of the hints `far` and `above_horizon`
 _SIDE_PX = 160
 _ACROSS = 0.02  # of the picture's width: feet are averaged this far sideways
 
@@ -43,7 +44,7 @@ def standing_nearness(camera: Camera, ground: Plane, classes: Classes | None) ->
         return resize_linear(classes.surface(*names), size)
 
     flat = smoothstep(0.2, 0.5, share(*GROUND, "water"))
-    far = smoothstep(0.4, 0.8, resize_linear(classes.hint("far"), size))
+    far = smoothstep(0.4, 0.8, resize_linear(classes.hint("far"), size)) * _on_near_ground(classes)
     foot = _feet(np.maximum(-slope, 1 / _FARTHEST_FOOT), flat > 0.5)
     lean = _averaged(np.sum([share(name) * lean for name, lean in _LEANS.items()], axis=0))
     distance = np.clip((1 / foot + lean) / np.maximum(1 - lean * slope, 1e-3), 0, _DEEPEST_LEAN / foot)
@@ -53,6 +54,13 @@ def standing_nearness(camera: Camera, ground: Plane, classes: Classes | None) ->
     distant = np.maximum(-slope * flat, 1 / FAR_LAND)
     nearness = np.exp(np.log(np.maximum(near, 1 / FARTHEST)) * (1 - far) + np.log(distant) * far)
     return resize_linear((nearness * reach / height).astype(np.float32), camera.size)
+
+
+def _on_near_ground(classes: Classes) -> Array:
+    """0 from the air, where even the picture's foot is far: the floor is then that far land itself."""
+    far = classes.hint("far")
+    is_far_below = smoothstep(*_FAR_BELOW, far[-len(far) // 4 :].mean())
+    return 1 - is_far_below * smoothstep(*_NO_HORIZON, classes.hint("above_horizon").mean())
 
 
 def _feet(floor: Array, flat: Array) -> Array:

@@ -18,7 +18,8 @@ _ON_LEAVES, _ON_SLOPES = (1.4, 1.25), (2.0, 1.55)
 _THICKEST_ON_NATURE = 0.96
 _OPEN_FROM_AFAR = 5  # deviations of relief for each unit of log brightness
 _FACING_UP = (0.3, 0.85)
-_UPRIGHT_EDGES = (0.015, 0.045)  # the mean sideways slope of tones, from a roof's to a wall's
+_UPRIGHT_EDGES = (0.025, 0.075)  # the mean sideways slope of log tones, from a roof's to a wall's
+_BETWEEN_WINDOWS = 0.006  # of the picture: this far from such edges is still wall
 _ROOF_M = 0.09  # how much of a vehicle's roof is seen from beside it
 _NOT_BLOWN_OFF = 0.6
 _DUSTING_M = 0.012  # it fades out within twice this, which is above the brow of a head that is tipped back
@@ -50,8 +51,8 @@ def caught(scene: Scene, surfaces: Surfaces, depth: float) -> Array:
 
 def _roofs(scene: Scene, surfaces: Surfaces) -> Array:
     """Windows, arches and corners give walls upright edges, which roofs lack."""
-    sideways = np.abs(slopes(blur(scene.brightness, 0.0007))[1])
-    walls = ramp(*_UPRIGHT_EDGES, blur(sideways, 0.0025) * (max(scene.fine) / 640))
+    sideways = np.abs(slopes(np.log(blur(scene.brightness, 0.0007) + 0.05))[1])  # as strong in shade
+    walls = ramp(*_UPRIGHT_EDGES, blur(sideways, _BETWEEN_WINDOWS) * (max(scene.fine) / 640))
     level = resize(ramp(*_FACING_UP, blur(surfaces.upward, 0.004)) * scene.trust**2, scene.fine)
     return np.maximum(level, 0.9 * surfaces.from_afar) * (1 - walls)
 
