@@ -10,7 +10,7 @@ from functools import partial
 import cv2
 import numpy as np
 
-from wcrafter_addon.core.base.arrays import Array, Size, fit_within
+from wcrafter_addon.core.base.arrays import Array, Size, fit_within, smoothstep
 
 REC709 = np.array([0.2126, 0.7152, 0.0722], np.float32)
 
@@ -43,20 +43,8 @@ def mix(first: Array | float, second: Array | float, share: Array | float) -> Ar
     return np.asarray(first + (second - first) * share)
 
 
-def ramp(low: float, high: float, value: Array) -> Array:
-    """Smoothstep with few temporaries. `low` may be above `high`, for one that falls."""
-    t = value - np.float32(low)
-    t *= np.float32(1 / (high - low))
-    np.clip(t, 0, 1, out=t)
-    eased = t * -2
-    eased += 3
-    eased *= t
-    eased *= t
-    return eased
-
-
 def ease(low: float, high: float, value: float) -> float:
-    return float(ramp(low, high, np.array([value], np.float64))[0])
+    return float(smoothstep(low, high, np.array([value], np.float64))[0])
 
 
 def each_plane(operation: Callable[..., Array], image: Array, size: Size | None = None) -> Array:

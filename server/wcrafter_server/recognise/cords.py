@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from wcrafter_addon.core.base.arrays import Array
+from wcrafter_addon.core.base.arrays import Array, smoothstep
 
 from ..base.flow import look_up, pixel_centres
-from ..base.images import ramp
 from .outlines import Box, Outline, in_window, longer_side, pixels_of, widened
 from .spans import Moment
 from .surfaces import Carried
@@ -35,5 +34,7 @@ def cords(outline: Outline, moment: Moment, others: Sequence[Glimpse], ground: A
         behind = np.maximum(behind, look_up(darkest, pixels_of(box) + shift))
     behind = np.minimum(behind, cv2.morphologyEx(value, cv2.MORPH_CLOSE, thickest)).astype(np.float32)
     distance_px = cv2.distanceTransform((outline.over(box) <= 0).astype(np.uint8), cv2.DIST_L2, 3)
-    matte = ramp(*_DARKER, (behind - value) / (behind + _BLACK_LEVELS)) * ramp(*_REACH, distance_px / side_px)
-    return box, matte * ramp(0.5, 0.9, in_window(ground, box, size))
+    matte = smoothstep(*_DARKER, (behind - value) / (behind + _BLACK_LEVELS)) * smoothstep(
+        *_REACH, distance_px / side_px
+    )
+    return box, matte * smoothstep(0.5, 0.9, in_window(ground, box, size))

@@ -6,11 +6,11 @@ from itertools import chain
 
 import numpy as np
 
-from wcrafter_addon.core.base.arrays import Array, Size, fit_within
+from wcrafter_addon.core.base.arrays import Array, Size, fit_within, smoothstep
 from wcrafter_addon.core.shot.classes import CLASSES, GROUND, HINTS, LOOSE, Classes
 
 from ..base.edges import EdgeGuide
-from ..base.images import fill, mix, ramp, resize, size_of, to_planes
+from ..base.images import fill, mix, resize, size_of, to_planes
 from .classifier import Classifier
 from .cords import Glimpse, cords
 from .detector import Detector
@@ -148,7 +148,7 @@ def _classes(moment: Moment, maps: Array, cast: Cast, others: list[Glimpse]) -> 
             slots[window][(own > 0) & (alpha[window] == 0)] = slot + LOOSE
             alpha[window] = np.maximum(alpha[window], own)
     solid = 1 - chances[0]
-    surfaces = normalised(fill(normalised(chances[1:]), ramp(0, 0.3, solid) + 1e-6))
+    surfaces = normalised(fill(normalised(chances[1:]), smoothstep(0, 0.3, solid) + 1e-6))
     sky = sky_matte(moment.picture, dict(zip((*CLASSES, *HINTS), maps, strict=True)))
     subjects = [(number, subject.kind) for number, subject in cast.items()]
     return Classes.of(
@@ -160,5 +160,5 @@ def _alpha(outline: Outline, window: Array) -> Array:
     colours = to_planes(window) / np.float32(255)
     size = window.shape[1], window.shape[0]
     guide = EdgeGuide([colours], _EDGE_PX / max(size), _EDGE_SOFTNESS)
-    fitted = ramp(0.1, 0.8, guide.refine(ramp(-3, 3, outline.odds), size))
-    return np.maximum(fitted, ramp(0.8 * SURE, SURE, outline.odds))
+    fitted = smoothstep(0.1, 0.8, guide.refine(smoothstep(-3, 3, outline.odds), size))
+    return np.maximum(fitted, smoothstep(0.8 * SURE, SURE, outline.odds))

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from wcrafter_addon.core.base.arrays import Array, fit_within
+from wcrafter_addon.core.base.arrays import Array, fit_within, smoothstep
 
-from ..base.images import blur, dot, fill, grow, median, mix, ramp, resize, shrink, to_planes
+from ..base.images import blur, dot, fill, grow, median, mix, resize, shrink, to_planes
 
 _SMOOTH_SIDE_PX = 320  # the sky's colour and the solid's are found at this size
 _GRAIN = 0.02  # the evenest sky differs from itself by this
@@ -35,46 +35,52 @@ def sky_matte(picture: Array, chances: Mapping[str, Array]) -> Array:
     )
     clean, tolerance = _sky_colour(resize(colours, smooth), odds)
 
-    in_gaps = ramp(0.5, 0.8, leaves + ramp(*_POSSIBLE, odds) * ramp(0.1, 0.3, blur(leaves, 4 * _EDGE_REACH)))
-    in_gaps *= ramp(0.35, 0.15, blur(built, _GAP_REACH / 2))  # or they may show a pale wall
-    in_gaps *= ramp(0.6, 0.95, shrink(aloft, _GAP_REACH / 3))  # low down, a bright speck is a car or a house
-    in_gaps *= ramp(0.001, 0.02, blur(ramp(*_LIKELY, odds), _GAP_REACH))
+    in_gaps = smoothstep(
+        0.5, 0.8, leaves + smoothstep(*_POSSIBLE, odds) * smoothstep(0.1, 0.3, blur(leaves, 4 * _EDGE_REACH))
+    )
+    in_gaps *= smoothstep(0.35, 0.15, blur(built, _GAP_REACH / 2))  # or they may show a pale wall
+    in_gaps *= smoothstep(
+        0.6, 0.95, shrink(aloft, _GAP_REACH / 3)
+    )  # low down, a bright speck is a car or a house
+    in_gaps *= smoothstep(0.001, 0.02, blur(smoothstep(*_LIKELY, odds), _GAP_REACH))
 
     # A pixel is as solid as it is far along from the sky's colour to that of the solids beside it.
     difference = colours - resize(clean, size)
     offset = _length(difference)
     # Clouds and clear sky differ in all but blue. So where sky is likely, only what takes blue away is solid.
-    is_as_blue = ramp(-1.5 * _SAME_COLOUR, -_SAME_COLOUR / 2, difference[2])
-    offset *= 1 - is_as_blue * resize(np.maximum(ramp(*_LIKELY, odds), in_gaps), size)
+    is_as_blue = smoothstep(-1.5 * _SAME_COLOUR, -_SAME_COLOUR / 2, difference[2])
+    offset *= 1 - is_as_blue * resize(np.maximum(smoothstep(*_LIKELY, odds), in_gaps), size)
     small_offset = resize(offset, smooth)
-    usual = fill(small_offset, np.minimum(ramp(*_POSSIBLE[::-1], odds) + 1e-4, 1))
+    usual = fill(small_offset, np.minimum(smoothstep(*_POSSIBLE[::-1], odds) + 1e-4, 1))
     contrast = np.maximum(usual, blur(grow(small_offset, _EDGE_REACH), _EDGE_REACH))
     span = np.maximum(_FULLY_SOLID * contrast - tolerance, _GRAIN)
     key = np.clip(1 - (offset - resize(tolerance, size)) / resize(span, size), 0, 1)
 
-    near_edge = ramp(*_POSSIBLE, blur(grow(odds, _EDGE_REACH), _EDGE_REACH))
+    near_edge = smoothstep(*_POSSIBLE, blur(grow(odds, _EDGE_REACH), _EDGE_REACH))
     # Where sky is only possible, a lone speck of its colour is a far house.
-    beside_more = ramp(0.1, 0.25, blur(resize(key, smooth) * near_edge, _EDGE_REACH))
-    near_edge *= np.maximum(beside_more, ramp(*_LIKELY, odds))
+    beside_more = smoothstep(0.1, 0.25, blur(resize(key, smooth) * near_edge, _EDGE_REACH))
+    near_edge *= np.maximum(beside_more, smoothstep(*_LIKELY, odds))
     key *= resize(np.maximum(near_edge, in_gaps), size)
     # Water mirrors the sky, so colour says less there.
-    telling = ramp(*_TELLING, contrast / tolerance) * (1 - 0.6 * ramp(0.1, 0.5, grow(water, _EDGE_REACH)))
-    matte = mix(ramp(-1, 1, resize(sharp_odds, size)), key, resize(telling, size))
+    telling = smoothstep(*_TELLING, contrast / tolerance) * (
+        1 - 0.6 * smoothstep(0.1, 0.5, grow(water, _EDGE_REACH))
+    )
+    matte = mix(smoothstep(-1, 1, resize(sharp_odds, size)), key, resize(telling, size))
 
     # In pure sky, clouds differ from their surround too. Only what is thin and dark is solid there.
-    pure = resize(ramp(*_PURE, odds), size)
+    pure = resize(smoothstep(*_PURE, odds), size)
     return mix(matte, 1 - _thin_and_dark(colours, resize(tolerance, size)), pure)
 
 
 def _sky_colour(small: Array, odds: Array) -> tuple[Array, Array]:
     """Carried on behind all that hides it, and how far its clouds and grain stray from that."""
     plain = median(small, 1.4 * _THINNEST_SEEN)
-    unobstructed = ramp(
+    unobstructed = smoothstep(
         0.6, 0.85, plain[2] / (shrink(grow(plain[2], 4 * _THINNEST_SEEN), 4 * _THINNEST_SEEN) + _GRAIN / 4)
     )
-    known = unobstructed * (ramp(*_PURE, shrink(odds, 0)) + 1e-2 * ramp(*_LIKELY, odds)) + 1e-8
+    known = unobstructed * (smoothstep(*_PURE, shrink(odds, 0)) + 1e-2 * smoothstep(*_LIKELY, odds)) + 1e-8
     alike = np.exp(-np.square(_length(plain - fill(plain, known.clip(0, 1))) / _SAME_COLOUR))
-    known = np.maximum(known, alike * ramp(*_LIKELY, odds)).clip(0, 1)
+    known = np.maximum(known, alike * smoothstep(*_LIKELY, odds)).clip(0, 1)
     unevenness = fill(median(_length(small - plain), 4 * _THINNEST_SEEN), known)
     return fill(plain, known), np.minimum(_GRAIN + 2 * unevenness, _SAME_COLOUR)
 

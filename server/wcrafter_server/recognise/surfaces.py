@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from wcrafter_addon.core.base.arrays import Array
+from wcrafter_addon.core.base.arrays import Array, smoothstep
 from wcrafter_addon.core.shot.classes import CLASSES, SUBJECT_CLASSES
 
 from ..base.edges import EdgeSmoother
 from ..base.flow import look_up, pixel_centres
-from ..base.images import blur, fill, grow, ramp, resize, sample, size_of, to_pixels, to_planes
+from ..base.images import blur, fill, grow, resize, sample, size_of, to_pixels, to_planes
 from .spans import Hop
 
 THINGS = [CLASSES.index(name) for name in SUBJECT_CLASSES]
@@ -27,11 +27,11 @@ def behind_subjects(chances: Array, hidden: Array) -> Array:
     """The classifier sees a subject as a blob wider than its outline. That goes to what surrounds it."""
     if not hidden.any():
         return chances
-    near = np.maximum(ramp(0, 0.5, blur(grow(hidden, 0.5 * _PATCH), 0.25 * _PATCH)), hidden)
+    near = np.maximum(smoothstep(0, 0.5, blur(grow(hidden, 0.5 * _PATCH), 0.25 * _PATCH)), hidden)
     others = chances.copy()
     others[THINGS] *= 1 - near
     known = others.sum(axis=0) * (1 - hidden)
-    return fill(normalised(others), ramp(0.02, 0.4, known) + 1e-6)
+    return fill(normalised(others), smoothstep(0.02, 0.4, known) + 1e-6)
 
 
 def continued(maps: Array, hidden: Array) -> Array:
@@ -41,7 +41,7 @@ def continued(maps: Array, hidden: Array) -> Array:
 
 def without_stray_sky(chances: Array) -> Array:
     """True sky is somewhere beyond doubt. A lone patch that is not is haze, or a pale wall."""
-    sure_nearby = ramp(*_SURE_SKY, blur(grow(chances[0], _SKY_REACH), _SKY_REACH / 2))
+    sure_nearby = smoothstep(*_SURE_SKY, blur(grow(chances[0], _SKY_REACH), _SKY_REACH / 2))
     return normalised(np.concatenate([chances[:1] * (sure_nearby + _LEAST_CHANCE), chances[1:]]))
 
 

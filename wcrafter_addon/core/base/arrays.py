@@ -40,8 +40,14 @@ def fit_within(size: Size, longest: int) -> Size:
 
 
 def smoothstep(low: float, high: float, value: Array) -> Array:
-    t = np.clip((value - low) / (high - low), 0, 1)
-    return t * t * (3 - 2 * t)
+    """With few temporaries. `low` may be above `high`, for one that falls."""
+    t = np.asarray((value - float(low)) / float(high - low))  # numpy's own scalars would widen float32
+    np.clip(t, 0, 1, out=t)
+    eased = t * -2
+    eased += 3
+    t *= t
+    t *= eased
+    return t
 
 
 def transformed(matrix: Array, vectors: Array) -> Array:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from wcrafter_addon.core.base.arrays import Array
+from wcrafter_addon.core.base.arrays import Array, smoothstep
 
-from ...base.images import blur, mix, ramp, resize, slopes
+from ...base.images import blur, mix, resize, slopes
 from .figures import Figure
 from .scene import Scene
 from .surfaces import Surfaces
@@ -38,7 +38,8 @@ def caught(scene: Scene, surfaces: Surfaces, depth: float) -> Array:
     # From afar, each pixel holds both white tops and dark sides.
     relief, edge = relief + 0.2 * depth * afar, edge + 0.65 * afar
     on_leaves, on_slopes = (
-        ramp(-1, 1, (relief + (rise * depth - start)) / edge) for rise, start in (_ON_LEAVES, _ON_SLOPES)
+        smoothstep(-1, 1, (relief + (rise * depth - start)) / edge)
+        for rise, start in (_ON_LEAVES, _ON_SLOPES)
     )
     leaves, rocks = surfaces.of("foliage"), surfaces.of("rock", "soil")
     natural = np.minimum(leaves + rocks, 1)
@@ -52,8 +53,8 @@ def caught(scene: Scene, surfaces: Surfaces, depth: float) -> Array:
 def _roofs(scene: Scene, surfaces: Surfaces) -> Array:
     """Windows, arches and corners give walls upright edges, which roofs lack."""
     sideways = np.abs(slopes(np.log(blur(scene.brightness, 0.0007) + 0.05))[1])  # as strong in shade
-    walls = ramp(*_UPRIGHT_EDGES, blur(sideways, _BETWEEN_WINDOWS) * (max(scene.fine) / 640))
-    level = resize(ramp(*_FACING_UP, blur(surfaces.upward, 0.004)) * scene.trust**2, scene.fine)
+    walls = smoothstep(*_UPRIGHT_EDGES, blur(sideways, _BETWEEN_WINDOWS) * (max(scene.fine) / 640))
+    level = resize(smoothstep(*_FACING_UP, blur(surfaces.upward, 0.004)) * scene.trust**2, scene.fine)
     return np.maximum(level, 0.9 * surfaces.from_afar) * (1 - walls)
 
 
@@ -65,8 +66,8 @@ def skyline_caps(scene: Scene, surfaces: Surfaces, depth: float) -> Array:
     least, most = (each * max(scene.fine) for each in _CAP_PX)
     thickness_px = resize(np.clip(DEEPEST_CAP_M / scene.pixel_m, least, most) * depth, scene.fine)
     above = scene.looking_down(sky, -thickness_px * (1 + 0.2 * surfaces.clumps))
-    holding = resize(ramp(0.5, 0.2, scene.share("water", "person", "animal")), scene.fine)
-    return ramp(0.1, 0.6, above - sky * 0.5) * (1 - 0.6 * surfaces.defocus) * holding
+    holding = resize(smoothstep(0.5, 0.2, scene.share("water", "person", "animal")), scene.fine)
+    return smoothstep(0.1, 0.6, above - sky * 0.5) * (1 - 0.6 * surfaces.defocus) * holding
 
 
 def subject_caps(scene: Scene, figures: list[Figure], depth: float) -> Array:
@@ -92,15 +93,17 @@ def _facing_up(figure: Figure, reach_m: float) -> Array:
 def _on_vehicle(figure: Figure, brightness: Array, depth: float) -> Array:
     thickness_m = DEEPEST_CAP_M * depth * _NOT_BLOWN_OFF
     body = figure.spread(figure.matte, 0.05, 0.02)
-    heaped = ramp(0.35, 0.65, figure.moved(body, -thickness_m) - figure.moved(body, _ROOF_M * depth))
-    heaped *= ramp(0.3, 0.6, _facing_up(figure, 0.12))
-    overhead = ramp(*_OVERHEAD, np.array([figure.dip], np.float32))
-    top = ramp(0.8, 0.98, figure.spread(figure.matte, 0.1, 0.1)) * ramp(*_GLASS, brightness) * depth
+    heaped = smoothstep(0.35, 0.65, figure.moved(body, -thickness_m) - figure.moved(body, _ROOF_M * depth))
+    heaped *= smoothstep(0.3, 0.6, _facing_up(figure, 0.12))
+    overhead = smoothstep(*_OVERHEAD, np.array([figure.dip], np.float32))
+    top = (
+        smoothstep(0.8, 0.98, figure.spread(figure.matte, 0.1, 0.1)) * smoothstep(*_GLASS, brightness) * depth
+    )
     return mix(heaped, top, overhead)
 
 
 def _on_person(figure: Figure, brightness: Array, depth: float) -> Array:
-    tops = ramp(0.3, 0.85, _facing_up(figure, _DUSTING_M)) * figure.matte
+    tops = smoothstep(0.3, 0.85, _facing_up(figure, _DUSTING_M)) * figure.matte
     grit = brightness - figure.spread(brightness, _FLAKE_M, _FLAKE_M)
     grit /= figure.spread(np.abs(grit), _GRIT_PATCH_M, _GRIT_PATCH_M) + 0.01
-    return 0.9 * depth * np.sqrt(tops) * ramp(-0.8, 0.8, grit + 1.6 * tops - 1.2)
+    return 0.9 * depth * np.sqrt(tops) * smoothstep(-0.8, 0.8, grit + 1.6 * tops - 1.2)

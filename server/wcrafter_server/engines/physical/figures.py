@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 from scipy.ndimage import find_objects
 
-from wcrafter_addon.core.base.arrays import Array, resize_nearest
+from wcrafter_addon.core.base.arrays import Array, resize_nearest, smoothstep
 from wcrafter_addon.core.shot.subjects import USUAL_BREADTH_M
 
-from ...base.images import blur, ramp, resize, size_of
+from ...base.images import blur, resize, size_of
 from .scene import Scene
 
 _MARGIN_M = 1.2  # around the outline, for its shade and its spray
@@ -78,7 +78,7 @@ def _figure(
     dip = float(np.clip(-scene.directions[2][foot], 0, 1))
     above = (rows.stop - np.arange(down.start, down.stop, dtype=np.float32)).clip(0)[:, None]
     gap_m = scene.eye[2, 0, 0] + scene.rays[2][foot] / scene.subject_nearness[foot]
-    grounded = float(ramp(*_NEAR_THE_GROUND_M, np.array([gap_m]))[0]) if rows.stop >= len(own) else 1.0
+    grounded = float(smoothstep(*_NEAR_THE_GROUND_M, np.array([gap_m]))[0]) if rows.stop >= len(own) else 1.0
     height_m = above / px_per_m * (1 - dip) ** 2
     matte = alpha[down, across] * own[down, across]
     return Figure(number, kind, (down, across), matte, px_per_m, dip, height_m, grounded)

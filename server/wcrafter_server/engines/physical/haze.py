@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from wcrafter_addon.core.base.arrays import Array, fit_within
+from wcrafter_addon.core.base.arrays import Array, fit_within, smoothstep
 from wcrafter_addon.core.weather.precipitation import rain_rate, snow_rate
 
 from ...base.edges import EdgeSmoother
-from ...base.images import blur, dot, ease, grow, mix, ramp, resize, shrink, to_pixels
+from ...base.images import blur, dot, ease, grow, mix, resize, shrink, to_pixels
 from .figures import Figure
 from .layers import Veil
 from .noise import noise
@@ -93,7 +93,7 @@ def _smoothed(scene: Scene, distance_m: Array) -> Array:
     inferred = blur(np.log(distance_m), _STEP_BLUR)
     if scene.trust.min() < _TRUSTED:
         inferred = _stepped_at_crests(scene, inferred)
-    return mix(np.exp(inferred), distance_m, ramp(0, _TRUSTED, scene.trust))
+    return mix(np.exp(inferred), distance_m, smoothstep(0, _TRUSTED, scene.trust))
 
 
 def _stepped_at_crests(scene: Scene, log_distance: Array) -> Array:
@@ -101,14 +101,16 @@ def _stepped_at_crests(scene: Scene, log_distance: Array) -> Array:
     size = fit_within(scene.coarse, _CREST_PX)
     small = resize(log_distance, size)
     near, far = shrink(small, _CREST), grow(small, _CREST)
-    crest = ramp(*_CREST_STEP, far - near)
-    crest *= ramp(0.3, 0.1, grow(resize(scene.coarse_sky, size), 2 * _CREST))  # a horizon is no crest
+    crest = smoothstep(*_CREST_STEP, far - near)
+    crest *= smoothstep(0.3, 0.1, grow(resize(scene.coarse_sky, size), 2 * _CREST))  # a horizon is no crest
     if not crest.any():
         return log_distance
     picture = (255 * to_pixels(resize(scene.coarse_tones, size)).clip(0, 1)).astype(np.uint8)
     carried = EdgeSmoother(picture).spread(small, 1 - crest, 4 * _CREST * max(size))
     # Far land is hazy and so smooth, which lets the near depth leak into it more than the reverse.
-    carried = mix(np.minimum(small, carried), far, ramp(0.15, 0.45, (carried - near) / (far - near + 1e-6)))
+    carried = mix(
+        np.minimum(small, carried), far, smoothstep(0.15, 0.45, (carried - near) / (far - near + 1e-6))
+    )
     return mix(log_distance, resize(carried, scene.coarse), resize(crest, scene.coarse))
 
 

@@ -5,23 +5,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from wcrafter_addon.core.base.arrays import Array, fit_within
+from wcrafter_addon.core.base.arrays import Array, fit_within, smoothstep
 from wcrafter_addon.core.passes import Passes
 from wcrafter_addon.core.weather.controls import Weather
 
-from ...base.images import (
-    REC709,
-    colour,
-    ease,
-    grow,
-    luminance,
-    mix,
-    ramp,
-    resize,
-    shrink,
-    size_of,
-    to_planes,
-)
+from ...base.images import REC709, colour, ease, grow, luminance, mix, resize, shrink, size_of, to_planes
 from ...media import Footage
 from .survey import surveyed_frames
 
@@ -103,7 +91,7 @@ def colour_filter(weather: Weather) -> Array:
 
 def lamps_in(picture: Array, light: Light) -> Array:
     """The matte of what shines by itself after dark."""
-    return ramp(*_LAMP_OVER_WHITE, picture.max(axis=0) / max(light.white, DIMMEST_WHITE)) * ease(
+    return smoothstep(*_LAMP_OVER_WHITE, picture.max(axis=0) / max(light.white, DIMMEST_WHITE)) * ease(
         0, 0.5, light.night
     )
 
@@ -132,8 +120,10 @@ def _lamplit(picture: Array, sky: Array) -> float:
     """Many small things are clipped amid darkness, and neither the sky nor anything broad is bright."""
     peak, brightness = picture.max(axis=0), luminance(picture)
     broad = grow(shrink(brightness, _LAMP_RADIUS), _LAMP_RADIUS)
-    lamps = ramp(*_CLIPPED, peak) * ramp(*_UNLIT, broad)
-    daylit = np.maximum(_SKY_WEIGHT * sky * ramp(*_BRIGHT_SKY, brightness), ramp(*_BRIGHT_SURFACE, broad))
+    lamps = smoothstep(*_CLIPPED, peak) * smoothstep(*_UNLIT, broad)
+    daylit = np.maximum(
+        _SKY_WEIGHT * sky * smoothstep(*_BRIGHT_SKY, brightness), smoothstep(*_BRIGHT_SURFACE, broad)
+    )
     return ease(*_LAMP_SHARE, float(lamps.mean())) * (1 - ease(*_DAYLIT_SHARE, float(daylit.mean())))
 
 

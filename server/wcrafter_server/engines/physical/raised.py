@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from wcrafter_addon.core.base.arrays import Array
+from wcrafter_addon.core.base.arrays import Array, smoothstep
 from wcrafter_addon.core.weather.wind import wind_velocity
 
-from ...base.images import blur, ease, pixel_grid, ramp, resize, size_of
+from ...base.images import blur, ease, pixel_grid, resize, size_of
 from .figures import Figure
 from .footing import footings, step_frames
 from .noise import noise
@@ -71,7 +71,9 @@ def _drifting_sheets(scene: Scene) -> Array:
     )
     x, y = blown
     sheets = noise((x * cos + y * sin) / _SHEET_LENGTH, y * cos - x * sin, _SHEET_M, scene.seed, 13)
-    resolved = ramp(0.3, 0.1, scene.pixel_m / np.maximum(-scene.directions[2], 0.01) / _SHEET_M)
-    over_ground = ramp(-0.5, 2, sheets * resolved) * scene.share("paved", "soil") * (1 - scene.coarse_sky)
+    resolved = smoothstep(0.3, 0.1, scene.pixel_m / np.maximum(-scene.directions[2], 0.01) / _SHEET_M)
+    over_ground = (
+        smoothstep(-0.5, 2, sheets * resolved) * scene.share("paved", "soil") * (1 - scene.coarse_sky)
+    )
     over_ground *= 1 - scene.coarse_subjects
     return resize(blur(over_ground, 0.004) * (_SHEET_OPACITY * lifted), scene.fine)

@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from wcrafter_addon.core.base.arrays import Array
+from wcrafter_addon.core.base.arrays import Array, smoothstep
 
-from ...base.images import blur, colour, luminance, median, mix, ramp, resize
+from ...base.images import blur, colour, luminance, median, mix, resize
 from .light import DAYLIGHT_UNDER_CLOUD, colour_filter
 from .scene import Scene
 from .surfaces import Surfaces
@@ -42,10 +42,14 @@ def sun_and_shade_gain(scene: Scene, surfaces: Surfaces) -> Array:
     # Sunlight is warm and shade is blue, which tells a shadow on the ground from a change of material.
     weight = (ground + 1e-3) * np.exp(0.45 * np.clip(brighter, -3, 1))
     brighter, warmer = np.clip(excess(level, weight), -3, 1.1), excess(warmth, weight)
-    by_sun = ramp(*_WARMER_IN_SUN, warmer * np.tanh(3 * brighter)) * ramp(*_ANOTHER_MATERIAL, np.abs(warmer))
-    by_sun = np.maximum(by_sun, 0.55 * ramp(-0.8, -1.8, brighter) * surfaces.known)  # few grounds are so dark
+    by_sun = smoothstep(*_WARMER_IN_SUN, warmer * np.tanh(3 * brighter)) * smoothstep(
+        *_ANOTHER_MATERIAL, np.abs(warmer)
+    )
+    by_sun = np.maximum(
+        by_sun, 0.55 * smoothstep(-0.8, -1.8, brighter) * surfaces.known
+    )  # few grounds are so dark
     # Shade at the foot of a thing stays, as it does under cloud.
-    in_the_open = np.maximum(ramp(0.45, 0.95, blur(ground, 0.006)), ramp(-0.3, 0.3, brighter))
+    in_the_open = np.maximum(smoothstep(0.45, 0.95, blur(ground, 0.006)), smoothstep(-0.3, 0.3, brighter))
     on_ground = -brighter * mix(*_SHADOW_REMOVAL, by_sun) * mix(0.4, 1.0, in_the_open)
     return mix(on_things, on_ground, ground)
 
@@ -68,9 +72,9 @@ def under_cloud(scene: Scene, log_gain: Array, picture: Array) -> None:
 
     gain = np.exp(scene.guide.refine(strength * log_gain, scene.fine))
     if weather.snow:  # snow throws light back into whatever is dark
-        dark = ramp(*_DARK_TONES, blur(luminance(scene.coarse_tones), 0.02))
+        dark = smoothstep(*_DARK_TONES, blur(luminance(scene.coarse_tones), 0.02))
         gain *= resize(1 + dark * (_BOUNCE * strength * weather.snow * weather.severity), scene.fine)
-    gain *= 1 - (strength * _TOE_DEPTH) * ramp(*_TOE_TONES, scene.brightness * np.sqrt(gain))
+    gain *= 1 - (strength * _TOE_DEPTH) * smoothstep(*_TOE_TONES, scene.brightness * np.sqrt(gain))
     faded = gain * resize(strength * _fading(scene, warmth, balance), scene.fine)
     grey, kept = luminance(picture), resize(gain - faded, scene.size)
     grey *= resize(faded * (dimming**strength), scene.size)
@@ -86,8 +90,8 @@ def _fading(scene: Scene, warmth: float, balance: Array) -> Array:
     # Shade and far hills are blue from the clear sky, which has gone. Blue paint is far bluer.
     red, green, blue = scene.coarse_tones * np.sqrt(balance)
     blueness = (blue - red) / (blue + 0.05)
-    sky_lit = ramp(*_SKY_BLUE, blueness) * ramp(-0.03, 0.02, blue - green)
-    sky_lit *= np.maximum(ramp(*_PAINT_BLUE, blueness), scene.share("foliage", "rock", "soil"))
+    sky_lit = smoothstep(*_SKY_BLUE, blueness) * smoothstep(-0.03, 0.02, blue - green)
+    sky_lit *= np.maximum(smoothstep(*_PAINT_BLUE, blueness), scene.share("foliage", "rock", "soil"))
     plants = scene.share("foliage", "soil") if scene.frame.passes.shot.is_recognised else _UNKNOWN_GREENERY
     wintry = _WINTER_FADING * scene.weather.snow * plants
     fading = np.minimum(wintry + _LOW_SUN_FADING * float(np.log(max(warmth / _LOW_SUN, 1))), _SKY_BLUE_FADING)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from wcrafter_addon.core.base.arrays import Array, fit_within
+from wcrafter_addon.core.base.arrays import Array, fit_within, smoothstep
 
-from ...base.images import Spots, blur, colour, ease, fill, luminance, mix, ramp, resize, shrink
+from ...base.images import Spots, blur, colour, ease, fill, luminance, mix, resize, shrink
 from .noise import noise
 from .scene import Scene
 
@@ -36,7 +36,7 @@ def cut_out_sky(scene: Scene) -> tuple[Sky, Array]:
     share = np.square(key)  # the matte is of the displayed picture, and this is of its light
     foreground = scene.picture * (key < _ALL_SKY)
     # Chroma is stored coarsely, so the sky's blue runs into the pixels beside it.
-    spill = ramp(0.0, 0.25, blur(scene.coarse_sky, 0.003))
+    spill = smoothstep(0.0, 0.25, blur(scene.coarse_sky, 0.003))
     fringe = Spots(((resize(spill, scene.size) > 0.01) | (key > 0)) & (key < _ALL_SKY))
     mixed: Array = fringe.of(scene.picture) - fringe.of(_clean_sky(scene) ** 2 * scene.white) * fringe.of(
         share
@@ -44,10 +44,10 @@ def cut_out_sky(scene: Scene) -> tuple[Sky, Array]:
     mixed = np.maximum(mixed, 0) * (1 - fringe.of(share))
     red, green, blue = mixed
     blue -= (blue - np.minimum(blue, np.maximum(green, 3 * red - 2 * green))) * fringe.of(spill)
-    fringe.put(foreground, mix(mixed, luminance(mixed), ramp(0.05, 0.6, fringe.of(key))))
+    fringe.put(foreground, mix(mixed, luminance(mixed), smoothstep(0.05, 0.6, fringe.of(key))))
     cloud = _cloud(scene)
     return Sky(
-        share, cloud, mix(air_light(scene), cloud, ramp(0, 0.5, blur(scene.coarse_sky, 0.02)))
+        share, cloud, mix(air_light(scene), cloud, smoothstep(0, 0.5, blur(scene.coarse_sky, 0.02)))
     ), foreground
 
 
@@ -60,13 +60,15 @@ def put_in_sky(scene: Scene, sky: Sky, picture: Array) -> None:
 def _lamps(scene: Scene, tones: Array) -> Array:
     """After dark, what outshines any lit surface is a lamp, and cloud does not put it out."""
     over_white = luminance(tones) ** 2 * (scene.white / scene.light.white)
-    return ramp(*_LAMP_OVER_WHITE, over_white) * ease(1, 0.7, scene.light.daylight)
+    return smoothstep(*_LAMP_OVER_WHITE, over_white) * ease(1, 0.7, scene.light.daylight)
 
 
 def _clean_sky(scene: Scene) -> Array:
     """The sky's tones, continued behind all that hides it."""
     sky = scene.coarse_sky * (1 - _lamps(scene, scene.coarse_tones))
-    return fill(scene.coarse_tones, np.minimum(ramp(0.9, 1, shrink(sky, 0.002)) + 1e-4 * sky**4 + 1e-10, 1))
+    return fill(
+        scene.coarse_tones, np.minimum(smoothstep(0.9, 1, shrink(sky, 0.002)) + 1e-4 * sky**4 + 1e-10, 1)
+    )
 
 
 def air_light(scene: Scene) -> Array:
@@ -91,10 +93,10 @@ def cloud_shade(scene: Scene, directions: Array) -> Array:
     rags = noise(x + 14 * billows, y + 10 * billows, 100, seed, 3)
     thickness = 0.7 * masses + 0.42 * billows + 0.2 * rags + 0.08 * noise(x, y, 35, seed, 4)
     # Scud hangs under the deck, darker and with an edge.
-    scud = ramp(0.2, 1.1, thickness + 0.2 * billows + 0.25 * rags)
-    darkening = 0.4 * weather.severity * ramp(0, 0.5, rise) + 0.16 * thickness + 0.13 * scud - 0.17
+    scud = smoothstep(0.2, 1.1, thickness + 0.2 * billows + 0.25 * rags)
+    darkening = 0.4 * weather.severity * smoothstep(0, 0.5, rise) + 0.16 * thickness + 0.13 * scud - 0.17
     clarity = (1 - 0.6 * weather.snow) * (1 - 0.9 * ease(0, 0.9, weather.fog)) * weather.sky_contrast
-    shade = np.exp(-_THICK_CLOUD * (darkening * clarity * ramp(0.0, 0.12, rise)))
+    shade = np.exp(-_THICK_CLOUD * (darkening * clarity * smoothstep(0.0, 0.12, rise)))
     return np.minimum(shade, 1 + (_BRIGHTEST - 1) * np.tanh(np.maximum(shade - 1, 0) / (_BRIGHTEST - 1)))
 
 

@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from wcrafter_addon.core.base.arrays import Array
+from wcrafter_addon.core.base.arrays import Array, smoothstep
 
-from ...base.images import blur, colour, ease, luminance, mix, ramp, resize
+from ...base.images import blur, colour, ease, luminance, mix, resize
 from .caps import DEEPEST_CAP_M, caught, skyline_caps, subject_caps
 from .figures import Figure, contact_shade
 from .scene import Scene
@@ -60,7 +60,7 @@ def lay_snow(
         alpha = alpha * (1 - scene.subjects)
     if figures and scene.frame.passes.shot.is_recognised:
         capped = subject_caps(scene, figures, depth) * settled
-        uncapped = ramp(0.3, 0, capped)
+        uncapped = smoothstep(0.3, 0, capped)
         shade, slush = mix(1.0, shade, uncapped), slush * uncapped
         np.maximum(alpha, resize(capped, scene.size), out=alpha)
     if scene.light.night:
@@ -84,8 +84,8 @@ def _on_ground(
     evening = np.exp(log_gain * (0.5 * scene.gloom * scene.light.daylight))
     evened = scene.brightness * resize(evening, scene.fine)
     lying = _lying(scene, surfaces, terrain, evened)
-    cover = ramp(*_BARE_TO_COVERED, lying + _TIPS_FIRST * surfaces.tips)
-    shade = shade_on_ground(scene, surfaces, terrain, ramp(*_COVERED_TO_BLANKET, lying), evened)
+    cover = smoothstep(*_BARE_TO_COVERED, lying + _TIPS_FIRST * surfaces.tips)
+    shade = shade_on_ground(scene, surfaces, terrain, smoothstep(*_COVERED_TO_BLANKET, lying), evened)
     road = slush = np.zeros_like(shade)
     if scene.layout.traffic * scene.weather.tracks > 0:
         road = road_in_use(scene, surfaces)
@@ -100,12 +100,12 @@ def _lying(scene: Scene, surfaces: Surfaces, terrain: Terrain, brightness: Array
     depth = snow_depth(scene)
     lying: Array = terrain.height(_PATCHES) * (1 - 0.7 * surfaces.from_afar)
     # Smooth ground has no texture of its own to break the patches up, so they get a grain.
-    smooth = ramp(*_SMOOTH, scene.roughness) * (1 - scene.layout.driving)
+    smooth = smoothstep(*_SMOOTH, scene.roughness) * (1 - scene.layout.driving)
     lying += smooth * (terrain.height(_GRITS) - 0.4 * lying)
     lying += 3.6 * depth + 1.6 * depth**3 - 1.7 + _SOIL_FIRST * surfaces.of("soil")
     # What is nearly black is under something, such as a car.
-    darker = ramp(*_DARKER_THAN_AROUND, brightness / (blur(brightness, 0.03) + 0.01))
-    return lying - 3 * darker * ramp(*_NEARLY_BLACK, brightness)
+    darker = smoothstep(*_DARKER_THAN_AROUND, brightness / (blur(brightness, 0.03) + 0.01))
+    return lying - 3 * darker * smoothstep(*_NEARLY_BLACK, brightness)
 
 
 def _worn_by_traffic(
@@ -114,7 +114,7 @@ def _worn_by_traffic(
     """The cover, and the share of it that is slush. Wheels bare a thin fall, and churn a deep one."""
     depth = snow_depth(scene)
     lumps = terrain.height(_CHURNED) + 0.2 * surfaces.tips
-    worn = ramp(*_RUT_WEAR, ruts(scene) + 2 * (_SLUSH_DEPTH[1] - depth) + lumps)
+    worn = smoothstep(*_RUT_WEAR, ruts(scene) + 2 * (_SLUSH_DEPTH[1] - depth) + lumps)
     left = (1 - worn * (1 - _SLUSH_COVER * ease(*_SLUSH_DEPTH, depth))) * ease(0.1, 0.5, depth)
     return mix(cover, left, road), road * mix(0.2, 1.0, worn)
 
@@ -134,5 +134,5 @@ def _under_clumps(scene: Scene, surfaces: Surfaces, aloft: Array) -> Array:
 
 def _shining_through(scene: Scene, ground: Array) -> Array:
     """Snow covers the lamps' reflections on the ground, but not a low lamp with its halo."""
-    clipped = ramp(*_LAMP_CORE, luminance(resize(scene.picture, scene.fine)))
-    return np.maximum(1 - ground, ramp(0.03, 0.25, blur(clipped, _LAMP_HALO)))
+    clipped = smoothstep(*_LAMP_CORE, luminance(resize(scene.picture, scene.fine)))
+    return np.maximum(1 - ground, smoothstep(0.03, 0.25, blur(clipped, _LAMP_HALO)))

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from wcrafter_addon.core.base.arrays import Array
+from wcrafter_addon.core.base.arrays import Array, smoothstep
 
-from ...base.images import blur, colour, fill, luminance, mix, ramp, resize
+from ...base.images import blur, colour, fill, luminance, mix, resize
 from .light import colour_filter
 from .scene import Scene
 from .surfaces import Surfaces
@@ -54,7 +54,7 @@ def _buried_shapes(scene: Scene, surfaces: Surfaces, blanket: Array, brightness:
     on_ground = resize(local, scene.coarse) * ground
     nearby, usual = (blur(on_ground, each) / blur(ground, each) for each in (_SHAPE_RADIUS, _PATCH_RADIUS))
     shapes = np.log(np.clip(local / resize(nearby, scene.fine), *_SHAPE_RANGE))
-    shapes *= ramp(0, _FAINTEST_SHAPE, np.abs(shapes))
+    shapes *= smoothstep(0, _FAINTEST_SHAPE, np.abs(shapes))
 
     # Where depth is a guess, the picture's shading is all that is known of kerbs, ramps and steps.
     known = np.maximum(resize(surfaces.known, scene.fine), surfaces.of("soil"))
@@ -74,7 +74,7 @@ def shade_aloft(scene: Scene, surfaces: Surfaces) -> Array:
 
 def shade_in_marks(scene: Scene, terrain: Terrain, pressed: Array) -> Array:
     """A print is darker within, and darkest on its far wall, which faces the lens and not the sky."""
-    pressed = ramp(0, 1, pressed * (1 + terrain.height(_CRUMBLING)))
+    pressed = smoothstep(0, 1, pressed * (1 + terrain.height(_CRUMBLING)))
     wall = pressed - scene.looking_down(pressed, -_PRINT_DEPTH * max(scene.fine))
     return 1 - _PRINT_FLOOR * pressed - _PRINT_WALL * np.maximum(wall, 0.3 * wall)
 

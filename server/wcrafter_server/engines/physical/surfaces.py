@@ -4,10 +4,10 @@ from functools import cached_property
 
 import numpy as np
 
-from wcrafter_addon.core.base.arrays import Array
+from wcrafter_addon.core.base.arrays import Array, smoothstep
 from wcrafter_addon.core.shot.classes import GROUND, SUBJECT_CLASSES
 
-from ...base.images import blur, cross, dot, fill, mix, ramp, resize, shrink, slopes
+from ...base.images import blur, cross, dot, fill, mix, resize, shrink, slopes
 from .ripples import ripples
 from .scene import Scene
 
@@ -28,7 +28,7 @@ class Surfaces:
         if names not in self._made:
             share, scene = self._scene.share(*names), self._scene
             is_even = share.max() < _SURE[0] or share.min() > _SURE[1]
-            self._made[names] = ramp(
+            self._made[names] = smoothstep(
                 *_SURE, resize(share, scene.fine) if is_even else scene.guide.refine(share, scene.fine)
             )
         return self._made[names]
@@ -41,7 +41,7 @@ class Surfaces:
     def coarse_ground(self) -> Array:
         """Where it is seen."""
         scene = self._scene
-        return ramp(*_SURE, scene.share(*GROUND)) * (1 - scene.coarse_sky) * (1 - scene.coarse_subjects)
+        return smoothstep(*_SURE, scene.share(*GROUND)) * (1 - scene.coarse_sky) * (1 - scene.coarse_subjects)
 
     @cached_property
     def land(self) -> Array:
@@ -56,15 +56,17 @@ class Surfaces:
         normal /= np.sqrt(dot(normal, normal)) + 1e-20
         # A jump in depth reads as a surface seen edge-on, whose plane passes through the eye.
         plane_gap, height_gap = np.abs(dot(normal, smooth)), np.abs(smooth[2]) + 1e-6
-        return fill(np.maximum(normal[2], 0), shrink(ramp(0.3, 0.6, plane_gap / height_gap), 0.002) + 1e-6)
+        return fill(
+            np.maximum(normal[2], 0), shrink(smoothstep(0.3, 0.6, plane_gap / height_gap), 0.002) + 1e-6
+        )
 
     @cached_property
     def from_afar(self) -> Array:
         """Seen from above and so far off that the picture's detail is paths, hedges and cars."""
         scene = self._scene
-        beyond = ramp(0.15, 0.4, 1 / (scene.nearness * scene.layout.typical_m))
-        distant = np.maximum(ramp(0.04, 0.12, scene.pixel_m), scene.layout.aerial * beyond)
-        return resize(distant * ramp(0.03, 0.15, -scene.directions[2]), scene.fine)
+        beyond = smoothstep(0.15, 0.4, 1 / (scene.nearness * scene.layout.typical_m))
+        distant = np.maximum(smoothstep(0.04, 0.12, scene.pixel_m), scene.layout.aerial * beyond)
+        return resize(distant * smoothstep(0.03, 0.15, -scene.directions[2]), scene.fine)
 
     @cached_property
     def tips(self) -> Array:
@@ -72,7 +74,7 @@ class Surfaces:
         scene = self._scene
         return (
             np.clip(scene.detail / (scene.roughness + 0.014), -2.5, 2.5)
-            * ramp(0.002, 0.016, scene.roughness)
+            * smoothstep(0.002, 0.016, scene.roughness)
             * self.seen
         )
 
@@ -82,7 +84,7 @@ class Surfaces:
         scene = self._scene
         seen = self.seen + 1e-3
         small, large = (self._tops(scene.brightness * seen, seen, size) for size in _CLUMP)
-        nearby = ramp(*_CLUMP, _CLUMP_M / max(scene.fine) / scene.pixel_m)
+        nearby = smoothstep(*_CLUMP, _CLUMP_M / max(scene.fine) / scene.pixel_m)
         share = resize(nearby, scene.fine) * (1 - self.from_afar)
         lighter = mix(small, large, np.maximum(0.15 + 0.55 * share, self.defocus))
         lighter *= scene.looking_down(seen, _CLUMP[1] * max(scene.fine))
@@ -96,7 +98,7 @@ class Surfaces:
     def seen(self) -> Array:
         """Where neither the sky nor a subject is."""
         classes = self._scene.frame.classes
-        return ramp(0.7, 1, resize(1 - classes.sky - classes.subject_alpha, self._scene.fine))
+        return smoothstep(0.7, 1, resize(1 - classes.sky - classes.subject_alpha, self._scene.fine))
 
     @cached_property
     def defocus(self) -> Array:
@@ -107,11 +109,13 @@ class Surfaces:
         finer, broader = (
             resize(np.abs(band), scene.coarse) for band in (sharp - soft, soft - blur(soft, 0.008))
         )
-        behind = ramp(0.98, 1, 1 - blur(np.maximum(scene.coarse_subjects, scene.coarse_sky), 0.008)) + 1e-3
+        behind = (
+            smoothstep(0.98, 1, 1 - blur(np.maximum(scene.coarse_subjects, scene.coarse_sky), 0.008)) + 1e-3
+        )
         finer, broader = (blur(band * behind, 0.04) / blur(behind, 0.04) for band in (finer, broader))
         # Paving has no detail to lose, so it tells nothing.
-        telling = ramp(*_TELLING_CONTRAST, broader) * (1 - scene.share("paved"))
-        return resize(ramp(*_SHARPNESS, finer / (broader + 1e-4)) * telling, scene.fine)
+        telling = smoothstep(*_TELLING_CONTRAST, broader) * (1 - scene.share("paved"))
+        return resize(smoothstep(*_SHARPNESS, finer / (broader + 1e-4)) * telling, scene.fine)
 
     @cached_property
     def rings(self) -> tuple[Array, Array]:
@@ -121,7 +125,7 @@ class Surfaces:
     @cached_property
     def known(self) -> Array:
         """At the coarse size: 0 where the depth all around is a guess."""
-        return ramp(0, 0.2, blur(self._scene.trust, 0.04))
+        return smoothstep(0, 0.2, blur(self._scene.trust, 0.04))
 
     @cached_property
     def exposed(self) -> Array:

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from wcrafter_addon.core.base.arrays import Array, fit_within
+from wcrafter_addon.core.base.arrays import Array, fit_within, smoothstep
 from wcrafter_addon.core.shot.classes import GROUND
 
-from ...base.images import dot, ramp, resize, slopes, to_pixels
+from ...base.images import dot, resize, slopes, to_pixels
 from .noise import noise
 from .scene import Scene
 
@@ -86,7 +86,7 @@ class Terrain:
             pixel = scene.coarse[0] / x.shape[1]
             reach = np.maximum(pixel, self._smear_px / 2) if lit else pixel
             # What is finer than the pixels would shimmer.
-            resolved = ramp(0.7, 0.2, self._step_m * (reach / feature_m)) * (
+            resolved = smoothstep(0.7, 0.2, self._step_m * (reach / feature_m)) * (
                 1 - 0.16 * index * scene.layout.driving
             )
             low, layer = np.s_[int(self._first_row * len(x)) :], np.zeros(x.shape, np.float32)

@@ -6,9 +6,9 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from wcrafter_addon.core.base.arrays import Array
+from wcrafter_addon.core.base.arrays import Array, smoothstep
 
-from ...base.images import blur, mix, ramp, resize, slopes
+from ...base.images import blur, mix, resize, slopes
 from .footing import Footing, footings, step_frames
 from .noise import noise
 from .scene import Scene
@@ -107,11 +107,11 @@ def _tyre_tracks(
 def road_in_use(scene: Scene, surfaces: Surfaces) -> Array:
     """At the fine size, from 0 to 1."""
     height_m = np.abs(scene.eye[2] + scene.rays[2] / scene.nearness) - _ROAD_SLOPE / scene.nearness
-    level = ramp(*_ROAD_HEIGHT, height_m / max(float(scene.eye[2, 0, 0]), _NEAREST_M))
+    level = smoothstep(*_ROAD_HEIGHT, height_m / max(float(scene.eye[2, 0, 0]), _NEAREST_M))
     paved = surfaces.of("paved") * resize(level, scene.fine)
     return (
         paved
-        * ramp(0.55, 0.95, blur(paved, _VERGE, _VERGE / 4))
+        * smoothstep(0.55, 0.95, blur(paved, _VERGE, _VERGE / 4))
         * (scene.layout.traffic * scene.weather.tracks)
     )
 
@@ -126,7 +126,7 @@ def ruts(scene: Scene) -> Array:
     step_m = np.hypot(down, right) * (scene.coarse[0] / scene.fine[0])
 
     def resolved(width_m: float) -> Array:
-        return resize(ramp(0.9, 0.25, step_m / width_m), scene.fine)
+        return resize(smoothstep(0.9, 0.25, step_m / width_m), scene.fine)
 
     streaks = [
         noise(across, along * (width / length), width, scene.seed, octave + 7) * (resolved(width) * weight)

@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from wcrafter_addon.core.base.arrays import Array, fit_within
+from wcrafter_addon.core.base.arrays import Array, fit_within, smoothstep
 
-from ...base.images import blur, ease, mix, pixel_grid, ramp, resize, sample
+from ...base.images import blur, ease, mix, pixel_grid, resize, sample
 from .figures import Figure, contact_shade
 from .scene import Scene
 from .sky import air_light, cloud_shade
@@ -44,7 +44,7 @@ def soak(
     darkening = mix(*_DARKENING, np.minimum(blur(scene.brightness, 0.002) ** 2, 1)) * wet
     soaking = mix(_UPRIGHT_WETNESS * surfaces.land, 1 - 0.15 * surfaces.of("soil"), surfaces.ground)
     paved = np.minimum(surfaces.of("paved") + 0.1 * surfaces.of("soil"), surfaces.ground)
-    paved *= ramp(*_TOO_ROUGH, scene.roughness)
+    paved *= smoothstep(*_TOO_ROUGH, scene.roughness)
     film, puddle = (wet * each for each in _water(scene, surfaces, terrain, paved))
     shine, mirroring = _shine(scene, surfaces, film, puddle, picture, solid)
     shine += air_light(scene) * (wet * _glints(scene, surfaces, paved))
@@ -95,9 +95,9 @@ def _shine(
 def _glints(scene: Scene, surfaces: Surfaces, paved: Array) -> Array:
     """Near leaves and stones that tip towards the sky shine with it."""
     uneven = np.maximum(surfaces.of("foliage", "rock"), surfaces.ground - paved)
-    near = resize(ramp(0.03, 0.005, scene.pixel_m), scene.fine) * (1 - surfaces.from_afar)
+    near = resize(smoothstep(0.03, 0.005, scene.pixel_m), scene.fine) * (1 - surfaces.from_afar)
     strength = _GLINT * scene.light.daylight * scene.weather.reflections
-    return ramp(*_GLINTING_DETAIL, scene.detail) * uneven * near * strength
+    return smoothstep(*_GLINTING_DETAIL, scene.detail) * uneven * near * strength
 
 
 def _water(scene: Scene, surfaces: Surfaces, terrain: Terrain, paved: Array) -> tuple[Array, Array]:
@@ -110,7 +110,7 @@ def _water(scene: Scene, surfaces: Surfaces, terrain: Terrain, paved: Array) -> 
     water = weather.puddles * weather.accumulation * (1 - weather.snow)
     # Grass and stones stand out of the water until it is deep.
     height += 6 * detail + (surfaces.ground - paved) * (1 + 9 * scene.detail)
-    puddle = ramp(0.35, -0.35, height - (2 * water - 2.1 - 0.3 * driving)) * ease(0, 0.3, water)
+    puddle = smoothstep(0.35, -0.35, height - (2 * water - 2.1 - 0.3 * driving)) * ease(0, 0.3, water)
     return film, puddle * surfaces.ground * (1 - surfaces.from_afar) * (1 - surfaces.defocus)
 
 
@@ -124,7 +124,7 @@ def _mirror(scene: Scene, surfaces: Surfaces, picture: Array, solid: Array) -> A
 
     seen = resize(picture, size) + air_light(scene) * (1 - resize(solid, size))
     # Lamps are clipped in the footage; their reflections show how bright they were.
-    seen = seen * (1 + _LAMP_OVER_CLIPPED * scene.light.night * ramp(0.6, 1, seen.max(axis=0)))
+    seen = seen * (1 + _LAMP_OVER_CLIPPED * scene.light.night * smoothstep(0.6, 1, seen.max(axis=0)))
     nearness = resize(mix(scene.nearness, scene.subject_nearness, scene.coarse_subjects), size)
     standing = resize((1 - surfaces.coarse_ground) * (1 - scene.coarse_sky), size)
 
@@ -140,11 +140,13 @@ def _mirror(scene: Scene, surfaces: Surfaces, picture: Array, solid: Array) -> A
     for share in map(float, _MARCH):
         x, y = columns[low] + run_x[low] * share, rows[low] + run_y[low] * share
         behind = sample(nearness, x, y) / (nearness[low] * (1 - share))
-        hit = ramp(0.9, 1.05, behind) * ramp(1.5 / (1 - share), 1.15 / (1 - share), behind)
-        hit *= sample(standing, x, y) * ramp(-0.15 * size[1], 0, y) * unblocked[low]
+        hit = smoothstep(0.9, 1.05, behind) * smoothstep(1.5 / (1 - share), 1.15 / (1 - share), behind)
+        hit *= sample(standing, x, y) * smoothstep(-0.15 * size[1], 0, y) * unblocked[low]
         mirrored[:, low] += sample(seen, x, y) * hit
         unblocked[low] -= hit
     if scene.light.night:  # lamps against the sky have no depth, and are met where the ray ends
         lamps = np.maximum(seen - scene.white, 0) * resize(scene.coarse_sky, size)
-        sky += sample(lamps, columns + run_x, rows + run_y) * (ramp(-2, 0, rows + run_y) * scene.light.night)
+        sky += sample(lamps, columns + run_x, rows + run_y) * (
+            smoothstep(-2, 0, rows + run_y) * scene.light.night
+        )
     return mirrored + sky * unblocked

@@ -51,9 +51,8 @@ def import_shot(
         "options": {"camera_height": camera_height, "metric": metric},
     }
     # Where it cannot run now, the shot gets its classes on first use, or the take says what it lacks.
-    if recognition := settled(ReadingOptions(recognition=recognition and bool(footage)), progress)[
-        0
-    ].recognition:
+    options, _ = settled(ReadingOptions(recognition=recognition and bool(footage)), progress)
+    if recognition := options.recognition:
         made_by["recognition"] = networks()
     with new_shot(folder, overwrite, made_by) as writer:
         if npz:
