@@ -7,7 +7,7 @@ PRESET ?= snow-heavy
 # Quoted once here, so that a clip's name may hold spaces.
 FOOTAGE = '$(subst ','\'',$(if $(CLIP),$(CLIP),demo/street.mp4))'
 
-.PHONY: setup demo street test lint extension
+.PHONY: setup demo street test test-gpu lint extension
 
 setup: $(VENV)/.tests
 
@@ -15,7 +15,10 @@ demo: $(VENV)/.base
 	$(BIN)/wcrafter render $(FOOTAGE) -o out/demo.mp4 --preset $(PRESET) --overwrite
 
 test: setup
-	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/pytest -n 2 --dist loadfile
+	CUDA_VISIBLE_DEVICES= PATH="$(abspath $(BIN)):$$PATH" $(BIN)/pytest -n 2 --dist loadfile
+
+test-gpu: setup
+	$(BIN)/pytest tests/gpu
 
 lint: setup
 	$(BIN)/ruff check .

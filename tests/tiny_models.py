@@ -11,7 +11,7 @@ from pathlib import Path
 import diffusers
 import torch
 import transformers
-from safetensors.torch import save_file
+from safetensors.torch import save_file, save_model
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers
 
 WIDTH = 16
@@ -230,6 +230,19 @@ def distillation_lora(config, rank=2):
         tensors[f"{name}.lora_up.weight"] = 0.1 * torch.randn(outputs, rank)
         tensors[f"{name}.diff_b"] = 0.01 * torch.randn(outputs)
     return {f"diffusion_model.{name}": tensor.half() for name, tensor in tensors.items()}
+
+
+def save_random_depth_checkpoint(folder, model_name):
+    from wcrafter_server.solve.da3.network import build
+
+    torch.manual_seed(0)
+    network = build(model_name)
+    if decoder := network["model"].cam_dec:
+        decoder.fc_fov[0].bias.data.fill_(1)  # untrained, its field of view can be zero
+    folder.mkdir()
+    (folder / "config.json").write_text(json.dumps({"model_name": model_name}))
+    save_model(network, folder / "model.safetensors")
+    return folder
 
 
 def write_tiny_models(folder):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from tests.diffusion.studio import Studio
@@ -24,3 +26,19 @@ def engine():
 @pytest.fixture
 def studio(tmp_path, tiny, engine):
     return Studio(tmp_path, tiny, engine)
+
+
+@pytest.fixture
+def planned(studio, monkeypatch):
+    """Gives the editor and the video model these plans, on a new engine."""
+
+    from wcrafter_server.engines.diffusion import DiffusionEngine, memory
+
+    def plan(*plans):
+        plain = replace(plans[0], offload=False, tiled_vae=False, fp8=False)
+        monkeypatch.setattr(
+            memory, "plans_for", lambda demand, _: list(plans) if demand.vae_work else [plain]
+        )
+        studio.engine = DiffusionEngine()
+
+    return plan

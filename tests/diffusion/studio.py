@@ -114,3 +114,33 @@ def generated_by(studio, **options):
     with watching(WanVACEPipeline) as calls:
         studio.render(**options)
     return calls[-1][2].frames[0]
+
+
+def seeded(seed):
+    import torch
+
+    return torch.Generator().manual_seed(seed)
+
+
+def stock_vace(studio, take, seed, steps=3, device="cpu", **loading):
+    """A direct call, given only the take's record and the passes."""
+    from diffusers import WanVACEPipeline
+    from PIL import Image
+
+    from wcrafter_server.engines.diffusion.video import authors_scheduler
+
+    pipeline = WanVACEPipeline.from_pretrained(studio.models.parent / "video", **loading).to(device)
+    pipeline.scheduler = authors_scheduler(steps, 5)
+    passes, prompts = take.rendering.passes, take.record["prompts"]
+    control = np.stack([np.dstack([passes.control(number, (64, 48))] * 3) for number in passes.frames])
+    return pipeline(
+        prompt=prompts["video"],
+        negative_prompt=prompts["negative"],
+        video=[control],
+        reference_images=[Image.open(take.rendering.extras / "reference.png")],
+        width=64,
+        height=48,
+        num_frames=5,
+        num_inference_steps=steps,
+        generator=seeded(seed),
+    ).frames[0]

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from benchmarks.diffusion_models import TRANSFORMERS
 from tests.diffusion.studio import generated_by, watching
 from wcrafter_addon.core.base.errors import Cancelled, WCrafterError
-from wcrafter_server.engines.diffusion import DiffusionEngine, memory
+from wcrafter_server.engines.diffusion import memory
 from wcrafter_server.engines.diffusion.host import ModelHost, Part
 from wcrafter_server.engines.diffusion.memory import Demand, Hardware, MemoryPlan, plans_for, video_demand
 
@@ -50,20 +50,6 @@ def test_every_retry_is_leaner_and_the_last_is_the_leanest(demand, free_gb, ram_
     plans = plans_for(demand, machine(free_gb, ram_free_gb))
     assert all(demand.on_gpu(first) > demand.on_gpu(second) for first, second in pairwise(plans))
     assert plans[-1] in (MemoryPlan("cpu"), MemoryPlan(offload=True, tiled_vae=True, fp8=True))
-
-
-@pytest.fixture
-def planned(studio, monkeypatch):
-    """Gives the editor and the video model these plans, on a new engine."""
-
-    def plan(*plans):
-        plain = replace(plans[0], offload=False, tiled_vae=False, fp8=False)
-        monkeypatch.setattr(
-            memory, "plans_for", lambda demand, _: list(plans) if demand.vae_work else [plain]
-        )
-        studio.engine = DiffusionEngine()
-
-    return plan
 
 
 @pytest.mark.parametrize("quality", ["final", "draft"])

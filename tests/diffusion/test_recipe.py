@@ -3,36 +3,12 @@
 import diffusers
 import numpy as np
 import pytest
-import torch
 from PIL import Image
 
-from tests.diffusion.studio import generated_by, watching
+from tests.diffusion.studio import generated_by, seeded, stock_vace, watching
 from wcrafter_server.engines.diffusion import DiffusionEngine, video
 from wcrafter_server.engines.diffusion.pictures import model_size
 from wcrafter_server.media import read_image, write_image
-
-
-def seeded(seed):
-    return torch.Generator().manual_seed(seed)
-
-
-def stock_vace(studio, take, seed, steps=3, **options):
-    """A direct call, given only the take's record and the passes."""
-    pipeline = diffusers.WanVACEPipeline.from_pretrained(studio.models.parent / "video")
-    pipeline.scheduler = video.authors_scheduler(steps, 5)
-    passes, prompts = take.rendering.passes, take.record["prompts"]
-    control = np.stack([np.dstack([passes.control(number, (64, 48))] * 3) for number in passes.frames])
-    return pipeline(
-        prompt=prompts["video"],
-        negative_prompt=prompts["negative"],
-        video=[control],
-        reference_images=[Image.open(take.rendering.extras / "reference.png")],
-        width=64,
-        height=48,
-        num_frames=5,
-        num_inference_steps=steps,
-        generator=seeded(seed),
-    ).frames[0]
 
 
 def test_plain_path_equals_the_stock_pipelines(studio):
