@@ -6,6 +6,7 @@ python -m tests.tiny_models DIR     writes them, with DIR/models.toml for `--mod
 import json
 import string
 import sys
+from itertools import product
 from pathlib import Path
 
 import diffusers
@@ -13,6 +14,8 @@ import torch
 import transformers
 from safetensors.torch import save_file, save_model
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers
+
+from tests import single_files
 
 WIDTH = 16
 CHAT_TEMPLATE = (
@@ -230,6 +233,58 @@ def distillation_lora(config, rank=2):
         tensors[f"{name}.lora_up.weight"] = 0.1 * torch.randn(outputs, rank)
         tensors[f"{name}.diff_b"] = 0.01 * torch.randn(outputs)
     return {f"diffusion_model.{name}": tensor.half() for name, tensor in tensors.items()}
+
+
+def write_packed_models(folder):
+    """Wide enough to be packed, in blocks of 256."""
+    torch.manual_seed(0)
+    video, editor, wide = vace(), klein(), {"num_attention_heads": 2, "attention_head_dim": 128}
+    umt5 = transformers.UMT5Config(**t5_settings() | {"d_model": 256, "d_ff": 256})
+    video.register_modules(
+        transformer=diffusers.WanVACETransformer3DModel(
+            **wide, text_dim=256, ffn_dim=256, num_layers=3, vace_layers=[0, 2]
+        ),
+        text_encoder=transformers.UMT5EncoderModel(umt5),
+    )
+    qwen3 = language_settings(28) | {"hidden_size": 256, "tie_word_embeddings": True}
+    editor.register_modules(
+        transformer=diffusers.Flux2Transformer2DModel(
+            **wide,
+            in_channels=16,
+            num_layers=1,
+            num_single_layers=1,
+            joint_attention_dim=768,
+            guidance_embeds=False,
+        ),
+        text_encoder=transformers.Qwen3ForCausalLM(
+            transformers.Qwen3Config(**qwen3, num_key_value_heads=1, head_dim=8)
+        ),
+    )
+    make_responsive(video)
+    folder.mkdir()
+    for role, pipeline in (("video", video), ("editor", editor)):
+        for part in ("transformer", "text_encoder"):
+            single_files.write_packed(folder / f"{role}-{part}.gguf", pipeline.components[part])
+        pipeline.save_pretrained(folder / role)
+    # ComfyUI's UMT5 carries its tokenizer as a tensor.
+    comfy = {
+        "video-transformer": single_files.wan_names(video.transformer.state_dict()),
+        "video-text_encoder": video.text_encoder.state_dict()
+        | {"spiece_model": torch.zeros(9, dtype=torch.uint8)},
+        "editor-transformer": single_files.klein_names(editor.transformer.state_dict()),
+        "editor-text_encoder": editor.text_encoder.state_dict(),
+    }
+    for name, tensors in comfy.items():
+        tensors = {key: tensor.clone() for key, tensor in tensors.items() if key not in single_files.TIED}
+        save_file(tensors, folder / f"{name}.safetensors")
+    save_file(distillation_lora(video.transformer.config), folder / "lora.safetensors")
+    for name, suffix in (("folders", None), ("gguf", "gguf"), ("comfy", "safetensors")):
+        text = MODEL_SET.format(editor="editor", guidance=1.0).replace('"./draft"', '"."')
+        text = text.replace('"./describer"', '"../describer"\noptional = true')
+        for role, part in product(("video", "editor"), ("transformer", "text_encoder")) if suffix else ():
+            text = text.replace(f"[{role}]", f'[{role}]\n{part} = "{role}-{part}.{suffix}"')
+        (folder / f"{name}.toml").write_text(text)
+    return folder
 
 
 def save_random_depth_checkpoint(folder, model_name):

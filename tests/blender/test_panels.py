@@ -6,8 +6,10 @@ import bpy
 import pytest
 
 from wcrafter_addon.blender import api, panels
+from wcrafter_addon.blender.problems import problem_of
 from wcrafter_addon.blender.scene.paths import takes_folder
 from wcrafter_addon.blender.session import SESSION, Problem
+from wcrafter_addon.core.base.errors import WCrafterError
 from wcrafter_addon.core.client.managed_server import SERVER
 from wcrafter_addon.core.weather.controls import CONTROLS
 
@@ -62,7 +64,15 @@ def test_every_control_and_every_operator_has_a_place(scene, monkeypatch):
     for state in ("missing", "stopped", "running", "unresponsive"):
         monkeypatch.setattr(SESSION, "server_state", state)
         shown |= draw_everything()
-    assert set(CONTROLS) <= shown
+    bpy.ops.wcrafter.check_machine()
+    monkeypatch.setattr(SESSION, "problem", problem_of(WCrafterError.coded("no_extra", extra="diffusion")))
+    SESSION.survey["obstacle"], SESSION.panel = None, ""
+    scene.wcrafter.look.models = "paper"
+    for downloaded in (False, True):
+        for model in SESSION.model_set(scene)["models"]:
+            model["downloaded"] = downloaded
+        shown |= draw_everything()
+    assert {*CONTROLS, "wcrafter_token"} <= shown
     assert set(dir(bpy.ops.wcrafter)) - shown == {"cancel_job"}
 
 

@@ -2,9 +2,11 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
+import time
 import zipfile
 from pathlib import Path
 
@@ -15,6 +17,7 @@ from scripts.build_extension import ROOT, build_extension
 from tests.blender.scenes import files_in, filmed_shot, read_picture
 from tests.blender.window import clean_environment, install_zip, run_session
 from tests.conftest import WITHOUT_TORCH, require
+from tests.diffusion.hub import TOKEN, Hub, files_of
 from wcrafter_addon.core.baked import open_passes
 from wcrafter_addon.core.shot import open_shot
 
@@ -175,3 +178,51 @@ def test_an_artist_gets_from_the_zip_to_a_take_in_the_window(blender, shared, tm
     assert done.returncode == 0, done.stderr
     assert len(files_in(tmp_path / "headless")) == 6
     assert files_in(tmp_path / "headless") == files_in(tmp_path / "window passes")
+
+
+def test_an_artist_gets_from_no_weights_to_a_diffusion_draft_in_the_window(blender, tmp_path):
+    require(shutil.which("Xvfb") and shutil.which("convert"), "Xvfb and ImageMagick")
+    from tests.tiny_models import write_packed_models
+
+    folder, go = write_packed_models(tmp_path / "published"), tmp_path / "go"
+    text = (folder / "gguf.toml").read_text().replace('"./editor"', '"tiny/gated"\ngated = true')
+    text = text.replace('"./video"', '"tiny/video"').replace('"."', '"tiny/files"')
+    text = re.sub(r'("\S+gguf")', r'{ source = "tiny/files", files = [\1], download_gb = 0.004 }', text)
+    (tmp_path / "tiny.toml").write_text(text)
+
+    def stalls_until_told(data):
+        yield data[:11_000_000]
+        while data[11_000_000:] and not go.exists():
+            time.sleep(0.05)
+        yield data[11_000_000:]
+
+    repositories = {"gated": folder / "editor", "video": folder / "video", "files": folder}
+    hub = Hub(
+        {f"tiny/{name}": files_of(each) for name, each in repositories.items()}, True, stalls_until_told
+    )
+    hub.repositories["tiny/files"]["video-transformer.gguf"] += bytes(20_000_000)  # more than one write
+    environment = clean_environment(tmp_path)
+    install_zip(blender, tmp_path, environment)
+    given = {
+        "shot": filmed_shot(tmp_path / "project", count=5).folder,
+        "models": tmp_path / "tiny.toml",
+        "go": go,
+    }
+    with hub.serving() as (url, _):
+        environment |= {"HF_ENDPOINT": url, "HF_HOME": str(tmp_path / "hub"), "HF_HUB_DISABLE_XET": "0"}
+        environment |= {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{environment['PATH']}"}
+        environment["HF_HUB_CACHE"] = str(tmp_path / "hub/hub")
+        script = Path(__file__).with_name("first_diffusion.py")
+        seen = run_session(blender, script, tmp_path, environment, token=TOKEN, **given)
+
+    assert seen["offered"] == "lite"
+    assert "paste a read token" in seen["without a token"]
+    assert seen["after cancelling"] == "cancelled"
+    assert any(each.headers["Range"] for each in hub.fetches)
+    details = json.loads(next(tmp_path.glob("snow_takes/take_001/take.json")).read_text())["manifest"][
+        "details"
+    ]
+    assert (details["sampling"]["draft"], seen["quality afterwards"]) == (True, "final")
+    assert "Every stage ran" in Path(seen["report"]).read_text()
+    holders = [file for file in tmp_path.rglob("*") if file.is_file() and TOKEN.encode() in file.read_bytes()]
+    assert holders == [tmp_path / "given.json"]

@@ -2,15 +2,19 @@
 
 import json
 import threading
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 
 @contextmanager
-def serving(answer):
-    """`answer(request)` returns (status, body) or (status, body, headers). Yields the URL and requests."""
-    requests = []
+def serving(answer, requests=None):
+    """`answer(request)` returns (status, body) or (status, body, headers). Yields the URL and requests.
+
+    A body may be an iterator of pieces, if the headers give its length.
+    """
+    requests = [] if requests is None else requests
 
     class Handler(BaseHTTPRequestHandler):
         def respond(self):
@@ -21,13 +25,15 @@ def serving(answer):
             request.method = self.command
             requests.append(request)
             status, body, *headers = answer(request)
-            data = body if isinstance(body, bytes) else json.dumps(body).encode()
+            data = body if isinstance(body, bytes | Iterator) else json.dumps(body).encode()
+            pieces, length = (data, None) if isinstance(data, Iterator) else ([data], len(data))
             self.send_response(status)
-            for name, value in {"Content-Length": len(data), **dict(*headers)}.items():
+            for name, value in {"Content-Length": length, **dict(*headers)}.items():
                 self.send_header(name, str(value))
             self.end_headers()
-            if self.command != "HEAD":
-                self.wfile.write(data)
+            with suppress(ConnectionError):
+                for piece in pieces if self.command != "HEAD" else ():
+                    self.wfile.write(piece)
 
         do_GET = do_POST = do_HEAD = respond
 

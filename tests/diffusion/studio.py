@@ -127,7 +127,7 @@ def stock_vace(studio, take, seed, steps=3, device="cpu", **loading):
     from diffusers import WanVACEPipeline
     from PIL import Image
 
-    from wcrafter_server.engines.diffusion.video import authors_scheduler
+    from wcrafter_server.engines.diffusion.sampling import authors_scheduler
 
     pipeline = WanVACEPipeline.from_pretrained(studio.models.parent / "video", **loading).to(device)
     pipeline.scheduler = authors_scheduler(steps, 5)

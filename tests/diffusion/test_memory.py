@@ -9,16 +9,17 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from transformers import UMT5EncoderModel
 
 from benchmarks.diffusion_models import TRANSFORMERS
 from tests.diffusion.studio import generated_by, watching
 from wcrafter_addon.core.base.errors import Cancelled, WCrafterError
 from wcrafter_server.engines.diffusion import memory
 from wcrafter_server.engines.diffusion.host import ModelHost, Part
-from wcrafter_server.engines.diffusion.memory import Demand, Hardware, MemoryPlan, plans_for, video_demand
+from wcrafter_server.engines.diffusion.memory import Demand, Hardware, MemoryPlan, plans_for, video_work
 
-LARGE = video_demand(35.2, TRANSFORMERS["14B"], (832, 480), 81)
-SMALL = video_demand(4.8, TRANSFORMERS["1.3B"], (832, 480), 81)
+LARGE = Demand(35.2, *video_work(TRANSFORMERS["14B"], (832, 480), 81, 32))
+SMALL = Demand(4.8, *video_work(TRANSFORMERS["1.3B"], (832, 480), 81, 32))
 TEXT = Demand(11.4, work=1)
 CPU = MemoryPlan("cpu", "float32")
 
@@ -38,7 +39,16 @@ def machine(free_gb, ram_free_gb=56):
         (SMALL, machine(11), MemoryPlan(tiled_vae=True)),
         (SMALL, machine(7), MemoryPlan(offload=True, tiled_vae=True)),
         (TEXT, machine(23), MemoryPlan()),
-        (TEXT, machine(11), MemoryPlan("cpu")),
+        (TEXT, machine(7), MemoryPlan(offload=True)),
+        (TEXT, machine(2), MemoryPlan("cpu")),
+        (replace(TEXT, may_offload=False), machine(7), MemoryPlan("cpu")),
+        (LARGE, machine(79, ram_free_gb=20), MemoryPlan()),
+        (replace(LARGE, weights=12, is_packed=True), machine(15), MemoryPlan(offload=True)),
+        (
+            replace(SMALL, without_bfloat16="float16"),
+            replace(machine(23), has_bfloat16=False),
+            MemoryPlan(dtype="float16"),
+        ),
     ],
 )
 def test_the_truest_plan_that_fits_comes_first(demand, hardware, expected):
@@ -49,7 +59,26 @@ def test_the_truest_plan_that_fits_comes_first(demand, hardware, expected):
 def test_every_retry_is_leaner_and_the_last_is_the_leanest(demand, free_gb, ram_free_gb):
     plans = plans_for(demand, machine(free_gb, ram_free_gb))
     assert all(demand.on_gpu(first) > demand.on_gpu(second) for first, second in pairwise(plans))
-    assert plans[-1] in (MemoryPlan("cpu"), MemoryPlan(offload=True, tiled_vae=True, fp8=True))
+    leanest = MemoryPlan("cpu") if demand is TEXT else MemoryPlan(offload=True, tiled_vae=True, fp8=True)
+    may_fit = demand.on_gpu(leanest, 1) <= free_gb and demand.in_ram(leanest) < ram_free_gb + 8
+    assert (plans[-1:] == [leanest]) == may_fit or demand is TEXT
+
+
+@pytest.mark.parametrize("hardware", [machine(5), machine(23, ram_free_gb=8)])
+def test_a_model_that_cannot_fit_is_not_loaded(monkeypatch, hardware):
+    monkeypatch.setattr(memory, "find_hardware", lambda: hardware)
+    with pytest.raises(WCrafterError, match=r"needs at least \d+\.\d GB on the GPU and 18\.7 GB of RAM"):
+        ModelHost().run(Part("video model", (), LARGE, pytest.fail), pytest.fail, [])
+
+
+def test_on_a_cpu_the_prompt_is_read_without_its_padding(studio, planned):
+    planned(replace(CPU, dtype="bfloat16"))
+    with watching(diffusers.WanVACEPipeline) as calls, watching(UMT5EncoderModel, "forward") as reads:
+        studio.render(video_prompt="Snow falls.", quality="draft")
+    assert reads[0][0][1].shape == (1, len("Snow falls."))
+    stock = diffusers.WanVACEPipeline.from_pretrained(studio.models.parent / "video", dtype=torch.bfloat16)
+    padded = stock.encode_prompt("Snow falls.", max_sequence_length=512)[0]
+    torch.testing.assert_close(calls[0][1]["prompt_embeds"], padded, rtol=0, atol=2**-6)  # a bit of 2.0
 
 
 @pytest.mark.parametrize("quality", ["final", "draft"])
@@ -73,7 +102,13 @@ def test_the_leanest_plan_runs_in_the_gpus_number_formats(studio, planned, look)
         studio.render(cache="empty", **look)  # the describer, the text encoders and the editor too
     pipeline = calls[0][0][0]
     assert pipeline.transformer.blocks[0].attn1.to_q.weight.dtype == torch.float8_e4m3fn
-    assert (pipeline.vae.dtype, pipeline.vae.use_tiling) == (torch.float32, True)
+    assert pipeline.vae.dtype == (torch.bfloat16 if "quality" in look else torch.float32)
+    assert pipeline.vae.use_tiling
+    assert not any(
+        each.dtype == torch.float8_e4m3fn
+        for name, each in pipeline.transformer.named_parameters()
+        if "lora" in name
+    )
     assert 0 < np.abs(lean - plain).mean() < 0.02
 
 

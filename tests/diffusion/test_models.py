@@ -1,56 +1,28 @@
 """Model sets, consent to downloads, and what `auto`, `models` and `doctor` say."""
 
-import hashlib
+import re
 import shutil
 import subprocess
 import sys
 
 import pytest
-from huggingface_hub import constants
 
-from tests.diffusion.mock_server import serving
+from tests.diffusion.hub import COMMIT, files_of
 from wcrafter_addon.core import presets
 from wcrafter_addon.core.base.errors import WCrafterError
 from wcrafter_addon.core.base.release import PRESETS
 from wcrafter_addon.core.protocol import DiffusionOptions
 from wcrafter_server.cli import models as commands
-from wcrafter_server.engines.diffusion import availability, check, memory, unavailable, weights
+from wcrafter_server.engines.choice import choose_engine, long_take_warning
+from wcrafter_server.engines.diffusion import availability, check, estimate, memory, unavailable, weights
 from wcrafter_server.engines.diffusion.memory import Hardware
-from wcrafter_server.engines.diffusion.model_sets import PREFERENCE, load_model_set, needed_for
-
-COMMIT = "c0ffee00" * 5
+from wcrafter_server.engines.diffusion.model_sets import PREFERENCE, Video, load_model_set, needed_for
 
 
 @pytest.fixture(autouse=True)
-def hub(tiny, tmp_path, monkeypatch):
-    """An empty cache, and a Hub on loopback that has the tiny video model as tiny/open and tiny/gated."""
-    folder = tiny.parent / "video"
-    files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*.*")}
-    files["single-file-copy.safetensors"] = b"not wanted"
-
-    def answer(request):
-        path = request.path.partition("?")[0]
-        if "/tree/" in path:
-            return 200, [
-                {"type": "file", "path": name, "size": len(data), "oid": hashlib.sha1(data).hexdigest()}
-                for name, data in files.items()
-            ]
-        if path.startswith("/api/models/tiny/"):
-            return 200, {"id": "tiny/open", "sha": COMMIT}
-        if path.startswith("/tiny/gated/"):
-            return 401, b"", {"X-Error-Code": "GatedRepo"}
-        if path.startswith("/tiny/open/"):
-            data = files[path.split("/", 5)[5]]
-            return 200, data, {"ETag": hashlib.sha1(data).hexdigest(), "X-Repo-Commit": COMMIT}
-        return 404, b"", {"X-Error-Code": "RepoNotFound"}
-
-    with serving(answer) as (url, requests):
-        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
-        monkeypatch.setattr(constants, "ENDPOINT", url)
-        monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
-        template = url + "/{repo_id}/resolve/{revision}/{filename}"
-        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-        yield requests
+def published(hub, tiny):
+    files = files_of(tiny.parent / "video") | {"single-file-copy.safetensors": b"not wanted"}
+    hub.repositories |= {"tiny/open": files, "tiny/gated": files}
 
 
 def from_the_hub(studio, name):
@@ -90,7 +62,7 @@ def test_a_file_changes_settings_of_its_base_or_replaces_a_model_with_its_licenc
         ('base = "small"\n[video]\nsource = "./absent"', "holds no .safetensors"),
         ('base = "mine.toml"', "must be one of"),
         ('description = "nothing"', "describer"),
-        ("version = 2", "version"),
+        ("version = 3", "version"),
     ],
 )
 def test_a_wrong_model_set_is_named(tmp_path, text, expected):
@@ -106,7 +78,7 @@ def test_without_weights_diffusion_is_an_error_with_sizes_and_licences(studio, h
         studio.render(models="paper")
     with pytest.raises(WCrafterError, match="no model set named 'tiny'"):
         studio.render(models="tiny")
-    assert not hub
+    assert not hub.requests
 
 
 def test_nothing_is_downloaded_until_the_user_agrees_and_nothing_is_asked_after(studio, hub, capsys):
@@ -117,7 +89,7 @@ def test_nothing_is_downloaded_until_the_user_agrees_and_nothing_is_asked_after(
     with pytest.raises(WCrafterError, match="--yes"):
         commands.models(str(studio.models))
     assert "about 1.5 GB" in capsys.readouterr().out
-    assert not hub
+    assert not hub.requests
 
     reports = []
     take = studio.render(allow_download=True, progress=lambda *report: reports.append(report))
@@ -126,10 +98,10 @@ def test_nothing_is_downloaded_until_the_user_agrees_and_nothing_is_asked_after(
     assert shares[0] < 0.5 < shares[-1] == 1
     assert (take.pixels == expected.pixels).all()
     assert take.record["models"][-1]["revision"] == COMMIT
-    assert not any("single-file" in request.path for request in hub)
-    hub.clear()
+    assert not any("single-file" in request.path for request in hub.requests)
+    hub.requests.clear()
     studio.render(seed=1)
-    assert not hub
+    assert not hub.requests
 
 
 def test_half_a_download_counts_as_missing_and_is_completed(studio):
@@ -153,10 +125,10 @@ def test_a_refused_download_says_what_to_do(studio, name, expected):
 
 def test_a_full_disk_is_found_before_the_download(studio, hub, monkeypatch):
     from_the_hub(studio, "tiny/open")
-    monkeypatch.setattr(weights, "free_bytes", lambda _: 1000)
+    monkeypatch.setattr("wcrafter_server.base.hub.free_bytes", lambda _: 1000)
     with pytest.raises(WCrafterError, match="HF_HOME"):
         studio.render(allow_download=True)
-    assert not any(request.method == "GET" and "/resolve/" in request.path for request in hub)
+    assert not hub.fetches
 
 
 @pytest.mark.parametrize("part", ["transformer", "text_encoder"])
@@ -169,16 +141,14 @@ def test_damaged_weights_are_one_clear_line(studio, tmp_path, part):
         studio.render()
 
 
-def equip(monkeypatch, gpu_gb, downloaded):
-    """A machine with that GPU, on which these sets are downloaded."""
-    have = {
-        each.source
-        for name in downloaded
-        for each in needed_for(load_model_set(name), DiffusionOptions()).models.values()
-    }
-    monkeypatch.setattr(weights, "find", lambda model: model.source in have or None)
+def equip(monkeypatch, gpu_gb, downloaded, **card):
+    """A machine with that GPU, on which these sets are downloaded for finals."""
+    needs = (needed_for(load_model_set(name), DiffusionOptions()).models.values() for name in downloaded)
+    have = {entry for models in needs for model in models for entry in model.entries}
+    monkeypatch.setattr(weights, "is_there", lambda entry: entry in have)
+    monkeypatch.setattr(weights, "find", lambda model: set(model.entries) <= have or None)
     monkeypatch.setattr(
-        memory, "find_hardware", lambda: Hardware(gpu_gb and "a card", gpu_gb, gpu_gb, 67, 60)
+        memory, "find_hardware", lambda: Hardware(gpu_gb and "card", gpu_gb, gpu_gb, 67, 60, **card)
     )
     monkeypatch.setattr(availability.metadata, "version", lambda _: "2.13.0")
 
@@ -190,6 +160,8 @@ def equip(monkeypatch, gpu_gb, downloaded):
         (12.8, PREFERENCE, "small"),
         (25, ["open"], "open"),
         (25, ["small"], "small"),
+        (17, PREFERENCE, "standard"),
+        (8.5, PREFERENCE, "lite"),
     ],
 )
 def test_auto_takes_the_best_set_that_fits_and_is_there(monkeypatch, gpu_gb, downloaded, expected):
@@ -201,9 +173,9 @@ def test_auto_takes_the_best_set_that_fits_and_is_there(monkeypatch, gpu_gb, dow
 def test_auto_says_why_it_leaves_diffusion_alone(studio, monkeypatch):
     for gpu_gb, downloaded, reason in [
         (None, PREFERENCE, "no CUDA GPU"),
-        (25, [], "not downloaded"),
-        (12.8, ["paper"], "small is not downloaded"),
-        (8, PREFERENCE, "12 GB GPU"),
+        (25, [], "lacks its models"),
+        (12.8, ["paper"], "lacks the model set lite"),
+        (6.4, PREFERENCE, "GPU of 8 GB"),
     ]:
         equip(monkeypatch, gpu_gb, downloaded)
         assert reason in unavailable(DiffusionOptions(), "import")
@@ -212,6 +184,73 @@ def test_auto_says_why_it_leaves_diffusion_alone(studio, monkeypatch):
     assert "random weights" in unavailable(DiffusionOptions(models=str(studio.models)), "import")
     monkeypatch.setattr(availability, "PACKAGES", ("not_installed",))
     assert "extra" in unavailable(DiffusionOptions(), "import")
+
+
+@pytest.mark.parametrize(
+    ("gpu_gb", "downloaded", "expected"),
+    [
+        (8.5, [], "lite"),
+        (12.8, [], "lite"),
+        (17, [], "standard"),
+        (85, [], "standard"),
+        (25, ["open"], "open"),
+    ],
+)
+def test_auto_offers_an_ungated_set_unless_another_lacks_only_its_lora(
+    monkeypatch, gpu_gb, downloaded, expected
+):
+    equip(monkeypatch, gpu_gb, downloaded)
+    with pytest.raises(WCrafterError, match=f"wcrafter models {expected} --quality draft`"):
+        check(DiffusionOptions(quality="draft"))
+
+
+@pytest.mark.parametrize(("name", "most_gb"), [("lite", 15), ("standard", 23)])
+def test_the_offered_sets_are_small_ungated_and_for_commercial_work(name, most_gb):
+    def entries(**look):
+        return weights.missing(needed_for(load_model_set(name), DiffusionOptions(quality="draft", **look)))
+
+    assert sum(each.download_gb for each in entries()) <= most_gb
+    assert len(entries(describe=True)) == len(entries()) + 1
+    assert all(each.licence.startswith("Apache-2.0") and not each.gated for each in entries(describe=True))
+
+
+def test_with_downloads_allowed_auto_takes_diffusion_but_never_for_a_range(monkeypatch):
+    equip(monkeypatch, 17, [])
+    look = DiffusionOptions(allow_download=True)
+    assert choose_engine("auto", look, ["da3"])[0] == "diffusion"
+    engine, reason = choose_engine("auto", look, ["da3"], whole_shots=False)
+    assert (engine, "do not join" in reason) == ("physical", True)
+
+
+def test_a_card_that_is_too_old_is_refused_before_the_download(monkeypatch, hub):
+    equip(monkeypatch, 11.8, [], has_bfloat16=False, is_too_old=True)
+    assert "too old" in unavailable(DiffusionOptions(allow_download=True), "da3")
+    for refused in (
+        lambda: check(DiffusionOptions(allow_download=True)),
+        lambda: commands.models("lite", yes=True),
+    ):
+        with pytest.raises(WCrafterError, match="too old"):
+            refused()
+    assert not hub.requests
+
+
+def test_a_long_take_is_foretold_and_a_short_one_is_not(monkeypatch):
+    equip(monkeypatch, 17, ["standard"])
+    monkeypatch.setattr(estimate, "card_tflop_a_second", lambda: 100)
+    monkeypatch.setattr("wcrafter_server.engines.diffusion.sampling.speed_ups", tuple)
+    warning = long_take_warning("diffusion", DiffusionOptions(), 240)
+    assert re.search(r"about \d.\d h on this GPU. A draft would take about \d+ min", warning)
+    assert long_take_warning("diffusion", DiffusionOptions(quality="draft"), 9) is None
+
+
+def test_a_set_with_files_of_its_own_fetches_only_the_rest_of_the_folder(studio, hub, packed):
+    hub.repositories |= {"tiny/wide": files_of(packed / "video")}
+    text = (packed / "gguf.toml").read_text().replace('"./video"', '"tiny/wide"')
+    studio.models = packed / "mixed.toml"
+    studio.models.write_text(text)
+    studio.render(allow_download=True)
+    assert [each.path.split("/")[-2] for each in hub.fetches if "safetensors" in each.path] == ["vae"]
+    assert weights.find(Video(source="tiny/wide")) is None
 
 
 def test_a_new_file_among_the_sets_is_listed_and_taken(tmp_path, monkeypatch, capsys):
@@ -231,7 +270,10 @@ def test_the_engine_imports_without_torch():
     subprocess.run([sys.executable, "-c", code + "assert 'torch' not in sys.modules"], check=True)
 
 
-def test_doctor_reports_and_with_weights_runs_every_stage(tiny, capsys, wcrafter_home):
+def test_doctor_reports_and_with_weights_runs_every_stage(tiny, capsys, wcrafter_home, monkeypatch):
+    for name in ("HF_TOKEN", "BFL_API_KEY", "WCRAFTER_PROMPT_KEY"):
+        monkeypatch.setenv(name, "a-secret")
+    monkeypatch.setenv("HOME", str(wcrafter_home.parent))
     with pytest.raises(commands.Exit) as stopped:
         commands.doctor()
     report = capsys.readouterr().out
@@ -242,3 +284,15 @@ def test_doctor_reports_and_with_weights_runs_every_stage(tiny, capsys, wcrafter
     report = capsys.readouterr().out
     assert all(word in report for word in ("Ran description", "Ran anchor", "Ran window", "random weights"))
     assert (wcrafter_home / "doctor" / "take.mp4").stat().st_size
+    page = (wcrafter_home / "doctor" / "report.html").read_text()
+    assert all(word in page for word in ("diffusers 0.", "float32 on cpu", "GB of RAM", "data:image/jpeg"))
+    assert not any(word in page for word in ("a-secret", str(wcrafter_home.parent)))
+
+
+def test_doctor_reports_a_fault_with_the_stages_before_it(tiny, wcrafter_home, monkeypatch):
+    monkeypatch.setattr("diffusers.WanVACEPipeline.__call__", lambda *_, **__: int("<b>"))
+    with pytest.raises(commands.Exit) as stopped:
+        commands.doctor(str(tiny))
+    page = (wcrafter_home / "doctor" / "report.html").read_text()
+    assert stopped.value.exit_code == 1
+    assert all(word in page for word in ("Ran anchor", "Traceback", "&lt;b&gt;"))

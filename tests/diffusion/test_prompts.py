@@ -4,10 +4,14 @@ import json
 import re
 from dataclasses import replace
 
+import numpy as np
 import pytest
+import torch
 
+from tests.synthetic import classes_of
 from wcrafter_addon.core.presets import load_preset, preset_names
 from wcrafter_server.engines.diffusion import wording
+from wcrafter_server.engines.diffusion.class_scene import scene_from
 from wcrafter_server.engines.diffusion.vlm import load_vlm
 from wcrafter_server.engines.diffusion.wording import Intent
 from wcrafter_server.media import open_footage
@@ -32,13 +36,13 @@ def test_smolvlm_sees_what_is_in_real_frames(shared):
 @pytest.mark.parametrize("strength", ["light", "moderate", "heavy"])
 def test_presets_keep_their_names_in_the_prompts(kind, strength):
     intent = Intent.of(weather_of(f"{kind}-{strength}"), "")
-    assert f"to {strength} {kind}" in wording.edit_template(intent)
+    assert f"to {strength} {kind}" in wording.edit_template({}, intent)
 
 
 @pytest.mark.parametrize("preset", sorted(set(preset_names()) - {"clear"}))
 def test_templates_pass_the_checks_that_replies_must(preset):
     intent = Intent.of(weather_of(preset), "")
-    assert wording.edit_prompt(wording.edit_template(intent))
+    assert wording.edit_prompt(wording.edit_template({}, intent))
     for particles in (True, False):
         template = wording.video_template({}, intent, particles)
         assert wording.video_prompt(template, particles and preset != "fog") == template
@@ -79,3 +83,30 @@ def test_a_prompt_for_the_look_alone_names_no_particles():
 )
 def test_unusable_descriptions(reply):
     assert wording.parse_scene(reply) is None
+
+
+def test_without_a_describer_the_prompts_come_from_the_classes(studio):
+    studio.use_models("max_tokens = 6", "max_tokens = 6\noptional = true")
+    take = studio.render()
+    assert "description" not in take.ran
+    assert "template" not in take.warnings
+    assert "an outdoor scene with paving and buildings" in take.record["prompts"]["video"]
+    assert "Snow lies on the paving and buildings." in take.record["prompts"]["edit"]
+    assert studio.render(describe=True).ran[0] == "description"
+
+
+def test_classes_name_subjects_and_leave_water_open():
+    sky, water, soil, person = np.eye(4, dtype=np.float32)[:, None].repeat(4, axis=1)
+    scene = scene_from(classes_of([("person", person)], sky=sky, water=water, soil=soil + person + sky))
+    assert scene["scene_type"] == "an outdoor scene with a person, open ground and open water"
+    assert scene["static_things"] == "open ground"
+
+
+def test_an_answer_ends_where_only_the_tokenizer_says_that_a_turn_does(tiny):
+    vlm = load_vlm(tiny.parent / "describer")
+    vlm.model.generation_config.eos_token_id, tokenizer = None, vlm.processor.tokenizer
+    said = iter([*tokenizer.convert_tokens_to_ids(list("ok")), tokenizer.eos_token_id, *[20] * 9])
+    vlm.model.lm_head.register_forward_hook(
+        lambda _, __, logits: logits.index_fill(-1, torch.tensor(next(said)), 99)
+    )
+    assert vlm.ask("Well?", max_tokens=9) == "ok"

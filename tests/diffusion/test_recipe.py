@@ -6,7 +6,8 @@ import pytest
 from PIL import Image
 
 from tests.diffusion.studio import generated_by, seeded, stock_vace, watching
-from wcrafter_server.engines.diffusion import DiffusionEngine, video
+from wcrafter_server.engines.diffusion import DiffusionEngine, sampling
+from wcrafter_server.engines.diffusion.editor import editor_size
 from wcrafter_server.engines.diffusion.pictures import model_size
 from wcrafter_server.media import read_image, write_image
 
@@ -99,7 +100,7 @@ def test_later_windows_are_pinned_to_the_frames_before(studio):
 
 @pytest.mark.parametrize("steps", [4, 50])
 def test_noise_levels_are_the_authors(steps):
-    scheduler = video.authors_scheduler(steps, 5)
+    scheduler = sampling.authors_scheduler(steps, 5)
     scheduler.set_timesteps(steps)
     even = np.linspace(1, 0, steps + 1)
     assert np.allclose(scheduler.sigmas, 5 * even / (1 + 4 * even), atol=1e-6)
@@ -145,3 +146,18 @@ def test_kontext_never_adjusts_our_sizes():
         assert width % 16 == height % 16 == 0
         assert 0.95 < area / 1024**2 <= 1
         assert ratio == pytest.approx(aspect, rel=0.04)
+
+
+@pytest.mark.parametrize(
+    ("models", "aspect", "expected"),
+    [
+        ("models", 16 / 9, (1392, 752)),
+        ("models", 9 / 16, (752, 1392)),
+        ("models", 4, (2048, 512)),
+        ("klein", 16 / 9, (1360, 768)),
+    ],
+)
+def test_kontext_gets_a_size_that_it_was_trained_at(studio, models, aspect, expected):
+    studio.models = studio.models.with_name(f"{models}.toml")
+    studio.use_models("size = [128, 128]", "")
+    assert editor_size(studio.engine._job(studio.rendering(), video=False), aspect) == expected

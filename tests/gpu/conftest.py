@@ -1,6 +1,6 @@
 import pytest
 
-from tests.diffusion.conftest import engine, planned, studio, tiny  # noqa: F401
+from tests.diffusion.conftest import engine, packed, planned, studio, tiny  # noqa: F401
 
 
 @pytest.fixture(autouse=True)

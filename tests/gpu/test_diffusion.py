@@ -1,5 +1,7 @@
 """The diffusion engine's CUDA paths, on tiny checkpoints."""
 
+from dataclasses import replace
+
 import diffusers
 import numpy as np
 import pytest
@@ -7,10 +9,14 @@ import torch
 
 from tests.diffusion.studio import generated_by, stock_vace, watching
 from wcrafter_addon.core.base.errors import Cancelled
-from wcrafter_server.engines.diffusion import DiffusionEngine, step_cache
+from wcrafter_server.engines.diffusion import DiffusionEngine, memory, step_cache
 from wcrafter_server.engines.diffusion.memory import MemoryPlan
 
-LOOKS = {"final": {}, "draft": {"quality": "draft"}, "step cache": {"step_cache": True}}
+LOOKS = {
+    "final": {"exact": True},
+    "draft": {"exact": True, "quality": "draft"},
+    "step cache": {"exact": True, "step_cache": True},
+}
 
 
 @pytest.fixture
@@ -25,7 +31,7 @@ def skipping(studio, monkeypatch):
 def test_every_stage_runs_on_the_gpu_and_the_video_equals_the_stock_pipelines(studio, editor):
     studio.models, studio.engine = studio.models.with_name(editor), DiffusionEngine()
     with watching(diffusers.WanVACEPipeline) as calls:
-        take = studio.render(studio.shot(size=(64, 48)), seed=7, finish="raw")
+        take = studio.render(studio.shot(size=(64, 48)), seed=7, finish="raw", exact=True)
     assert {stage["plan"] for stage in take.record["stages"]} == {"bfloat16 on cuda"}
     dtypes = {"default": torch.bfloat16, "vae": torch.float32}
     assert np.array_equal(calls[0][2].frames[0], stock_vace(studio, take, 7, device="cuda", dtype=dtypes))
@@ -71,3 +77,38 @@ def test_freeing_leaves_nothing_on_the_gpu_even_after_a_cancel(studio, planned, 
         studio.render(seed=1, progress=cancel, **look)
     assert held() <= before
     assert np.array_equal(generated_by(studio, **look), whole)
+
+
+@pytest.mark.parametrize("offload", [False, True])
+@pytest.mark.parametrize("look", LOOKS.values(), ids=LOOKS)
+def test_compiled_blocks_come_close(studio, planned, skipping, offload, look):
+    torch.compiler.reset()
+    counters = torch._dynamo.utils.counters
+    counters.clear()
+    planned(MemoryPlan(offload=offload))
+    exact = generated_by(studio, **look)
+    assert not counters["stats"]
+    assert np.abs(generated_by(studio, **look | {"exact": False}) - exact).mean() < 0.01
+    assert 0 < counters["frames"]["ok"] == counters["frames"]["total"]
+
+
+@pytest.mark.parametrize("offload", [False, True])
+@pytest.mark.parametrize("has_bfloat16", [True, False])
+def test_packed_models_come_close_on_new_and_old_cards(studio, packed, monkeypatch, has_bfloat16, offload):
+    look = {"quality": "draft", "guide": 0.5, "exact": not has_bfloat16}
+    studio.models, studio.engine = packed / "folders.toml", DiffusionEngine()
+    expected = generated_by(studio, **look)
+    card, all_plans = replace(memory.find_hardware(), has_bfloat16=has_bfloat16), memory.all_plans
+    monkeypatch.setattr(memory, "plans_for", lambda demand, _: [all_plans(demand, card)[offload]])
+    studio.models, studio.engine = packed / "gguf.toml", DiffusionEngine()
+    with watching(diffusers.WanVACEPipeline) as calls:
+        plans = {stage["stage"]: stage["plan"] for stage in studio.render(**look).record["stages"]}
+    assert np.abs(calls[0][2].frames[0] - expected).mean() < 0.02
+    assert all(("offloaded" in plan) == offload for plan in plans.values())
+    formats = plans["anchor"].split()[0], plans["window"].split()[0]
+    assert formats == (("bfloat16", "bfloat16") if has_bfloat16 else ("float32", "float16"))
+
+
+def test_the_allocators_segments_are_expandable():
+    assert torch.ones(1, device="cuda").item()
+    assert all(segment["is_expandable"] for segment in torch.cuda.memory_snapshot())

@@ -1,8 +1,8 @@
 """A Hugging Face Hub on loopback, for processes that are yet to start."""
 
-import hashlib
 import socket
 
+from tests.diffusion.hub import etag
 from tests.diffusion.mock_server import serving
 
 
@@ -14,7 +14,7 @@ def mock_hub():
             return 404, b""
         revision, data = request.path.split("/")[4], request.path.encode()
         commit = revision if len(revision) == 40 else "c" * 40
-        return 200, data, {"ETag": hashlib.sha1(data).hexdigest(), "X-Repo-Commit": commit}
+        return 200, data, {"ETag": etag("", data), "X-Repo-Commit": commit}
 
     return serving(answer)
 

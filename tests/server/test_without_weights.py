@@ -47,7 +47,7 @@ def test_a_failed_download_is_one_line(offline):
     done = run("models", "depth")
     assert (done.returncode, done.stderr.splitlines()[-1]) == (
         1,
-        "Error: depth-anything/DA3-BASE: the Hub cannot be reached.",
+        "Error: depth-anything/DA3-BASE could not be downloaded: the Hub cannot be reached.",
     )
 
 

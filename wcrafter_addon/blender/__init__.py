@@ -20,6 +20,7 @@ def register() -> None:
     for each in _CLASSES:
         bpy.utils.register_class(each)
     bpy.types.Scene.wcrafter = bpy.props.PointerProperty(type=properties.WCrafterScene)
+    bpy.types.WindowManager.wcrafter_token = properties.TOKEN
     bpy.types.TOPBAR_MT_file_import.append(panels.draw_import_menu)
     _commands.append(bpy.utils.register_cli_command("wcrafter", _command))
     handlers.register()
@@ -37,7 +38,7 @@ def unregister() -> None:
     session.reset()
     bpy.utils.unregister_cli_command(_commands.pop())
     bpy.types.TOPBAR_MT_file_import.remove(panels.draw_import_menu)
-    del bpy.types.Scene.wcrafter
+    del bpy.types.Scene.wcrafter, bpy.types.WindowManager.wcrafter_token
     for each in reversed(_CLASSES):
         bpy.utils.unregister_class(each)
 

@@ -40,7 +40,12 @@ WORDING = {
     "no_prompt_model": "A prompt endpoint needs the name of its model too, in Preferences.",
     "models_missing": (
         "The diffusion models are not downloaded: {offers}. "
-        "To agree to these weights' licences, press the button below.{gpu}"
+        "Get them in the Diffusion panel, or agree to their licences with the button below.{gpu}"
+    ),
+    "not_downloaded": "the diffusion engine lacks {models} (see the Diffusion panel)",
+    "gated": (
+        '{source} is gated. Sign in on its page, click "Agree and access repository", and paste a read token '
+        "into the Diffusion panel. The model sets lite and standard need no account."
     ),
     "shot_changed": "The shot {shot} has changed since it was opened. Reload it.",
 }
@@ -55,6 +60,7 @@ BUTTONS = {
     "shot_changed": ("wcrafter.reload_shot", "Reload the Shot"),
     "models_missing": ("wcrafter.allow_downloads", "Accept and Allow Downloads"),
     "no_networks": ("wcrafter.set_up_server", "Set Up Server"),
+    "no_extra": ("wcrafter.set_up_everything", "Set Up Everything"),
     "downloads_off": ("extensions.userpref_allow_online", "Allow Online Access"),
     "no_weights": ("wcrafter.skip_recognition", "Work from Geometry Alone"),
     "path_unsure": ("wcrafter.import_footage", "Import Footage"),

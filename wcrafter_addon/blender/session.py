@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+DOWNLOADING = "Downloading models"  # the title of that job
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -31,6 +33,16 @@ class Session:
     preview_due: bool = False
     asked_at: float = 0  # when the server was last asked, and the sidebar last redrawn for a job
     drawn_at: float = 0
+    survey: dict[str, Any] | None = None  # what the server last said of the diffusion models
+    report: str = ""  # the doctor's last
+    hub_token: str = field(default="", repr=False)
+
+    def model_set(self, scene: Any) -> dict[str, Any] | None:
+        """Of the survey's, the one that the scene's takes would use."""
+        if not self.survey:
+            return None
+        sets = {each["name"]: each for each in self.survey["sets"]}
+        return sets.get(scene.wcrafter.look.models, sets[self.survey["chosen"]])
 
 
 SESSION = Session()

@@ -71,10 +71,20 @@ class DiffusionOptions:
         "full", "Diffusion: how the generated video is brought to the footage's size."
     )
     step_cache: bool = option(False, "Diffusion: skip steps that change little.")
+    exact: bool = option(False, "Diffusion: the stock arithmetic, without compiled blocks or SageAttention.")
+    guide: float = option(
+        0.0, "Diffusion: 0 is the paper's path; more holds it nearer the physical take.", "0..1", min=0, max=1
+    )
+    keep_people: bool = option(True, "Diffusion: let the video model redraw people and animals.")
+    describe: bool = option(False, "Diffusion: have the set's optional describer write the prompts.")
     note: str = option("", "Diffusion: your own words, for the prompt writer.", "TEXT")
     edit_prompt: str = option("", "Diffusion: the anchor's prompt, instead of a written one.", "TEXT")
     video_prompt: str = option("", "Diffusion: the video's prompt, instead of a written one.", "TEXT")
     anchor: str = option("", "Diffusion: an approved or painted first frame.", "IMAGE")
+    anchor_from: Literal["footage", "physical", "refined"] = option(
+        "footage",
+        "Diffusion: the editor's version of the footage, the physical still, or its version of that.",
+    )
     prompt_endpoint: str = option(
         "", "Diffusion: an OpenAI-compatible service that writes the prompts.", "URL"
     )
@@ -143,11 +153,22 @@ class AnchorRequest(ReadingOptions):
     look: DiffusionOptions = field(default_factory=DiffusionOptions)
 
 
-JobRequest = SolveRequest | RenderRequest | AnchorRequest
+@dataclass(frozen=True)
+class ModelsRequest:
+    """What this machine can run, a download of what `look` needs, or the doctor's trial of it."""
+
+    action: Literal["survey", "download", "doctor"] = "survey"
+    look: DiffusionOptions = field(default_factory=DiffusionOptions)
+    frames: int = 81  # the take whose time a survey estimates
+    token: str = field(default="", repr=False)  # for a gated download. The server never stores it.
+
+
+JobRequest = SolveRequest | RenderRequest | AnchorRequest | ModelsRequest
 JOB_KINDS: dict[str, type[JobRequest]] = {
     "solve": SolveRequest,
     "render": RenderRequest,
     "anchor": AnchorRequest,
+    "models": ModelsRequest,
 }
 
 

@@ -32,7 +32,9 @@ def signature_of(task: BatchTask, source: Source | None, progress: Progress) -> 
         vars(replace(weather, preset=None)),
         vars(replace(spec.reading, fetch=True)),
         vars(replace(spec.look, anchor="", models=Path(spec.look.models).name)),
-        engine_recipe(spec.engine, spec.look, _depth_source(source)),
+        engine_recipe(
+            spec.engine, spec.look, _depth_source(source), not source or source.frames == source.all_frames
+        ),
         (task.format, task.scene, task.max_drift, sorted(task.imposed), task.imposed and spec.engine),
     )
 

@@ -10,6 +10,7 @@ from wcrafter_addon.core.base.errors import WCrafterError
 from wcrafter_addon.core.protocol import DiffusionOptions
 
 Quality = Annotated[Literal["final", "draft"], Option(help="draft also needs the distillation LoRA.")]
+Describe = Annotated[bool, Option("--describe", help="With the describer, where the set leaves it optional.")]
 
 
 def models(
@@ -18,20 +19,20 @@ def models(
         Argument(help="What to download: recognition, depth, or a model set's name, its file or auto."),
     ] = None,
     quality: Quality = "final",
+    describe: Describe = False,
     yes: Annotated[
         bool, Option("--yes", help="Agree to the sizes and licences without being asked.")
     ] = False,
 ) -> None:
     """List the weights of recognition, Depth Anything 3 and the diffusion engine, or download some."""
     from ..base.console import progress_bar, say
-    from ..engines.diffusion import availability, memory, report, weights
+    from ..engines.diffusion import availability, memory, weights
+    from ..engines.diffusion.doctor import model_sets
     from ..recognise import weights as recognition
     from ..solve.da3 import checkpoints as depth
 
     if name is None:
-        print(
-            "\n".join([*_solver_weights(), *report.model_sets(), "Download one with: wcrafter models NAME"])
-        )
+        print("\n".join([*_solver_weights(), *model_sets(), "Download one with: wcrafter models NAME"]))
         return
     if fetch := {"recognition": recognition.fetch_weights, "depth": depth.fetch_weights}.get(name):
         with progress_bar() as progress:
@@ -41,9 +42,13 @@ def models(
             say(f"Warning: {cause}.")
         return
     availability.require_extra()
-    needed = availability.choose(DiffusionOptions(models=name, quality=quality), memory.find_hardware())
-    absent = weights.missing(needed)
-    weights.refuse_absent_folders(absent)
+    needed = availability.choose(
+        DiffusionOptions(models=name, quality=quality, describe=describe), memory.find_hardware()
+    )
+    absent, hardware = weights.missing(needed), memory.find_hardware()
+    if absent and hardware.is_too_old:
+        raise WCrafterError(f"Nothing was downloaded, since {availability.lacks_gpu(hardware)}.")
+    weights.refuse_absent_files(absent)
     if absent:
         print(
             "\n  ".join([f"The model set {needed.model_set.name} still needs:", *map(weights.offer, absent)])
@@ -58,21 +63,20 @@ def models(
 def doctor(
     models: Annotated[str, Option(metavar="NAME|FILE", help="The model set to try.")] = "auto",
     quality: Quality = "final",
+    describe: Describe = False,
 ) -> None:
     """Report the GPU, versions, weights and disk. With the weights, run a short shot through every stage."""
     from ..base.console import progress_bar
-    from ..engines.diffusion import availability, report, trial
+    from ..engines.diffusion.doctor import examine, machine, model_sets
 
-    look = DiffusionOptions(models=models, quality=quality)
-    print("\n".join([*report.machine(), *_solver_weights(), *report.model_sets()]), flush=True)
-    try:
-        availability.check(look)
-    except WCrafterError as error:
-        print(f"The physical engine is ready. The diffusion engine was not tried. {error}")
-        raise Exit(0 if models == "auto" else 1) from None
+    print("\n".join([*machine(), *_solver_weights(), *model_sets()]), flush=True)
     with progress_bar() as progress:
-        lines = trial.run(look, progress)
-    print("\n".join(lines))
+        found = examine(DiffusionOptions(models=models, quality=quality, describe=describe), progress)
+    print(
+        "\n".join([*found["lines"], found["verdict"]["text"], f"The report to send us is {found['report']}."])
+    )
+    if found["outcome"] != "ran":
+        raise Exit(int(found["outcome"] == "failed" or models != "auto"))
 
 
 def _solver_weights() -> Iterator[str]:

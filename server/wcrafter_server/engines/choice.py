@@ -1,7 +1,6 @@
 """Which engine renders a take, and why."""
 
 import sys
-from functools import cache
 from typing import TYPE_CHECKING
 
 from wcrafter_addon.core.protocol import DiffusionOptions, EngineName
@@ -28,7 +27,9 @@ def check_engine(asked: EngineName, look: DiffusionOptions, video: bool = True) 
         check(look, video)
 
 
-def choose_engine(asked: EngineName, look: DiffusionOptions, depths: list[DepthSource]) -> tuple[str, str]:
+def choose_engine(
+    asked: EngineName, look: DiffusionOptions, depths: list[DepthSource], whole_shots: bool = True
+) -> tuple[str, str]:
     """The engine's name and the reason. One that was asked for by name is never swapped for the other."""
     if asked != "auto":
         return asked, "it was asked for"
@@ -36,7 +37,17 @@ def choose_engine(asked: EngineName, look: DiffusionOptions, depths: list[DepthS
 
     if obstacle := next(filter(None, (unavailable(look, depth) for depth in depths)), None):
         return "physical", obstacle
+    if not whole_shots:
+        return "physical", "this is part of a shot, and parts that are generated separately do not join"
     return "diffusion", "there are a GPU, the weights and depth good enough to steer it"
+
+
+def long_take_warning(engine: str, look: DiffusionOptions, frames: int) -> str | None:
+    if engine != "diffusion":
+        return None
+    from .diffusion.estimate import warning_of
+
+    return warning_of(look, frames)
 
 
 def may_hold_torch(asked: EngineName, look: DiffusionOptions) -> bool:
@@ -44,9 +55,9 @@ def may_hold_torch(asked: EngineName, look: DiffusionOptions) -> bool:
     return choose_engine(asked, look, ["da3"])[0] == "diffusion" or "torch" in sys.modules
 
 
-def engine_recipe(asked: EngineName, look: DiffusionOptions, depth: DepthSource) -> object:
+def engine_recipe(asked: EngineName, look: DiffusionOptions, depth: DepthSource, whole_shots: bool) -> object:
     """The engine and the weights that would render such a shot on this machine; for cache keys."""
-    engine = choose_engine(asked, look, [depth])[0]
+    engine = choose_engine(asked, look, [depth], whole_shots)[0]
     if engine == "physical":
         return engine
     from .diffusion.availability import models_in_use
@@ -59,12 +70,10 @@ def free_gpu() -> None:
         diffusion_engine().free_gpu()
 
 
-@cache
 def diffusion_engine() -> "DiffusionEngine":
-    """One for each process, so that models stay loaded from take to take."""
-    from .diffusion.engine import DiffusionEngine
+    from .diffusion.engine import resident_engine
 
-    return DiffusionEngine()
+    return resident_engine()
 
 
 def engine_named(name: str) -> "Engine":

@@ -16,7 +16,7 @@ from wcrafter_addon.core.protocol import MAX_ANCHORS
 
 from ..base.staging import staged
 from ..engines.base import Rendered, Rendering
-from ..engines.choice import check_engine, choose_engine, diffusion_engine, engine_named
+from ..engines.choice import check_engine, choose_engine, diffusion_engine, engine_named, long_take_warning
 from ..media import open_layers, open_output, output_files
 from ..media.remembered import remembering
 from .checks import CheckedTake, Warn, check_outputs, check_request, refuse_cuts_for_an_anchor, unheard
@@ -70,9 +70,11 @@ def _write(take: CheckedTake, overwrite: bool, clock: StageClock, warn: Warn) ->
             layers_folder = stack.enter_context(staged(output_files(spec.layers, frames)[-1], overwrite))
             layers = stack.enter_context(open_layers(layers_folder / spec.layers.name, footage, frames))
         parts = take.passes(cache, clock, warn)
-        engine, reason = choose_engine(
-            spec.engine, spec.look, [each.shot.report.depth_source for each in parts]
-        )
+        depths = [each.shot.report.depth_source for each in parts]
+        whole_shots = all(each.frames == each.shot.frames for each in parts)
+        engine, reason = choose_engine(spec.engine, spec.look, depths, whole_shots)
+        if warning := long_take_warning(engine, spec.look, len(frames)):
+            warn(warning)
         extras = folder / extras_folder(manifest_file).name
         plate = remembering(footage) if engine == "physical" and len(frames) == 1 else footage
         renderings = _by_shot(

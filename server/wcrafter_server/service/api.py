@@ -23,6 +23,7 @@ from wcrafter_addon.core.protocol import (
     PROTOCOL_VERSION,
     DiffusionOptions,
     JobRequest,
+    ModelsRequest,
     RenderRequest,
     SolveRequest,
     error_to_json,
@@ -126,6 +127,8 @@ def _lane_for(request: JobRequest) -> Lane:
     """A still on the physical engine is a preview, which must not wait behind a long job."""
     if isinstance(request, SolveRequest):
         return "main"
+    if isinstance(request, ModelsRequest):  # nor must anything wait behind a download
+        return "main" if request.action == "doctor" else "models"
     frames = open_passes(Path(request.passes)).frames
     is_preview = isinstance(request, RenderRequest) and request.engine == "physical" and len(frames) == 1
     return "preview" if is_preview else "main"

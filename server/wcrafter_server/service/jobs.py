@@ -21,7 +21,7 @@ MAX_WAITING = 256  # in each lane
 MAX_REMEMBERED = 1000  # jobs that have ended
 MAX_STARTS = 3  # so that a job that brings the machine down does not do so for ever
 
-Lane = Literal["main", "preview"]
+Lane = Literal["main", "preview", "models"]
 log = logging.getLogger(__name__)
 
 
@@ -57,7 +57,7 @@ class QueuedJob:
 
     @property
     def target(self) -> str:
-        return str(self.request.get("output") or self.request.get("shot") or self.request.get("folder"))
+        return str(next(filter(None, map(self.request.get, ("output", "shot", "folder", "action"))), None))
 
 
 class JobQueue:
@@ -65,6 +65,7 @@ class JobQueue:
         self._folder = folder
         self._changed = threading.Condition()
         self._jobs: dict[str, QueuedJob] = {}
+        self._tokens: dict[str, str] = {}  # by job, and never on the disk
         self._unsaved_results: dict[str, dict[str, Any]] = {}
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         for job in sorted(self._stored_jobs(), key=lambda job: job.number):
@@ -78,8 +79,11 @@ class JobQueue:
             if len(self._waiting(lane)) >= MAX_WAITING:
                 raise QueueFull(f"{MAX_WAITING} jobs are waiting already. Submit again when some are done.")
             number = max((job.number for job in self._jobs.values()), default=0) + 1
+            token = request.pop("token", None)
             job = QueuedJob(number, kind, request, lane, client_pid, _queued(secrets.token_hex(8)))
             self._save(job)
+            if token:
+                self._tokens[job.status.id] = token
             self._cancel_orphans_of(job)
             self._jobs[job.status.id] = job
             self._changed.notify_all()
@@ -90,6 +94,10 @@ class JobQueue:
             if job_id not in self._jobs:
                 raise NoSuchJob(f"The server knows no job {job_id}.")
             return self._jobs[job_id]
+
+    def whole_request(self, job: QueuedJob) -> dict[str, Any]:
+        token = self._tokens.get(job.status.id)
+        return job.request | ({"token": token} if token else {})
 
     def status(self, job_id: str) -> JobStatus:
         with self._changed:
@@ -142,6 +150,7 @@ class JobQueue:
             job.status = JobStatus(
                 job.status.id, state, job.status.stage, done, **(error_to_json(error) if error else {})
             )
+            self._tokens.pop(job.status.id, None)
             log.info("Job %s %s: %s", job.status.id, state, error or job.target)
             if not self._save_if_possible(job, result) and result:
                 self._unsaved_results[job.status.id] = result

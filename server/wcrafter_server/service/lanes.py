@@ -67,7 +67,7 @@ class LaneRunner(threading.Thread):
         if not (self._worker and self._worker.is_alive):
             self._stop_worker()
             self._worker = start_worker(_WORKER)
-        order = {"job_id": job.status.id, "kind": job.kind, "request": job.request}
+        order = {"job_id": job.status.id, "kind": job.kind, "request": self._jobs.whole_request(job)}
         try:
             self._jobs.end(job, "done", result=self._worker.call(f"{_WORKER}:run_job", order, progress))
         except WCrafterError as error:

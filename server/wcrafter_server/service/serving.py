@@ -42,6 +42,7 @@ def serve(port: int | None, held_by: int | None, keep_models_s: float) -> None:
         lanes: dict[Lane, LaneRunner] = {
             "main": LaneRunner("main", jobs, keep_models_s),
             "preview": LaneRunner("preview", jobs, None),
+            "models": LaneRunner("models", jobs, 0),
         }
 
         def stop() -> None:

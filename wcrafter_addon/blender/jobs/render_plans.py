@@ -60,7 +60,7 @@ def take_plan(scene: Scene, options: RenderOptions, beside: bool = False) -> Pla
     shot, output_settings = shot_with_footage(scene), scene.wcrafter.output
     frames = frames_to_render(scene, shot, options.frames)
     engine: Any = options.engine or output_settings.engine
-    look = DiffusionOptions() if engine == "physical" else _look(scene, options.given)
+    look = DiffusionOptions() if engine == "physical" else look_of(scene, options.given)
     reading = vars(picked(ReadingOptions, reading_of(scene, **options.given)))
     takes, with_layers = paths.takes_folder(scene), output_settings.layers
     ending = _ending(output_settings.format, shot, frames)
@@ -119,7 +119,7 @@ def take_plan(scene: Scene, options: RenderOptions, beside: bool = False) -> Pla
 def anchors_plan(scene: Scene, count: int, beside: bool = False) -> Plan:
     """The plan's result is the anchors' files."""
     frames = frames_to_render(scene, shot_with_footage(scene))
-    look, reading = _look(scene, {"anchor": ""}), reading_of(scene)
+    look, reading = look_of(scene, {"anchor": ""}), reading_of(scene)
     takes, bake = paths.takes_folder(scene), in_scene(scene, "Simulating", "bake", beside)
 
     def work(progress: Progress) -> dict[str, Any]:
@@ -167,7 +167,7 @@ def shot_with_footage(scene: Scene) -> Shot:
     return shot
 
 
-def _look(scene: Scene, overrides: dict[str, Any]) -> DiffusionOptions:
+def look_of(scene: Scene, overrides: dict[str, Any]) -> DiffusionOptions:
     chosen = {name: getattr(scene.wcrafter.look, name) for name in WCrafterLook.__annotations__}
     if chosen["anchor"]:
         chosen["anchor"] = str(paths.resolved(chosen["anchor"]))

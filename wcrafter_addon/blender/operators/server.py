@@ -13,7 +13,7 @@ from ...core.base.home import home
 from ...core.base.progress import Progress
 from ..online import require_online
 from ..session import SESSION
-from .base import JobOperator
+from .base import SAME_PANEL, JobOperator
 
 _LOGS = ("setup.log", "blender.log", "server.log")
 _LOG_LINES = 200
@@ -33,6 +33,20 @@ def _server_plan(title: str, work: Callable[[Any, Progress], object]) -> Any:
     return Plan(title, then_ask, lambda scene, state: setattr(SESSION, "server_state", state))
 
 
+def _set_up_plan(engines: str) -> Any:
+    from ...core.client.server_setup import fetch_weights, has_gpu, install_server
+
+    require_online("Setting up the server")
+    extras, SESSION.survey = _EXTRAS.get(engines, _EXTRAS["ALL" if has_gpu() else "PHYSICAL"]), None
+
+    def work(server: Any, progress: Progress) -> None:
+        install_server(extras, progress, server.stop)
+        server.connect(progress)
+        fetch_weights(extras, progress)
+
+    return _server_plan("Setting up the server", work)
+
+
 class WCRAFTER_OT_set_up_server(JobOperator, Operator):
     """Install the server in an environment of its own, and start it. Blender's Python is not changed"""
 
@@ -50,17 +64,17 @@ class WCRAFTER_OT_set_up_server(JobOperator, Operator):
     )
 
     def run(self, context: Context) -> Any:
-        from ...core.client.server_setup import fetch_weights, has_gpu, install_server
+        return _set_up_plan(self.engines)
 
-        require_online("Setting up the server")
-        extras = _EXTRAS.get(self.engines, _EXTRAS["ALL" if has_gpu() else "PHYSICAL"])
 
-        def work(server: Any, progress: Progress) -> None:
-            install_server(extras, progress, server.stop)
-            server.connect(progress)
-            fetch_weights(extras, progress)
+class WCRAFTER_OT_set_up_everything(JobOperator, Operator):
+    """Install the server anew, with the diffusion engine and Depth Anything 3: several gigabytes"""
 
-        return _server_plan("Setting up the server", work)
+    bl_idname, bl_label = "wcrafter.set_up_everything", "Set Up Everything"
+    panel = SAME_PANEL
+
+    def run(self, context: Context) -> Any:
+        return _set_up_plan("ALL")
 
 
 class WCRAFTER_OT_start_server(JobOperator, Operator):
@@ -133,6 +147,7 @@ class WCRAFTER_OT_show_log(JobOperator, Operator):
 
 CLASSES = (
     WCRAFTER_OT_set_up_server,
+    WCRAFTER_OT_set_up_everything,
     WCRAFTER_OT_start_server,
     WCRAFTER_OT_stop_server,
     WCRAFTER_OT_restart_server,

@@ -1,6 +1,6 @@
-"""The sidebar, in the order of the work: Shot, Weather, Look, Render. Drawing it never waits on anything."""
+"""The sidebar, in the order of the work: Shot, Weather, Look, Diffusion, Render. Drawing it never waits."""
 
-from . import look, preferences, render, shot, status, weather
+from . import diffusion, look, preferences, render, shot, status, weather
 from .shot import draw_import_menu
 
 __all__ = ["CLASSES", "draw_import_menu"]
@@ -11,5 +11,6 @@ CLASSES = (
     *shot.CLASSES,
     *weather.CLASSES,
     *look.CLASSES,
+    *diffusion.CLASSES,
     *render.CLASSES,
 )

@@ -24,7 +24,8 @@ class WCRAFTER_PT_look(AfterShot, Panel):
         row.prop_enum(settings, "view", "PREVIEW", text="Preview Frame")
         row.prop_enum(settings, "view", "CONTROL", text="Control Pass")
         if body := folded(layout, "Anchor (Diffusion)", closed=False):
-            form(body).prop(settings.look, "note")
+            for name in ("note", "anchor_from"):
+                form(body).prop(settings.look, name)
             body.operator("wcrafter.make_anchors", icon="IMAGE_DATA")
             draw_jobs(body, context, "Look")
             if settings.anchors:
@@ -37,8 +38,8 @@ class WCRAFTER_PT_look(AfterShot, Panel):
             form(body).prop(settings.look, "anchor")
         if body := folded(layout, "Prompts"):
             _draw_prompts(body, settings)
-        if body := folded(layout, "Models"):
-            for name in ("models", "finish", "step_cache"):
+        if body := folded(layout, "Video Model"):
+            for name in ("models", "guide", "finish", "keep_people", "step_cache", "exact"):
                 form(body).prop(settings.look, name)
 
 

@@ -42,7 +42,8 @@ class WCRAFTER_PT_status(Sidebar, Panel):
 
 def draw_jobs(layout: UILayout, context: Context, panel: str = "") -> None:
     """Progress, errors and notes appear in the panel whose button was last pressed, which is in sight."""
-    if panel != (SESSION.panel if context.scene.wcrafter.shot.path else "") and panel != "Preferences":
+    is_there = context.scene.wcrafter.shot.path or SESSION.panel == "Diffusion"
+    if panel != (SESSION.panel if is_there else "") and panel != "Preferences":
         return
     for job in SESSION.jobs:
         if not job.plan.quiet:

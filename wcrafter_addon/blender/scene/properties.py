@@ -43,6 +43,16 @@ def _model_sets(self: PropertyGroup, context: Context, text: str) -> list[str]:
     return ["auto", *model_set_files()]
 
 
+# With its own getter and setter it is in no data of Blender's, so no file, autosave or undo step can hold it.
+TOKEN = StringProperty(
+    name="Token",
+    description="A Hugging Face read token, for a gated model. It is forgotten when Blender closes",
+    subtype="PASSWORD",
+    get=lambda _: SESSION.hub_token,
+    set=lambda _, token: setattr(SESSION, "hub_token", token),
+)
+
+
 def control_property(name: str, control: Control) -> Any:
     label = name.replace("_", " ").title()
     shared = {"description": control.tooltip, "update": _changed}
@@ -175,6 +185,38 @@ class WCrafterLook(PropertyGroup):
         **_FIXED,
     )
     step_cache: BoolProperty(name="Step Cache", description="Skip steps that change little", **_FIXED)
+    exact: BoolProperty(
+        name="Exact", description="The stock arithmetic, without compiled blocks or SageAttention", **_FIXED
+    )
+    guide: FloatProperty(
+        name="Guide",
+        description="0 is the paper's path. More starts the video model nearer to the physical take",
+        min=0,
+        max=1,
+        subtype="FACTOR",
+        **_FIXED,
+    )
+    keep_people: BoolProperty(
+        name="Keep People",
+        description="People and animals keep the footage's own pixels, in the generated light",
+        default=True,
+        **_FIXED,
+    )
+    describe: BoolProperty(
+        name="Describer",
+        description="A language model looks at the frame and writes the prompts. Off: they come from the "
+        "shot's classes. The sets paper, small and open always have it",
+        **_FIXED,
+    )
+    anchor_from: EnumProperty(
+        name="Made From",
+        items=[
+            ("footage", "The Footage", "The image model puts the weather on the footage's frame"),
+            ("refined", "Physical, Refined", "The image model starts from the physical still"),
+            ("physical", "Physical", "The physical still is the anchor, and no image model runs"),
+        ],
+        **_FIXED,
+    )
     note: StringProperty(name="Note", description="Your own words, for the prompt writer", **_FIXED)
     edit_prompt: StringProperty(
         name="Edit Prompt",

@@ -69,6 +69,13 @@ WORDING = {
         "The diffusion models are not downloaded: {offers}. To agree to these weights' licences, "
         "run `wcrafter models {arguments}` or pass --allow-download.{gpu}"
     ),
+    "not_downloaded": "the diffusion engine lacks {models} (wcrafter models)",
+    "gated": (
+        '{source} is gated. Sign in at https://huggingface.co/{source}, click "Agree and access repository", '
+        "make a read token at https://huggingface.co/settings/tokens, and give it to `hf auth login` or set "
+        "HF_TOKEN. The model sets lite and standard need no account."
+    ),
+    "long_take": "Generating will take {duration} on this GPU.{draft}",
     # Processes
     "child_killed": "{name} was killed, perhaps for lack of memory.",
     "child_crashed": "{name} stopped with exit code {exit_code}.",

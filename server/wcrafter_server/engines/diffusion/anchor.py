@@ -1,6 +1,9 @@
 """The anchor: one frame that shows the weather, with the prompt that describes it to the video model."""
 
+from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array, Size
 from wcrafter_addon.core.base.errors import WCrafterError
@@ -9,7 +12,8 @@ from ...base.pictures import resized, to_bytes, to_floats
 from ...media import read_image
 from ...media.colour import SRGB
 from ..physical.particles import draw_particles
-from .editor import edit_frame
+from .editor import edit_frame, editor_size
+from .guide import physical_frames, without_particles
 from .job import DiffusionJob
 from .pictures import model_size
 from .prompts import PromptWriter
@@ -24,9 +28,10 @@ class Anchoring:
         rendering, footage = job.rendering, job.rendering.footage
         self._job, self.number = job, number
         self._aspect = footage.size[0] * footage.pixel_aspect / footage.size[1]
-        self._frame = next(footage.previews(model_size(self._aspect, job.models.editor.size), [number]))
-        intent = Intent.of(strongest(rendering.passes.timeline), rendering.look.note)
-        self.prompts = PromptWriter(job, self._frame, intent)
+        self._weather = strongest(rendering.passes.timeline)
+        shown = next(footage.previews(model_size(self._aspect, job.models.editor.size), [number]))
+        classes = rendering.passes.shot.classes(number)
+        self.prompts = PromptWriter(job, shown, classes, Intent.of(self._weather, rendering.look.note))
 
     @property
     def video_size(self) -> Size:
@@ -34,10 +39,27 @@ class Anchoring:
 
     def made(self, prompt: str, seed: int) -> Array:
         """uint8, without particles, and in the footage's shape so that it can be painted over."""
-        width, height = self._job.rendering.footage.size
-        picture = edit_frame(self._job, self._frame, prompt, seed)
+        job, footage, start = self._job, self._job.rendering.footage, self._job.rendering.look.anchor_from
+        if start == "physical":
+            return self._physical_still(footage.size)
+        (width, height), size = footage.size, editor_size(job, self._aspect)
+        frame = (
+            next(footage.previews(size, [self.number])) if start == "footage" else self._physical_still(size)
+        )
+        picture = edit_frame(job, frame, prompt, seed)
         scale = max(picture.shape[1] / width, picture.shape[0] / height)
         return resized(picture, (round(width * scale), round(height * scale)))
+
+    def _physical_still(self, size: Size) -> Array:
+        rendering = self._job.rendering
+        passes, timeline = rendering.passes, rendering.passes.timeline
+        values = {
+            name: np.full_like(each, getattr(self._weather, name)) for name, each in timeline.values.items()
+        }
+        still = replace(
+            passes, timeline=replace(timeline, values=values), frames=range(self.number, self.number + 1)
+        )
+        return physical_frames(rendering, without_particles(still), size, rendering.progress)[0]
 
     def supplied(self, path: Path) -> Array:
         picture, (width, height) = read_image(path), self._job.rendering.footage.size

@@ -12,9 +12,9 @@ from wcrafter_addon.core.shot.report import DepthSource
 
 from ...media import read_image
 from . import hosted, memory, weights
-from .model_sets import PREFERENCE, Needed, load_model_set, needed_for
+from .model_sets import OFFERED, PREFERENCE, ModelSet, Needed, load_model_set, needed_for
 
-PACKAGES = ("torch", "diffusers", "transformers", "accelerate", "peft", "ftfy", "cache_dit")
+PACKAGES = ("torch", "diffusers", "transformers", "accelerate", "peft", "ftfy", "cache_dit", "gguf")
 NO_EXTRA = Message.coded("no_extra", extra="diffusion")
 NO_GPU = "PyTorch finds no CUDA GPU"
 
@@ -49,28 +49,41 @@ def unavailable(look: DiffusionOptions, depth: DepthSource) -> str | None:
         return NO_GPU
     if reason := poor_depth(depth):
         return reason
-    if all(weights.missing(needed) for needed in candidates):
-        return "its models are not downloaded (wcrafter models)"
+    if not look.allow_download and all(weights.missing(needed) for needed in candidates):
+        return Message.coded("not_downloaded", models="its models")
     hardware = memory.find_hardware()
-    if hardware.gpu is None:
-        return NO_GPU
+    if reason := lacks_gpu(hardware):
+        return reason
     needed = choose(look, hardware)
-    chosen = needed.model_set
-    if look.models == "auto" and not hardware.suits(chosen.gpu_gb, chosen.ram_gb):
-        return f"its smallest models are meant for a {chosen.gpu_gb:g} GB GPU and {chosen.ram_gb:g} GB of RAM"
-    return (
-        f"the model set {chosen.name} is not downloaded (wcrafter models)"
-        if weights.missing(needed)
-        else None
-    )
+    if look.models == "auto" and (reason := too_small_for(needed.model_set, hardware)):
+        return reason
+    if not look.allow_download and weights.missing(needed):
+        return Message.coded("not_downloaded", models=f"the model set {needed.model_set.name}")
+    return None
+
+
+def lacks_gpu(hardware: memory.Hardware) -> str | None:
+    if hardware.is_too_old:
+        return f"the {hardware.gpu} is too old: the models need an RTX 20-series card or a later one"
+    return None if hardware.gpu else NO_GPU
+
+
+def too_small_for(models: ModelSet, hardware: memory.Hardware) -> str | None:
+    if hardware.suits(models.gpu_gb, models.ram_gb):
+        return None
+    return f"{models.name} is meant for a GPU of {models.gpu_gb:g} GB and {models.ram_gb:g} GB of RAM"
 
 
 def choose(look: DiffusionOptions, hardware: memory.Hardware, video: bool = True) -> Needed:
-    """Of the sets that suit the machine, the first that is downloaded, or else the first."""
+    """Of the sets that suit the machine: the first that is downloaded, one that is begun, or one on offer."""
     candidates = candidate_sets(look, video)
-    suited = [each for each in candidates if hardware.suits(each.model_set.gpu_gb, each.model_set.ram_gb)]
+    suited = [each for each in candidates if not too_small_for(each.model_set, hardware)]
     suited = suited or [min(candidates, key=lambda each: each.model_set.gpu_gb)]
-    return next((each for each in suited if not weights.missing(each)), suited[0])
+    if whole := next((each for each in suited if not weights.missing(each)), None):
+        return whole
+    if begun := [each for each in suited if weights.find(each.model_set.video)]:
+        return min(begun, key=lambda each: sum(model.download_gb for model in weights.missing(each)))
+    return next((each for each in suited if each.model_set.name in OFFERED), suited[0])
 
 
 def check(look: DiffusionOptions, video: bool = True) -> Needed:
@@ -83,19 +96,19 @@ def check(look: DiffusionOptions, video: bool = True) -> Needed:
     hardware = memory.find_hardware()
     needed = choose(look, hardware, video)
     absent = weights.missing(needed)
-    weights.refuse_absent_folders(absent)
+    weights.refuse_absent_files(absent)
     # The published models would take days on a CPU. A set of the user's own says what it needs.
-    lacks_gpu = hardware.gpu is None and needed.model_set.gpu_gb > 0 and bool(needed.roles)
-    if absent and (lacks_gpu or not look.allow_download):
-        quality = " --quality draft" if "draft" in needed.roles else ""
+    lack = lacks_gpu(hardware) if needed.model_set.gpu_gb > 0 and needed.roles else None
+    if absent and (lack or not look.allow_download):
+        flags = {" --quality draft": "draft" in needed.roles, " --describe": look.describe}
         raise WCrafterError.coded(
             "models_missing",
             offers="; ".join(map(weights.offer, absent)),
-            arguments=shlex.quote(needed.model_set.name) + quality,
-            gpu=f" They need a GPU, and {NO_GPU}." if lacks_gpu else "",
+            arguments=shlex.quote(needed.model_set.name) + "".join(flag for flag in flags if flags[flag]),
+            gpu=f" They need a GPU, and {lack}." if lack else "",
         )
-    if lacks_gpu:
-        raise WCrafterError(f"The model set {needed.model_set.name} needs a GPU, and {NO_GPU}.")
+    if lack:
+        raise WCrafterError(f"The model set {needed.model_set.name} needs a GPU, and {lack}.")
     if "editor" in needed.hosted:
         hosted.kontext_key()
     return needed
@@ -109,13 +122,15 @@ def models_in_use(look: DiffusionOptions) -> object:
     return needed.model_set.model_dump(), {role: each and each.revision for role, each in found.items()}
 
 
-def ready_models(look: DiffusionOptions, progress: Progress, video: bool = True) -> Needed:
+def ready_models(look: DiffusionOptions, progress: Progress, video: bool = True, token: str = "") -> Needed:
     needed = check(look, video)
     if absent := weights.missing(needed):
-        weights.download(absent, progress)
+        weights.download(absent, progress, token)
     return needed
 
 
 def candidate_sets(look: DiffusionOptions, video: bool = True) -> list[Needed]:
+    if not 0 <= look.guide <= 1:
+        raise WCrafterError(f"The guide must be from 0 to 1, not {look.guide:g}.")
     names = PREFERENCE if look.models == "auto" else (look.models,)
     return [needed_for(load_model_set(name), look, video) for name in names]

@@ -3,7 +3,8 @@
 import cv2
 import numpy as np
 
-from wcrafter_addon.core.base.arrays import Array, fit_within
+from wcrafter_addon.core.base.arrays import Array
+from wcrafter_addon.core.passes import PassFrame
 
 from ...base.images import REC709
 from ...base.pictures import resized
@@ -12,25 +13,8 @@ from ..base import Rendered, Rendering
 from ..physical.grain import lost_grain
 from ..physical.particles import draw_particles
 from .finishing import Finished, Finisher
+from .keeping import keep_subjects, relit
 from .ramps import generated_share, strongest
-
-_LIGHT_SIDE = 96  # the light is measured at this size, where a flake is far smaller than the blur
-
-
-def _relit_under(matte: Array, plate: Array, weathered: Array) -> Array:
-    """Under the matte, the footage in the generated light: no flakes, and no sunny hole in a grey day."""
-    size = plate.shape[1], plate.shape[0]
-    matte = cv2.resize(matte, size)[..., None]
-    lit, unlit = (
-        cv2.GaussianBlur(
-            cv2.resize(matte * picture.clip(0), fit_within(size, _LIGHT_SIDE), interpolation=cv2.INTER_AREA),
-            (0, 0),
-            _LIGHT_SIDE / 24,
-        )
-        for picture in (weathered, plate)
-    )
-    relit = plate * cv2.resize((lit + 1e-6) / (unlit + 1e-6), size)
-    return weathered + (relit - weathered) * matte
 
 
 class Compositor:
@@ -61,11 +45,17 @@ class Compositor:
                 weathered += lost_grain(plate @ REC709, weathered @ REC709, lost, passes.classes.sky)[
                     ..., None
                 ]
-            if passes.matte is not None:
-                weathered = _relit_under(passes.matte, plate, weathered)
-            surface = result = plate + (weathered - plate) * generated_share(passes, self._peak, size)
-            if rendering.look.finish == "look":
-                result = draw_particles(surface, passes)
+            weathered, own = self._with_what_is_kept(plate, weathered, finished, passes)
+            kept = np.maximum(kept, own)
+            # A guide has the keyframes in it already.
+            share = 1 - (1 - generated_share(passes, self._peak, size)) * (
+                1 - np.float32(rendering.look.guide)
+            )
+            surface = result = plate + (weathered - plate) * share
+            # Where the footage's own pixels are kept, the generated particles have gone with the rest.
+            drawn = np.ones_like(own) if rendering.look.finish == "look" else own
+            if drawn.any():
+                result = surface + (draw_particles(surface, passes) - surface) * drawn[..., None]
             pixels = np.where(result == plate, frame.pixels, colour.from_linear(result))
         else:
             rendering.record.setdefault("drift", {})[frame.number] = 0.0
@@ -79,6 +69,28 @@ class Compositor:
             layers = {"plate": plate, "surface": surface - plate, "particles": result - surface}
             layers |= {"generated": raw, "matte_detail": kept}
         return Rendered(frame.number, pixels, frame.alpha, layers)
+
+    def _with_what_is_kept(
+        self, plate: Array, weathered: Array, finished: Finished, passes: PassFrame
+    ) -> tuple[Array, Array]:
+        """The picture with the footage under shelters, people and the matte; and where those are."""
+        look, size = self._rendering.look, self._rendering.footage.size
+        own = np.zeros(size[::-1], np.float32)
+        if look.finish != "raw" and passes.sheltered is not None:
+            own = cv2.resize(passes.sheltered.astype(np.float32), size)
+            # Its light is read from what the model left as it was, for it may have laid snow in the shelter.
+            unchanged = cv2.resize(finished.unchanged * (finished.kept > 0), size)
+            unchanged *= 1 - cv2.resize(passes.classes.sky, size)
+            weathered = weathered + (relit(plate, weathered, unchanged) - weathered) * own[..., None]
+        if look.finish != "raw" and look.keep_people and passes.classes.subjects:
+            snow = passes.weather.snow * (passes.weather.accumulation > 0)
+            weathered, people = keep_subjects(plate, weathered, passes.classes, snow)
+            own = np.maximum(own, people)
+        if passes.matte is not None:
+            matte = cv2.resize(passes.matte, size)
+            weathered = weathered + (relit(plate, weathered, matte, air=False) - weathered) * matte[..., None]
+            own = np.maximum(own, matte)
+        return weathered, own
 
     def _record(self, number: int, finished: Finished) -> None:
         record = self._rendering.record

@@ -3,7 +3,8 @@
 import itertools
 import tempfile
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +12,14 @@ import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array, Size
 from wcrafter_addon.core.base.errors import WCrafterError
-from wcrafter_addon.core.base.frames import format_frames
+from wcrafter_addon.core.base.frames import format_frames, overlap
 
 from ...media import write_image
 from ..base import Rendered, Rendering
 from .anchor import Anchoring
 from .availability import ready_models
 from .compositing import Compositor
+from .guide import physical_frames, without_particles
 from .host import ModelHost
 from .job import DiffusionJob
 from .provenance import record_models, record_recipe
@@ -58,6 +60,7 @@ class DiffusionEngine:
         edit_prompt = anchoring.prompts.edit_prompt()
         video_prompt = anchoring.prompts.video_prompt(particles=rendering.look.finish != "look")
         made: list[Path] = []
+        count = count if edit_prompt else 1  # the physical still has no seed to vary
         for index in itertools.takewhile(lambda _: len(made) < count, itertools.count()):
             if not (file := folder / f"anchor-{index + 1}.png").exists():
                 picture = anchoring.made(edit_prompt, passes.timeline.seed + index)
@@ -79,6 +82,12 @@ class DiffusionEngine:
         job = DiffusionJob(rendering, ready_models(rendering.look, rendering.progress, video), self._host)
         record_models(job)
         return job
+
+
+@cache
+def resident_engine() -> DiffusionEngine:
+    """One for each process, so that models stay loaded from take to take."""
+    return DiffusionEngine()
 
 
 def _generate(job: DiffusionJob, spans: list[range], file: Any) -> Reel:
@@ -109,7 +118,10 @@ def _generate(job: DiffusionJob, spans: list[range], file: Any) -> Reel:
             rendering.progress("Drawing the control", index / len(windows))
             control.append(_control(rendering, number, size))
         pinned = np.zeros((0, size[1], size[0], 3), np.uint8) if pinned is None else pinned
-        return model.generate(pinned, np.stack(control), rendering.passes.timeline.seed + index, report)
+        guide = _guide(rendering, window, size, index / len(windows)) if rendering.look.guide else None
+        return model.generate(
+            pinned, np.stack(control), guide, rendering.passes.timeline.seed + index, report
+        )
 
     reel = Reel(file, size, rendering.footage.fps)
     for (span, plan), movie in zip(plans.items(), record["generated"], strict=True):
@@ -121,6 +133,17 @@ def _control(rendering: Rendering, number: int, size: Size) -> Array:
     """A window that runs past the last frame holds it."""
     passes = rendering.passes
     return passes.control(min(number, passes.frames[-1]), size, particles=rendering.look.finish != "look")
+
+
+def _guide(rendering: Rendering, window: Window, size: Size, done: float) -> Array:
+    """It holds the last frame, as the control does."""
+    wanted = window.frames[window.pinned :]
+    passes = replace(rendering.passes, frames=overlap(wanted, rendering.passes.frames))
+    passes = without_particles(passes) if rendering.look.finish == "look" else passes
+    frames = physical_frames(
+        rendering, passes, size, lambda *_: rendering.progress("Drawing the guide", done)
+    )
+    return frames[np.arange(len(wanted)).clip(max=len(frames) - 1)]
 
 
 def _anchored_model(job: DiffusionJob, anchoring: Anchoring) -> VideoModel:

@@ -19,6 +19,9 @@ _STRAY_PX = 2
 class Finished:
     picture: Array  # display RGB at the footage's size
     kept: Array  # at a smaller size: how much of the footage's fine detail is in it
+    unchanged: (
+        Array  # at that size: where the footage's own surface is seen in it, neither covered nor redrawn
+    )
     shift_px: float  # in the footage's pixels: the mean slide of what matched
     matched: float  # the share of the footage's structure that was found in the generated frame
     drift: float  # the share of it that is, in `picture`, missing or more than 2 px from its place
@@ -57,6 +60,7 @@ class Finisher:
         return Finished(
             picture.clip(0, 1),
             kept,
+            found,
             shift_px=float((shift * found).sum() / max(found.sum(), 1)),
             matched=float(found.sum() / structure),
             drift=float((alignment.textured - in_place).sum() / structure),

@@ -23,7 +23,7 @@ class Part:
     name: str  # a loaded part of the same name and another identity is dropped
     identity: tuple
     demand: Demand
-    load: Callable[[MemoryPlan], Any]  # onto the CPU: a Vlm or a diffusers pipeline
+    load: Callable[[MemoryPlan], Any]  # a Vlm or a diffusers pipeline
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,14 @@ class _Loaded:
     plan: MemoryPlan
 
     def move(self, device: str) -> None:
-        modules = self.model.components if hasattr(self.model, "components") else vars(self.model)
-        for name, module in modules.items():
-            if hasattr(module, "parameters") and not (self.plan.offload and name == "transformer"):
+        for name, module in _networks(self.model).items():
+            if name == "vae" or not self.plan.offload:
                 module.to(device)
+
+
+def _networks(model: Any) -> dict[str, Any]:
+    parts = model.components if hasattr(model, "components") else vars(model)
+    return {name: part for name, part in parts.items() if hasattr(part, "parameters")}
 
 
 class ModelHost:
@@ -54,6 +58,7 @@ class ModelHost:
         """`before` is told each plan that is about to be tried."""
         import torch
 
+        plan = None
         for plan in self._plans(part):
             before(plan)
             try:
@@ -66,16 +71,18 @@ class ModelHost:
                     self._drop(part.name)
                 raise
             self._drop(part.name)  # here, where the exception no longer holds its tensors
+        if plan is None:
+            raise _too_large(part)
         raise WCrafterError(
             f"The {part.name} ran out of GPU memory even on the leanest plan ({plan}). Close other programs "
-            "that use the GPU, or use the model set small. Finished work is kept."
+            "that use the GPU, or use the model set lite. Finished work is kept."
         )
 
     def free_gpu(self) -> None:
         """What was on the GPU waits in RAM if there is room for it."""
         if self._on_gpu:
             loaded = self._loaded[self._on_gpu]
-            needs_gb = 0 if loaded.plan.offload else loaded.part.demand.in_ram(loaded.plan)
+            needs_gb = 0 if loaded.plan.offload else loaded.part.demand.stored(loaded.plan)
             if memory.find_hardware().ram_free_gb > needs_gb + _SPARE_RAM_GB:
                 loaded.move("cpu")
             else:
@@ -93,7 +100,7 @@ class ModelHost:
             yield tried
         self.free_gpu()
         hardware = memory.find_hardware()
-        waiting_gb = sum(each.part.demand.in_ram(each.plan) for each in self._loaded.values())
+        waiting_gb = sum(each.part.demand.stored(each.plan) for each in self._loaded.values())
         plans = memory.plans_for(
             part.demand, replace(hardware, ram_free_gb=hardware.ram_free_gb + waiting_gb)
         )
@@ -105,7 +112,9 @@ class ModelHost:
         if part.name in self._loaded and self._loaded[part.name].plan != plan:
             self._drop(part.name)
         if part.name not in self._loaded:
-            while self._loaded and memory.find_hardware().ram_free_gb < part.demand.weights + _SPARE_RAM_GB:
+            while (
+                self._loaded and memory.find_hardware().ram_free_gb < part.demand.in_ram(plan) + _SPARE_RAM_GB
+            ):
                 self._drop(next(iter(self._loaded)))
         loaded = self._loaded.pop(part.name, None) or _Loaded(part, _load(part, plan), plan)
         self._loaded[part.name] = loaded
@@ -119,6 +128,16 @@ class ModelHost:
         if self._on_gpu == name:
             self._on_gpu = None
         _release()
+
+
+def _too_large(part: Part) -> WCrafterError:
+    hardware = memory.find_hardware()
+    leanest = memory.all_plans(part.demand, hardware)[-1]
+    return WCrafterError(
+        f"The {part.name} needs at least {part.demand.on_gpu(leanest, 1):.1f} GB on the GPU and "
+        f"{part.demand.in_ram(leanest):.1f} GB of RAM. The GPU has {hardware.gpu_free_gb:.1f} GB free, and "
+        f"the machine has {hardware.ram_gb:.0f} GB. Close other programs, or use the model set lite."
+    )
 
 
 def silence_libraries() -> None:
@@ -137,11 +156,18 @@ def _load(part: Part, plan: MemoryPlan) -> Any:
     silence_libraries()
     try:
         model = part.load(plan)
-    except (OSError, ValueError, RuntimeError) as error:
+    except (torch.OutOfMemoryError, WCrafterError):
+        raise
+    except (OSError, ValueError, RuntimeError, KeyError) as error:
         raise WCrafterError(f"The {part.name} cannot be loaded: {str(error).splitlines()[0]}") from error
     if plan.fp8:
         model.transformer.enable_layerwise_casting(torch.float8_e4m3fn, getattr(torch, plan.dtype))
-    if plan.offload:
+    if plan.offload and "transformer" not in _networks(model):
+        from diffusers.hooks import apply_group_offloading
+
+        for encoder in _networks(model).values():
+            apply_group_offloading(encoder, torch.device(plan.device), offload_type="leaf_level")
+    elif plan.offload:
         model.transformer.enable_group_offload(
             torch.device(plan.device),
             num_blocks_per_group=1,

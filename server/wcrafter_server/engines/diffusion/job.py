@@ -23,6 +23,7 @@ from . import weights
 from .host import ModelHost, Part, Result
 from .memory import MemoryPlan
 from .model_sets import ModelSet, Needed
+from .peaks import peak_memory
 
 Arrays = dict[str, Array]
 
@@ -33,6 +34,7 @@ class _Stage:
     inputs: list[Any]
     cache: Path
     plan: MemoryPlan | None = None  # that computes it; None where a service does
+    peaks: dict[str, float] = field(default_factory=dict)
 
     def entry(self, plan: MemoryPlan | None) -> Path:
         key = key_of(release(), self.inputs, plan.losses if plan else [])
@@ -80,7 +82,8 @@ class DiffusionJob:
             if plan.losses and (result := stage.cached(plan)):
                 raise _ComputedBefore(result)
 
-        result, stage.plan = self.host.run(part, work, self.rendering.warnings, unless_cached)
+        with peak_memory() as stage.peaks:
+            result, stage.plan = self.host.run(part, work, self.rendering.warnings, unless_cached)
         return result
 
     def stage(self, name: str, inputs: list[Any], compute: Callable[[], Arrays]) -> Arrays:
@@ -103,7 +106,13 @@ class DiffusionJob:
                 self._running.pop()
         seconds = round(time.monotonic() - began, 2)
         self.rendering.record.setdefault("stages", []).append(
-            {"stage": name, "cached": cached, "seconds": seconds, "plan": str(result.pop("plan"))}
+            {
+                "stage": name,
+                "cached": cached,
+                "seconds": seconds,
+                "plan": str(result.pop("plan")),
+                **stage.peaks,
+            }
         )
         return result
 

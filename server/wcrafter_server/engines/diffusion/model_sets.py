@@ -12,8 +12,11 @@ from wcrafter_addon.core.base.files import read_document
 from wcrafter_addon.core.presets import model_set_files
 from wcrafter_addon.core.protocol import DiffusionOptions
 
-VERSION = 1
-PREFERENCE = ("paper", "small", "open")  # the order in which `auto` tries the sets
+VERSION = 2
+PREFERENCE = ("paper", "standard", "small", "open", "lite")  # in which `auto` takes sets that are on the disk
+OFFERED = ("standard", "lite")  # where none is: they need no account, and allow commercial work
+WEIGHT_SUFFIXES = (".safetensors", ".gguf")
+PARTS = ("transformer", "text_encoder", "vae")
 
 Side = Annotated[int, Field(ge=16, multiple_of=16)]
 
@@ -35,25 +38,54 @@ class ModelEntry(_Table):
     def is_local(self) -> bool:
         return Path(self.source).is_absolute()
 
+    @property
+    def parts(self) -> dict[str, "SingleFile"]:
+        return {name: part for name in PARTS if (part := getattr(self, name, None))}
+
+    @property
+    def entries(self) -> list["ModelEntry"]:
+        """Each comes from one place, under one licence."""
+        return [self, *self.parts.values()]
+
+
+class SingleFile(ModelEntry):
+    files: tuple[str] = Field()
+
+    @model_validator(mode="after")
+    def _is_no_pickle(self) -> "SingleFile":
+        if not self.files[0].endswith(WEIGHT_SUFFIXES):
+            raise ValueError(f"the file must end in {' or '.join(WEIGHT_SUFFIXES)}")
+        return self
+
+
+class Pipeline(ModelEntry):
+    """A folder in diffusers' layout. A part that is named takes the place of the folder's own weights."""
+
+    transformer: SingleFile | None = None
+    text_encoder: SingleFile | None = None
+    vae: SingleFile | None = None
+
 
 class Describer(ModelEntry):
     files: tuple[str, ...] = ("*.json", "*.safetensors", "*.txt", "*.model", "*.jinja")
     max_tokens: PositiveInt = 400
+    optional: bool = False  # used only with --describe
 
 
-class Editor(ModelEntry):
+class Editor(Pipeline):
     size: tuple[Side, Side] = (1024, 1024)  # of which the area counts; the shape is the footage's
     steps: PositiveInt = 28
     guidance: float = 2.5
 
 
-class Video(ModelEntry):
+class Video(Pipeline):
     size: tuple[Side, Side] = (832, 480)
     steps: PositiveInt = 50
     guidance: float = 5.0
     shift: float = Field(5.0, gt=0)
     window: int = 81  # frames generated at once
     overlap: int = Field(13, ge=1)  # frames that a window takes over from the one before
+    forward_tflop: float = Field(0, ge=0)  # of one forward over 81 frames of 832x480, for estimates of time
 
     @model_validator(mode="after")
     def _lengths_suit_the_vae(self) -> "Video":
@@ -62,10 +94,9 @@ class Video(ModelEntry):
         return self
 
 
-class Draft(ModelEntry):
+class Draft(SingleFile):
     """A LoRA that distils the video model's steps and its guidance."""
 
-    files: tuple[str] = Field()
     steps: PositiveInt = 4
 
 
@@ -95,10 +126,11 @@ class Needed:
 
 
 def needed_for(model_set: ModelSet, look: DiffusionOptions, video: bool = True) -> Needed:
-    edits = not (video and look.anchor)
+    edits = not (video and look.anchor) and look.anchor_from != "physical"
     writes = not look.video_prompt.strip() or (edits and not look.edit_prompt.strip())
+    may_describe = look.describe or bool(look.prompt_endpoint) or not model_set.describer.optional
     wanted = {
-        "describer": writes,
+        "describer": writes and may_describe,
         "editor": edits,
         "video": video,
         "draft": video and look.quality == "draft",
@@ -130,9 +162,10 @@ def _read_tables(name_or_file: str, derived: tuple[str, ...] = ()) -> dict[str, 
             f"There is no model set named {name_or_file!r}. Name {', '.join(named)} or a .toml file."
         )
     tables = read_document(path, VERSION, "model set")
-    for table in tables.values():
-        if isinstance(table, dict) and isinstance(table.get("source"), str):
-            table["source"] = _resolved(table["source"], path.parent)
+    tables = {
+        role: _located(table, path.parent) if isinstance(table, dict) else table
+        for role, table in tables.items()
+    }
     base = tables.pop("base", None)
     bases = [name for name in named if name not in (*derived, name_or_file)]
     if base is not None and base not in bases:
@@ -143,6 +176,21 @@ def _read_tables(name_or_file: str, derived: tuple[str, ...] = ()) -> dict[str, 
         if isinstance(table, dict) and "source" not in table and isinstance(inherited.get(role), dict):
             tables[role] = inherited[role] | table
     return inherited | tables
+
+
+def _located(table: dict[str, Any], beside: Path) -> dict[str, Any]:
+    """With absolute paths. A single file on the disk may be named by its path alone."""
+    table = dict(table)
+    for name in table.keys() & PARTS:
+        part = table[name]
+        if isinstance(part, str):
+            part = {"source": part, "files": [part]}
+        table[name] = _located(part, beside) if isinstance(part, dict) else part
+    if isinstance(source := table.get("source"), str):
+        if source.endswith(WEIGHT_SUFFIXES):
+            source, table["files"] = str((beside / Path(source).expanduser()).parent), [Path(source).name]
+        table["source"] = _resolved(source, beside)
+    return table
 
 
 def _resolved(source: str, beside: Path) -> str:

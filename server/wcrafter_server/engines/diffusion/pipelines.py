@@ -1,7 +1,7 @@
 """Loads a diffusers pipeline in two halves, so its text encoders and transformer never share the GPU."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from wcrafter_addon.core.base.errors import WCrafterError
 
@@ -10,49 +10,75 @@ from .job import Arrays, DiffusionJob
 from .memory import Demand, MemoryPlan
 from .weights import Weights
 
+if TYPE_CHECKING:
+    from .checkpoints import Checkpoint
+
 _CLASSES = {"editor": ("FluxKontextPipeline", "Flux2KleinPipeline"), "video": ("WanVACEPipeline",)}
 
 
 def pipeline_class(job: DiffusionJob, role: str) -> str:
-    name = job.weights[role].config("model_index.json").get("_class_name")
-    if name not in _CLASSES[role]:
+    index, source = job.weights[role].config("model_index.json"), job.identity(role)[0]
+    if index.get("_class_name") not in _CLASSES[role]:
         raise WCrafterError(
-            f"The {role} model {job.identity(role)[0]} must be a {' or '.join(_CLASSES[role])} "
-            "in diffusers' layout."
+            f"The {role} model {source} must be a {' or '.join(_CLASSES[role])} in diffusers' layout."
         )
-    return str(name)
+    if any(index.get("transformer_2") or ()):
+        raise WCrafterError(f"The video model {source} has two transformers, as Wan 2.2 has. Use Wan 2.1.")
+    return str(index["_class_name"])
 
 
-def load_denoiser(job: DiffusionJob, role: str, plan: MemoryPlan) -> Any:
+def load_denoiser(job: DiffusionJob, role: str, plan: MemoryPlan, vae_dtype: str) -> Any:
+    import torch
+
+    from .checkpoints import load_network
+
     job.rendering.progress(f"Loading the {role} model", 0)
-    return _load(job, role, plan, without=_text_parts(job.weights[role]))
+    found, device = job.weights[role], "cpu" if plan.offload else plan.device
+    networks = {
+        "transformer": load_network(
+            _checkpoint(found, "transformer"), getattr(torch, plan.dtype), device, plan.fp8
+        ),
+        "vae": load_network(_checkpoint(found, "vae"), getattr(torch, vae_dtype)),
+    }
+    return _assembled(job, role, networks | dict.fromkeys(_parts(found, "text_encoder", "tokenizer")))
 
 
 def text_embeddings(
     job: DiffusionJob, role: str, prompt: str, encode: Callable[[Any], dict[str, Any]]
 ) -> Arrays:
     """`encode` takes the pipeline's text half and returns tensors, named as the pipeline's arguments."""
-    part = Part(
-        f"{role} text encoder",
-        job.identity(role),
-        Demand(job.weights[role].gigabytes("text_encoder*"), work=1),
-        lambda plan: _load(job, role, plan, without=["transformer", "vae"]),
-    )
+    found = job.weights[role]
+    names = _parts(found, "text_encoder")
 
-    def report() -> None:
-        job.rendering.progress("Reading the prompt", 0)
+    def report(done: float = 0) -> None:
+        job.rendering.progress("Reading the prompt", done)
+
+    def load(plan: MemoryPlan) -> Any:
+        import torch
+
+        from .checkpoints import load_text_encoder
+
+        encoders = {
+            name: load_text_encoder(_checkpoint(found, name), getattr(torch, plan.dtype), report)
+            for name in names
+        }
+        return _assembled(job, role, encoders | dict.fromkeys(["transformer", "vae"]))
 
     def encoded(text: Any) -> Arrays:
-        encoders = [each for each in text.components.values() if hasattr(each, "modules")]
         layers = [
-            layer for each in encoders for layer in each.modules() if "Attention" in type(layer).__name__
+            layer
+            for name in names
+            for layer in text.components[name].modules()
+            if "Attention" in type(layer).__name__
         ]
         with before_each(layers, report):
             return {name: tensor.float().cpu().numpy() for name, tensor in encode(text).items()}
 
     def compute() -> Arrays:
         report()
-        return job.run(part, encoded)
+        pipeline_class(job, role)
+        demand = Demand(found.gigabytes(*names), work=1)
+        return job.run(Part(f"{role} text encoder", job.identity(role), demand, load), encoded)
 
     return job.stage(f"{role} text", [job.identity(role), prompt], compute)
 
@@ -69,21 +95,24 @@ def sampling_arguments(pipeline: Any, embeddings: Arrays, seed: int) -> dict[str
     }
 
 
-def _text_parts(found: Weights) -> list[str]:
-    return [
-        name for name in found.config("model_index.json") if name.startswith(("text_encoder", "tokenizer"))
-    ]
+def _parts(found: Weights, *kinds: str) -> list[str]:
+    return [name for name in found.config("model_index.json") if name.startswith(kinds)]
 
 
-def _load(job: DiffusionJob, role: str, plan: MemoryPlan, without: list[str]) -> Any:
+def _checkpoint(found: Weights, part: str) -> "Checkpoint":
+    from .checkpoints import Checkpoint
+
+    if not found.files(part):
+        raise WCrafterError(f"{found.folder / part} holds no .safetensors weights.")
+    return Checkpoint(found.folder / part, found.config("model_index.json")[part][1], found.files(part))
+
+
+def _assembled(job: DiffusionJob, role: str, parts: dict[str, Any]) -> Any:
+    """With the folder's scheduler and tokenizers, unless they are among the parts."""
     import diffusers
-    import torch
 
-    dtypes = {"default": getattr(torch, plan.dtype)}
-    if role == "video":
-        dtypes["vae"] = torch.float32  # Wan's VAE loses quality at 16 bits.
     pipeline = getattr(diffusers, pipeline_class(job, role)).from_pretrained(
-        job.weights[role].folder, dtype=dtypes, use_safetensors=True, **dict.fromkeys(without)
+        job.weights[role].folder, **parts
     )
     pipeline.set_progress_bar_config(disable=True)
     return pipeline

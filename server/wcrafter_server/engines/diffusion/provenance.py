@@ -7,13 +7,15 @@ from wcrafter_addon.core.base.frames import format_frames
 from . import hosted
 from .availability import poor_depth
 from .job import DiffusionJob
-from .video import Sampling
+from .model_sets import SingleFile
+from .sampling import Sampling
 
 
 def record_models(job: DiffusionJob) -> None:
     look, record = job.rendering.look, job.rendering.record
     models = [
         {"role": role, "name": model.source, "revision": job.weights[role].revision, "licence": model.licence}
+        | ({"parts": {name: _stated(part) for name, part in model.parts.items()}} if model.parts else {})
         for role, model in job.needed.models.items()
     ]
     services = {
@@ -30,12 +32,19 @@ def record_models(job: DiffusionJob) -> None:
         job.warn("These models have random weights: the picture is noise, and proves only the wiring.")
 
 
+def _stated(part: SingleFile) -> dict[str, str]:
+    return {"name": part.source, "file": part.files[0], "licence": part.licence}
+
+
 def record_recipe(job: DiffusionJob, sampling: Sampling, windows: int) -> None:
     look, passes = job.rendering.look, job.rendering.passes
     shot, values = passes.shot, passes.timeline.values
     beyond = {
         "draft": sampling.draft,
         "step cache": sampling.step_cache,
+        "guide": look.guide,
+        "anchor from the physical still": look.anchor_from != "footage" and not look.anchor,
+        **dict.fromkeys(sampling.speed_ups, True),
         "chained windows": windows > 1,
         "finishing": look.finish != "raw",
         "particles drawn afterwards": look.finish == "look",

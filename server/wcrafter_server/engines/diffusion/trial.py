@@ -1,13 +1,11 @@
 """The short shot that `wcrafter doctor` takes through every stage: a drive between houses."""
 
-import tempfile
 from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array
-from wcrafter_addon.core.base.home import home
 from wcrafter_addon.core.base.progress import Progress
 from wcrafter_addon.core.passes import simulate_passes
 from wcrafter_addon.core.presets import load_preset
@@ -16,32 +14,40 @@ from wcrafter_addon.core.shot import Cloud, Geometry, Report, Shot, new_shot, op
 from wcrafter_addon.core.shot.camera import Camera
 
 from ...media import open_footage, open_output, write_image
+from ...media.contact_sheet import Row, contact_sheet
 from ..base import Rendering
-from .engine import DiffusionEngine
+from .engine import resident_engine
 
 _SIZE, _FRAMES, _FPS = (832, 480), 9, 16
 _EYE_M, _KERB_M, _EAVES_M = 1.6, 6, 7
+_STAGE = (
+    "Ran {stage} in {seconds:.1f} s ({plan}); peaks of {gpu_gb:.1f} GB on the GPU, {ram_gb:.1f} GB of RAM"
+)
 
 
-def run(look: DiffusionOptions, progress: Progress) -> list[str]:
-    """With a cache of its own, so that every model does run."""
-    folder = home() / "doctor"
-    with tempfile.TemporaryDirectory() as scratch:
-        shot = _street(Path(scratch))
-        footage = open_footage(Path(scratch, "frames"), fps=_FPS)
-        passes = simulate_passes(shot, load_preset("snow-heavy").timeline(shot.frames))
-        rendering = Rendering(footage, passes, look, False, Path(scratch), folder, progress)
-        with open_output(folder / "take.mp4", footage, shot.frames, overwrite=True) as output:
-            for frame in DiffusionEngine().render(rendering):
-                output.write(frame.number, frame.pixels)
+def run(look: DiffusionOptions, scratch: Path, folder: Path, lines: list[str], progress: Progress) -> Path:
+    """Returns a contact sheet. `lines` gains what ran, even if a later stage fails.
+
+    It has a cache of its own, so that every model does run.
+    """
+    shot = _street(scratch)
+    footage, take = open_footage(scratch / "frames", fps=_FPS), folder / "take.mp4"
+    passes = simulate_passes(shot, load_preset("snow-heavy").timeline(shot.frames))
+    rendering = Rendering(footage, passes, look, False, scratch, folder, progress)
     record = rendering.record
-    return [
-        *(f"Ran {each['stage']} in {each['seconds']:.1f} s ({each['plan']})" for each in record["stages"]),
-        f"Video prompt: {record['prompts']['video']}",
-        f"Alignment of the last frame: {record['alignment'][_FRAMES]}",
-        *(f"Warning: {line}" for line in rendering.warnings),
-        f"Every stage ran. Look in {folder}: take.mp4 should show a street in heavy snow.",
-    ]
+    try:
+        with open_output(take, footage, shot.frames, overwrite=True) as output:
+            for frame in resident_engine().render(rendering):
+                output.write(frame.number, frame.pixels)
+    finally:
+        lines += [_STAGE.format(**each) for each in record.get("stages", []) if not each["cached"]]
+        lines += [f"{name}: {record[name]}" for name in ("sampling", "prompts") if name in record]
+        lines += [f"Warning: {line}" for line in rendering.warnings]
+    lines.append(f"Alignment of the last frame: {record['alignment'][_FRAMES]}")
+    pictures = {"anchor": folder / "anchor.png", "generated": Path(record["generated"][0]), "take": take}
+    rows = [Row("footage", footage), *(Row(name, open_footage(file)) for name, file in pictures.items())]
+    contact_sheet(scratch / "sheet.jpg", rows, columns=3)
+    return scratch / "sheet.jpg"
 
 
 def _street(folder: Path) -> Shot:

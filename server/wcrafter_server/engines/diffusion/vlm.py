@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from wcrafter_addon.core.base.arrays import Array
 
 
@@ -32,7 +34,10 @@ class Vlm:
     def ask(self, question: str, images: Sequence[Array] = (), max_tokens: int = 300) -> str:
         """The most likely answer, so the same question gets the same one."""
         inputs = self.inputs(question, images)
-        tokens = self.model.generate(**inputs, max_new_tokens=max_tokens, do_sample=False)
+        # Qwen3.5 ships no generation config, so only its tokenizer knows what ends a turn.
+        ends = np.append(self.model.generation_config.eos_token_id, self.processor.tokenizer.eos_token_id)
+        stops = [end for end in ends.tolist() if end is not None]
+        tokens = self.model.generate(**inputs, max_new_tokens=max_tokens, do_sample=False, eos_token_id=stops)
         answer = tokens[0, inputs["input_ids"].shape[1] :]
         return str(self.processor.decode(answer, skip_special_tokens=True)).strip()
 

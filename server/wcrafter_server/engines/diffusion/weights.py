@@ -1,8 +1,8 @@
 """Finds models' weights on the disk, and downloads them once the user has agreed."""
 
 import math
-import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -11,55 +11,98 @@ from wcrafter_addon.core.base.errors import WCrafterError
 from wcrafter_addon.core.base.files import read_document
 from wcrafter_addon.core.base.progress import Progress
 
-from ...base.hub import byte_counter, why_not_fetched
-from .model_sets import ModelEntry, Needed
+from ...base import hub
+from .model_sets import WEIGHT_SUFFIXES, ModelEntry, Needed, SingleFile
+
+Shapes = dict[str, tuple[int, ...]]
 
 
 @dataclass(frozen=True)
 class Weights:
     folder: Path
     revision: str  # changes when the weights do
+    replaced: dict[str, Path] = field(default_factory=dict)  # a pipeline's parts that are files of their own
+
+    def files(self, part: str) -> list[Path]:
+        """Not the variants that may lie beside them, such as model.fp16.safetensors."""
+        if part in self.replaced:
+            return [self.replaced[part]]
+        return sorted(file for file in self.folder.glob(f"{part}/*.safetensors") if "." not in file.stem)
+
+    def is_packed(self, part: str) -> bool:
+        """A GGUF transformer stays as it is stored."""
+        return part == "transformer" and any(map(is_gguf, self.files(part)))
 
     def gigabytes(self, *parts: str) -> float:
-        """What these parts take in memory at 16 bits, whatever they are stored in."""
-        from safetensors import SafetensorError, safe_open
-
-        count = 0
-        for file in (file for part in parts for file in self.folder.glob(f"{part}/*.safetensors")):
-            try:
-                with safe_open(file, "numpy") as tensors:
-                    names = tensors.keys()
-                    count += sum(math.prod(tensors.get_slice(name).get_shape()) for name in names)
-            except SafetensorError:
-                raise WCrafterError(
-                    f"{file.resolve()} is damaged. Delete it, and download it again."
-                ) from None
-        return 2 * count / 1e9
+        """What these parts take in memory: at 16 bits however they are stored, unless they stay packed."""
+        sizes = (
+            file.stat().st_size
+            if self.is_packed(part)
+            else 2 * sum(map(math.prod, tensor_shapes(file).values()))
+            for part in parts
+            for file in self.files(part)
+        )
+        return sum(sizes) / 1e9
 
     def config(self, file: str) -> dict[str, Any]:
         return read_document(self.folder / file, 1, "diffusers configuration")
 
 
-def find(model: ModelEntry) -> Weights | None:
-    """None unless every file is there. Never uses the network."""
-    if model.is_local:
-        folder = Path(model.source)
-        files = sorted(file for pattern in model.files for file in folder.rglob(pattern))
-        stamps = [(file.relative_to(folder), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-        has_weights = any(file.suffix == ".safetensors" for file in files)
-        return Weights(folder, f"local-{key_of(stamps)}") if has_weights else None
+def is_gguf(file: Path) -> bool:
+    return file.suffix == ".gguf"
 
-    from huggingface_hub import errors, snapshot_download
+
+def tensor_shapes(file: Path) -> Shapes:
+    return _read_shapes(file, file.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=32)  # A GGUF's header holds a vocabulary, which takes seconds to read.
+def _read_shapes(file: Path, _modified: int) -> Shapes:
+    from safetensors import SafetensorError, safe_open
 
     try:
-        folder = Path(snapshot_download(model.source, **_selection(model), local_files_only=True))
-    except errors.LocalEntryNotFoundError:
+        if is_gguf(file):
+            from gguf import GGUFReader
+
+            return {each.name: tuple(each.shape[::-1].tolist()) for each in GGUFReader(file).tensors}
+        with safe_open(file, "numpy", backend="pread") as tensors:
+            return {name: tuple(tensors.get_slice(name).get_shape()) for name in tensors.offset_keys()}
+    except (SafetensorError, ValueError, IndexError):
+        raise WCrafterError(f"{file.resolve()} is damaged. Delete it, and download it again.") from None
+
+
+def find(model: ModelEntry) -> Weights | None:
+    """None unless every file is there, those of the parts that it replaces too. Never uses the network."""
+    own, parts = _find_own(model), {name: _find_own(part) for name, part in model.parts.items()}
+    found = {name: each for name, each in parts.items() if each}
+    if not own or len(found) < len(parts):
         return None
-    return Weights(folder, folder.name) if any(folder.rglob("*.safetensors")) else None
+    files = {name: each.folder / model.parts[name].files[0] for name, each in found.items()}
+    revisions = [own.revision, *(f"{files[name].name}@{each.revision}" for name, each in found.items())]
+    return Weights(own.folder, " + ".join(revisions), files)
+
+
+def _find_own(model: ModelEntry) -> Weights | None:
+    folder = Path(model.source) if model.is_local else hub.snapshot(_selection(model))
+    if folder is None:
+        return None
+    if isinstance(model, SingleFile) and (folder / model.files[0]).is_file():
+        files = [folder / model.files[0]]
+    else:
+        files = sorted(file for pattern in model.files for file in folder.rglob(pattern))
+    if not any(file.suffix in WEIGHT_SUFFIXES or (model.parts and file.suffix == ".json") for file in files):
+        return None
+    stamps = [(file.relative_to(folder), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    return Weights(folder, f"local-{key_of(stamps)}" if model.is_local else folder.name)
 
 
 def missing(needed: Needed) -> list[ModelEntry]:
-    return [model for model in needed.models.values() if find(model) is None]
+    return [entry for model in needed.models.values() for entry in model.entries if not is_there(entry)]
+
+
+def is_there(entry: ModelEntry) -> bool:
+    """Its own files, whatever becomes of the parts that it replaces."""
+    return _find_own(entry) is not None
 
 
 def offer(model: ModelEntry) -> str:
@@ -67,66 +110,22 @@ def offer(model: ModelEntry) -> str:
     return f"{model.source} ({size}, {model.licence}{', gated' if model.gated else ''})"
 
 
-def refuse_absent_folders(models: list[ModelEntry]) -> None:
-    for model in models:
-        if model.is_local:
-            raise WCrafterError(f"The model set names {model.source}, which holds no .safetensors weights.")
-
-
-def download(models: list[ModelEntry], progress: Progress) -> None:
-    """Checks that all of them can be had before it spends an hour on the first."""
-    from huggingface_hub import errors, hf_hub_download, snapshot_download
-
-    silent = byte_counter(lambda done: None)
-    try:
-        files = []
-        for model in models:
-            progress("Asking the Hugging Face Hub", 0)
-            listed = snapshot_download(model.source, **_selection(model), dry_run=True, tqdm_class=silent)
-            files += [(model, file) for file in listed if file.will_download]
-        total = sum(file.file_size for _, file in files)
-        if total > (free := free_bytes(hub_folder())):
+def refuse_absent_files(models: list[ModelEntry]) -> None:
+    for model in filter(lambda model: model.is_local, models):
+        if isinstance(model, SingleFile):
             raise WCrafterError(
-                f"The models need {total / 1e9:.0f} GB, and {hub_folder()} has {free / 1e9:.0f} GB "
-                "free. Make room, or set HF_HOME to a folder on another disk."
+                f"The model set names {Path(model.source, *model.files)}, which is not there."
             )
-        counter = byte_counter(lambda done: progress("Downloading models", min(done / max(total, 1), 1)))
-        for model, file in files:
-            hf_hub_download(model.source, file.filename, revision=file.commit_hash, tqdm_class=counter)
-        for model in models:  # Fetches nothing more, but notes what makes each one complete.
-            snapshot_download(model.source, **_selection(model), tqdm_class=silent)
-            if find(model) is None:
-                raise WCrafterError(
-                    f"{model.source} has no .safetensors weights among {', '.join(model.files)}."
-                )
-    except (errors.HTTPError, errors.DryRunError, errors.LocalEntryNotFoundError) as error:
-        raise WCrafterError(_why_refused(model, error)) from None
+        raise WCrafterError(f"The model set names {model.source}, which holds no .safetensors weights.")
 
 
-def hub_folder() -> Path:
-    from huggingface_hub import constants
-
-    return Path(constants.HF_HUB_CACHE)
-
-
-def free_bytes(folder: Path) -> int:
-    return shutil.disk_usage(next(each for each in (folder, *folder.parents) if each.exists())).free
+def download(models: list[ModelEntry], progress: Progress, token: str = "") -> None:
+    hub.download([_selection(model) for model in models], "models", progress, token)
+    for model in models:
+        if not is_there(model):
+            raise WCrafterError(f"{model.source} has no weights among {', '.join(model.files)}.")
 
 
-def _selection(model: ModelEntry) -> dict:
-    return {"revision": model.revision, "allow_patterns": list(model.files)}
-
-
-def _why_refused(model: ModelEntry, error: BaseException) -> str:
-    from huggingface_hub import errors
-
-    cause = error.__cause__ or error
-    if isinstance(error, errors.GatedRepoError) or isinstance(cause, errors.GatedRepoError):
-        return (
-            f"{model.source} is gated. Sign in at https://huggingface.co/{model.source}, click "
-            '"Agree and access repository", make a read token at https://huggingface.co/settings/tokens, '
-            "and give it to `hf auth login` or set HF_TOKEN. The model set `open` needs no account."
-        )
-    return (
-        f"{model.source} could not be downloaded: {why_not_fetched(error)}. Files that are finished are kept."
-    )
+def _selection(model: ModelEntry) -> hub.Selection:
+    left_out = tuple(f"{part}/*.safetensors" for part in model.parts)
+    return hub.Selection(model.source, model.revision, model.files, left_out)

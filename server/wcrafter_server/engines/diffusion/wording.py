@@ -151,15 +151,23 @@ def video_prompt(reply: str, particles: bool) -> str | None:
     return text if text and bool(re.search(_NAMES_PARTICLES, text, re.I)) == particles else None
 
 
-def edit_template(intent: Intent) -> str:
+def edit_template(scene: Scene, intent: Intent) -> str:
     weather = f" to {intent.strength} {intent.kind}" if intent.strength else ""
-    return _sentences(f"Change the weather{weather}, with {intent.look}", intent.note, _KEEP)
+    things, surfaces = scene.get("static_things", "").rstrip("."), ""
+    if things and intent.cover:
+        lying = "Snow lies on" if intent.kind == "snow" else "Rain has wetted"
+        surfaces = f"{lying} the {things.removeprefix('the ')}"
+    return _sentences(f"Change the weather{weather}, with {intent.look}", surfaces, intent.note, _KEEP)
 
 
 def video_template(scene: Scene, intent: Intent, particles: bool) -> str:
     place = scene.get("scene_type", "an outdoor scene").rstrip(".")
     details = filter(None, (intent.particles if particles else "", intent.look))
     return _sentences(f"Real footage of {place}, {', '.join(details)}", intent.note)
+
+
+def listed(words: list[str]) -> str:
+    return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
 
 
 def _asks(intent: Intent) -> str:

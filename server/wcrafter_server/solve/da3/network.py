@@ -99,7 +99,7 @@ class Network:
 
     def _run(self, network: torch.nn.Module, batch: torch.Tensor, **options: str) -> dict[str, Array]:
         on_gpu = self.device == "cuda"
-        half = torch.float16 if on_gpu and not torch.cuda.is_bf16_supported() else torch.bfloat16
+        half = torch.float16 if on_gpu and not torch.cuda.is_bf16_supported(False) else torch.bfloat16
         with torch.inference_mode(), torch.autocast(self.device, half, enabled=on_gpu):
             found = network(batch, **options)
         return {
