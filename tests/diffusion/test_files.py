@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
+from transformers import UMT5Config, UMT5EncoderModel
 
 from tests import single_files
 from tests.conftest import ROOT
@@ -121,26 +122,36 @@ def test_each_weight_is_what_diffusers_would_make_it(tiny, model, fp8):
     name = json.loads((folder / "config.json").read_text())["_class_name"]
     stock = getattr(diffusers, name).from_pretrained(folder, dtype=torch.bfloat16)
     ours = load_network(Checkpoint(folder, name, list(folder.glob("*.safetensors"))), torch.bfloat16, fp8=fp8)
+    stored = load_file(next(folder.glob("*.safetensors")))
     for network in (stock, ours) if fp8 else ():
         network.enable_layerwise_casting(FP8, torch.bfloat16)
     for (key, expected), found in zip(stock.state_dict().items(), ours.state_dict().values(), strict=True):
         assert found.dtype == expected.dtype, key
+        if found.dtype == FP8 and found.ndim == 2 and "blocks" in key:  # diffusers rounds to bfloat16 first
+            expected = stored[key].to(FP8)
         assert torch.equal(found.float(), expected.float()), key
 
 
 LOADING = """
-import pathlib, sys, torch
+import ctypes, gc, pathlib, sys, torch
 from wcrafter_server.engines.diffusion import checkpoints, memory, peaks, weights
 
 folder = pathlib.Path(sys.argv[1])
-kept = []  # or the allocator would lend each the memory of the last
-for file, fp8 in [("warm.gguf", 0), ("packed.gguf", 0), ("half.safetensors", 0), ("half.safetensors", 1)]:
-    found = weights.Weights(folder, "", {"transformer": folder / file})
-    demand = memory.Demand(found.gigabytes("transformer"), 0, 0, is_packed=found.is_packed("transformer"))
-    checkpoint = checkpoints.Checkpoint(folder, "WanVACETransformer3DModel", [folder / file])
+kept, warming = [], ["warm.gguf", "warm-text.gguf"]
+for file in [*warming, "packed.gguf", "half.safetensors", "fp8.safetensors", "text.gguf"]:
+    part, fp8 = "text_encoder" if "text" in file else "transformer", "fp8" in file
+    found = weights.Weights(folder, "", {part: folder / file})
+    demand = memory.Demand(found.gigabytes(part), 0, 0, is_packed=found.is_packed(part))
+    ctypes.CDLL(None).malloc_trim(0)  # or each would be lent what the last has freed
     before = peaks.ram_gb()
     with peaks.peak_memory() as peak:
-        kept.append(checkpoints.load_network(checkpoint, torch.bfloat16, fp8=fp8))
+        if "text" in file:
+            checkpoint = checkpoints.Checkpoint(folder / "text", "UMT5EncoderModel", [folder / file])
+            kept.append(checkpoints.load_text_encoder(checkpoint, torch.bfloat16, "cpu", lambda _: None))
+        else:
+            checkpoint = checkpoints.Checkpoint(folder, "WanVACETransformer3DModel", [folder / file])
+            kept.append(checkpoints.load_network(checkpoint, torch.bfloat16, fp8=fp8))
+    gc.collect()
     mapped = file in pathlib.Path("/proc/self/maps").read_text()
     print((peak["ram_gb"] - before) / demand.in_ram(memory.MemoryPlan(offload=True, fp8=fp8)), int(mapped))
 """
@@ -152,14 +163,22 @@ def test_loading_takes_the_ram_that_is_planned_and_leaves_no_file_mapped(tmp_pat
         network = diffusers.WanVACETransformer3DModel(
             num_attention_heads=4, text_dim=512, ffn_dim=3072, num_layers=30, vace_layers=[0, 15]
         )
+        text = UMT5EncoderModel(UMT5Config(vocab_size=50_000, d_model=512, d_ff=2048, num_layers=24))
+    text.config.save_pretrained(tmp_path / "text")
+    single_files.write_packed(tmp_path / "text.gguf", text)
     network.save_config(tmp_path)
     single_files.write_packed(tmp_path / "packed.gguf", network)
-    (tmp_path / "warm.gguf").hardlink_to(tmp_path / "packed.gguf")
     halves = {
         name: torch.ones(each.shape, dtype=torch.float16) for name, each in network.state_dict().items()
     }
     save_file(single_files.wan_names(halves), tmp_path / "half.safetensors")
+    for link, file in {
+        "warm.gguf": "packed.gguf",
+        "warm-text.gguf": "text.gguf",
+        "fp8.safetensors": "half.safetensors",
+    }.items():
+        (tmp_path / link).hardlink_to(tmp_path / file)
     said = subprocess.check_output([sys.executable, "-c", LOADING, tmp_path], cwd=ROOT, text=True)
-    ratios, mapped = np.loadtxt(said.splitlines())[1:].T
-    assert ((ratios > 0.7) & (ratios < 1.3)).all()
+    ratios, mapped = np.loadtxt(said.splitlines())[2:].T
+    assert ((ratios > 0.7) & (ratios < 1.3)).all(), ratios
     assert not mapped.any()

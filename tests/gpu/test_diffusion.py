@@ -1,5 +1,6 @@
 """The diffusion engine's CUDA paths, on tiny checkpoints."""
 
+import gc
 from dataclasses import replace
 
 import diffusers
@@ -43,7 +44,7 @@ def test_offloading_on_a_stream_changes_nothing(studio, planned, skipping, look)
     plain = generated_by(studio, **look)
     planned(MemoryPlan(offload=True))
     for _ in range(2):  # The first run learns the order in which the second fetches the blocks.
-        assert np.array_equal(generated_by(studio, cache="empty", **look), plain)
+        assert np.array_equal(generated_by(studio, **look), plain)
         studio.engine.free_gpu()
 
 
@@ -69,13 +70,20 @@ def test_freeing_leaves_nothing_on_the_gpu_even_after_a_cancel(studio, planned, 
         torch._C._cuda_clearCublasWorkspaces()
         return torch.cuda.memory_allocated()
 
+    def tensors():
+        return [
+            each.shape
+            for each in gc.get_objects()
+            if type(each) in (torch.Tensor, torch.nn.Parameter) and each.is_cuda
+        ]
+
     planned(MemoryPlan(offload=offload))
     before = held()
     whole = generated_by(studio, **look)
-    assert held() <= before
+    assert held() <= before, tensors()
     with pytest.raises(Cancelled):
         studio.render(seed=1, progress=cancel, **look)
-    assert held() <= before
+    assert held() <= before, tensors()
     assert np.array_equal(generated_by(studio, **look), whole)
 
 

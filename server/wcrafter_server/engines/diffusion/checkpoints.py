@@ -13,22 +13,23 @@ from pathlib import Path
 from typing import Any
 
 import diffusers
+import gguf
 import torch
 import transformers
 from accelerate import init_empty_weights
 from diffusers.loaders.single_file_model import SINGLE_FILE_LOADABLE_CLASSES
 from diffusers.models.model_loading_utils import load_gguf_checkpoint
-from diffusers.quantizers.gguf.utils import dequantize_gguf_tensor
+from diffusers.quantizers.gguf.utils import GGUFParameter, dequantize_gguf_tensor
 from safetensors import safe_open
-from transformers import modeling_gguf_pytorch_utils
 
 from wcrafter_addon.core.base.errors import WCrafterError
 
-from .weights import is_gguf, tensor_shapes
+from .weights import Shapes, is_gguf, tensor_shapes
 
 FP8 = torch.float8_e4m3fn
 # Weights that are stored divided by such a factor look whole, and give noise without it.
 _SCALE_NAMES = ("scaled_fp8", "scale_weight", "weight_scale", "comfy_quant")
+_PIECES = 16  # in which a matrix is unpacked, since that takes several times its own memory
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Checkpoint:
         return WCrafterError(f"{name} cannot be used as this model set's {self.folder.name}: {cause}.")
 
     def refuse_scaled(self) -> None:
-        if any(name.endswith(_SCALE_NAMES) for file in self.files for name in tensor_shapes(file)):
+        if any(name.endswith(_SCALE_NAMES) for name in self.shapes):
             raise self.refusal("it is scaled fp8, which would give noise. Use its fp16, bf16 or GGUF edition")
 
     def refuse_misfit(self, lacking: Collection[str]) -> None:
@@ -51,16 +52,32 @@ class Checkpoint:
                 f"it is of another model or size. {len(lacking)} weights do not fit, such as {min(lacking)}"
             )
 
+    @property
+    def shapes(self) -> Shapes:
+        return {name: shape for file in self.files for name, shape in tensor_shapes(file).items()}
+
     def tensors(
-        self, cast: Callable[[str, Any], Any], dtype: torch.dtype, device: str = "cpu"
+        self, bulk: Collection[str], dtype: torch.dtype, device: str = "cpu", fp8: bool = False
     ) -> dict[str, Any]:
+        """The `bulk` are cast as they are read, and the rest keep their types."""
         # Windows commits memory for all of a mapped file, for as long as the model lives. Elsewhere, what is
         # not made smaller stays mapped as in the stock pipelines: on a CPU, rounding depends on addresses.
-        is_mapped, tensors = dtype == torch.float32 and sys.platform != "win32", {}
+        is_mapped = dtype == torch.float32 and not fp8 and sys.platform != "win32"
+        # Made first: between the tensors that are read and dropped, they would leave the heap full of holes.
+        shapes, kept_as = self.shapes, FP8 if fp8 else dtype
+        tensors = (
+            {}
+            if is_mapped
+            else {name: torch.empty(shapes[name], dtype=kept_as, device=device) for name in bulk}
+        )
         for file in self.files:
             with safe_open(file, "pt", backend="mmap" if is_mapped else "pread") as stored:
                 for name in stored.offset_keys():
-                    tensors[name] = cast(name, stored.get_tensor(name).to(device))
+                    read = stored.get_tensor(name).to(device)
+                    if name in tensors:
+                        tensors[name].copy_(read)
+                    else:
+                        tensors[name] = read.to(dtype) if name in bulk else read
         return tensors
 
 
@@ -70,7 +87,7 @@ def load_network(checkpoint: Checkpoint, dtype: torch.dtype, device: str = "cpu"
     kind = getattr(diffusers, checkpoint.class_name)
     with init_empty_weights():
         network = kind.from_config(kind.load_config(checkpoint.folder))
-    shapes = {name: shape for file in checkpoint.files for name, shape in tensor_shapes(file).items()}
+    shapes = checkpoint.shapes
     found = _renamed(network, {name: torch.empty(shape, device="meta") for name, shape in shapes.items()})
     wanted = network.state_dict()
     checkpoint.refuse_misfit(
@@ -79,16 +96,13 @@ def load_network(checkpoint: Checkpoint, dtype: torch.dtype, device: str = "cpu"
     if is_gguf(checkpoint.files[0]):
         return _load_packed(kind, checkpoint, dtype)
 
-    def is_bulk(name: str, tensor: Any) -> bool:
-        return tensor.ndim == 2 and "blocks." in name and "norm" not in name
+    def is_bulk(name: str, shape: Sequence[int]) -> bool:
+        return len(shape) == 2 and "blocks." in name and "norm" not in name
 
-    bulk = FP8 if fp8 else dtype
-    stored = checkpoint.tensors(
-        lambda name, tensor: tensor.to(dtype).to(bulk) if is_bulk(name, tensor) else tensor, dtype, device
-    )
+    stored = checkpoint.tensors({name for name in shapes if is_bulk(name, shapes[name])}, dtype, device, fp8)
     tensors, precise = _renamed(network, stored), set(network._keep_in_fp32_modules or ())
     for name, tensor in tensors.items():
-        if tensor.is_floating_point() and not is_bulk(name, tensor):
+        if tensor.is_floating_point() and not is_bulk(name, tensor.shape):
             tensors[name] = tensor.to(torch.float32 if precise & set(name.split(".")) else dtype)
     network.load_state_dict(tensors, assign=True, strict=False)
     return network.eval()
@@ -115,22 +129,25 @@ def _renamed(network: Any, tensors: dict[str, Any]) -> dict[str, Any]:
         return {}
 
 
-def load_text_encoder(checkpoint: Checkpoint, dtype: torch.dtype, report: Callable[[float], None]) -> Any:
-    """transformers unpacks a GGUF, so that saves download and not memory."""
+def load_text_encoder(
+    checkpoint: Checkpoint, dtype: torch.dtype, device: str, report: Callable[[float], None]
+) -> Any:
+    """Into RAM. A GGUF is unpacked, on `device`, so it saves download and not memory."""
     checkpoint.refuse_scaled()
-    kind, first = getattr(transformers, checkpoint.class_name), checkpoint.files[0]
-    if is_gguf(first):
-        # That takes a minute, behind a bar of its own which nothing switches off and nothing can cancel.
-        modeling_gguf_pytorch_utils.tqdm = lambda tensors, **_: _reporting(tensors, report)
-        source = {"pretrained_model_name_or_path": first.parent, "gguf_file": str(first)}
+    kind = getattr(transformers, checkpoint.class_name)
+    config = kind.config_class.from_pretrained(checkpoint.folder)
+    if is_gguf(checkpoint.files[0]):
+        with init_empty_weights():
+            names = list(kind(config).state_dict())
+        tensors = _unpacked(checkpoint.files[0], names, dtype, device, report)
     else:
         tensors = checkpoint.tensors(
-            lambda _, tensor: tensor.to(dtype) if tensor.is_floating_point() else tensor, dtype
+            {name for name, shape in checkpoint.shapes.items() if len(shape) == 2}, dtype
         )
-        source = {"pretrained_model_name_or_path": None, "state_dict": tensors}
     encoder, loaded = kind.from_pretrained(
-        **source,
-        config=kind.config_class.from_pretrained(checkpoint.folder),
+        None,
+        config=config,
+        state_dict=tensors,
         dtype=dtype,
         ignore_mismatched_sizes=True,
         output_loading_info=True,
@@ -139,10 +156,26 @@ def load_text_encoder(checkpoint: Checkpoint, dtype: torch.dtype, report: Callab
     return encoder
 
 
-def _reporting(items: Sequence[Any], report: Callable[[float], None]) -> Iterator[Any]:
-    for index, item in enumerate(items):
-        report(index / len(items))
-        yield item
+def _unpacked(
+    file: Path, names: list[str], dtype: torch.dtype, device: str, report: Callable[[float], None]
+) -> dict[str, Any]:
+    """transformers can do this too, but in a minute that cannot be cancelled and in a third more memory."""
+    reader, tensors = gguf.GGUFReader(file), {}
+    stored = {tensor.name: tensor for tensor in reader.tensors}
+    architectures = {name: each for each, name in gguf.MODEL_ARCH_NAMES.items()}
+    architecture = architectures.get(reader.fields["general.architecture"].contents())
+    their_names = gguf.get_tensor_name_map(architecture or gguf.MODEL_ARCH.LLAMA, len(stored))
+    for index, name in enumerate(names):
+        report(index / len(names))
+        if tensor := stored.pop(their_names.get_name(name, (".weight", ".bias")), None):
+            tensors[name] = whole = torch.empty(tensor.shape[::-1].tolist(), dtype=dtype)
+            step = max(len(whole) // _PIECES, 1) if whole.ndim > 1 else len(tensor.data)
+            for start in range(0, len(tensor.data), step):
+                rows = torch.tensor(tensor.data[start : start + step], device=device)
+                if rows.dtype == torch.uint8:
+                    rows = dequantize_gguf_tensor(GGUFParameter(rows, quant_type=tensor.tensor_type))
+                whole[start : start + step] = rows.to(dtype) if rows.is_cuda else rows
+    return tensors
 
 
 def add_lora(pipeline: Any, file: Path, dtype: torch.dtype) -> None:

@@ -17,8 +17,8 @@ _FULL_WINDOW = (832, 480), 81  # which a set's forward_tflop is counted for
 _ATTENTION_SHARE = 0.65  # of that; it grows with the square of the window
 _VAE_TFLOP = 440  # to encode a full window and to decode one
 # The shares of the card's speed at a plain product of matrices that each reaches.
-_TRANSFORMER_EFFICIENCY = 0.65
-_VAE_EFFICIENCY = {"float32": 0.05, "half": 0.1}
+_TRANSFORMER_EFFICIENCY = 0.68
+_VAE_EFFICIENCY = {"float32": 0.09, "half": 0.15}
 _LONG_S = 300
 
 

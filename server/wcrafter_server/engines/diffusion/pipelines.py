@@ -59,7 +59,7 @@ def text_embeddings(
         from .checkpoints import load_text_encoder
 
         encoders = {
-            name: load_text_encoder(_checkpoint(found, name), getattr(torch, plan.dtype), report)
+            name: load_text_encoder(_checkpoint(found, name), getattr(torch, plan.dtype), plan.device, report)
             for name in names
         }
         return _assembled(job, role, encoders | dict.fromkeys(["transformer", "vae"]))

@@ -88,7 +88,7 @@ class VideoModel:
         width, height = picture_size(self._reference)
         return {
             "video": [video],
-            "mask": [mask],
+            "mask": [mask] if len(pinned) else None,  # None is all white, and quicker
             "reference_images": [Image.fromarray(self._reference)],
             "width": width,
             "height": height,
@@ -188,15 +188,18 @@ def _encode_prompt(prompt: str, text: Any) -> dict[str, Any]:
 
 def remember_blank_videos(vae: Any) -> None:
     """Under a white mask the pipeline encodes a video of zeros, which costs as much as the control."""
+    from diffusers.models.autoencoders.vae import DiagonalGaussianDistribution
+    from diffusers.models.modeling_outputs import AutoencoderKLOutput
+
     encode = vae.encode
-    known: dict[Any, Any] = {}
+    known: dict[Any, Any] = {}  # in RAM, so that freeing the GPU leaves nothing there
 
     def encode_once(video: Any) -> Any:
         if video.any():
             return encode(video)
         if video.shape not in known:
             known.clear()
-            known[video.shape] = encode(video)
-        return known[video.shape]
+            known[video.shape] = encode(video).latent_dist.parameters.cpu()
+        return AutoencoderKLOutput(DiagonalGaussianDistribution(known[video.shape].to(video.device)))
 
     vae.encode = encode_once
