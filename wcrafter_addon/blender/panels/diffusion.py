@@ -23,9 +23,11 @@ class WCRAFTER_PT_diffusion(Sidebar, Panel):
             layout.operator("wcrafter.check_machine", icon="SYSTEM")
         else:
             _draw_machine(layout, survey, shown)
+        draw_jobs(layout, context, "Diffusion")
+        if any(job.plan.title == DOWNLOADING for job in SESSION.jobs):
+            return
         if survey and shown and not survey["obstacle"]:
             _draw_set(layout, context, shown, survey["frames"])
-        draw_jobs(layout, context, "Diffusion")
         if survey:
             row = layout.row(align=True)
             row.operator("wcrafter.run_doctor")
@@ -85,7 +87,7 @@ def _draw_download(layout: UILayout, context: Context, missing: list[dict[str, A
     verb = "Resume" if any(model["begun"] for model in missing) else "Accept and Download"
     row = layout.row()
     row.scale_y = 1.4
-    row.enabled = bpy.app.online_access and not any(job.plan.title == DOWNLOADING for job in SESSION.jobs)
+    row.enabled = bpy.app.online_access
     row.operator(
         "wcrafter.download_models", text=f"{verb} ({sum(model['gigabytes'] for model in missing):.3g} GB)"
     )
