@@ -25,6 +25,7 @@ def test_a_project_works_after_its_folder_has_moved(scene, project, tmp_path):
     key(scene, "wcrafter.severity", {1: 0.2, 8: 1.0})
     write_frame(project / "matte.png", np.tri(9, 16)[..., None].repeat(3, 2))
     scene.wcrafter.matte.images, scene.frame_start = str(project / "matte.png"), 7
+    api.set_weather(sky_image=project / "matte.png")
     api.render(engine="physical")
     api.render_passes(tmp_path / "before")
     bpy.ops.wm.save_as_mainfile(filepath=str(project / "first.blend"))
@@ -39,8 +40,13 @@ def test_a_project_works_after_its_folder_has_moved(scene, project, tmp_path):
         assert files_in(tmp_path / f"after{index}") == files_in(tmp_path / "before")
         clips = [slot.clip or slot.image for slot in scene.camera.data.background_images]
         assert [resolved(clip.filepath).is_file() for clip in clips] == [True, True]
+        assert resolved(scene.wcrafter.sky_image) == moved / "matte.png"
+        api.apply_preset("fog")
+        assert not scene.wcrafter.sky_image
         api.restore_take(1)
-        assert api.render(engine="physical")["output"].startswith(str(moved))
+        manifest = api.render(engine="physical")
+        assert manifest["output"].startswith(str(moved))
+        assert manifest["timeline"]["sky_image"] == str(moved / "matte.png")
     assert scene.wcrafter.takes.keys() == ["take_001", "take_002", "take_003"]
 
 

@@ -291,6 +291,16 @@ def test_a_dry_run_refuses_just_what_a_real_one_does(project, capsys, text, comp
         assert run_here(jobs) == ["rain-moderate_seed=0/street"]
 
 
+def test_a_rerun_keeps_a_take_whose_sky_image_has_moved_but_not_one_whose_has_changed(project):
+    shutil.copyfile(project / "frames/street.0001.png", project / "sky.png")
+    assert run_here(job_file(project, f'{SHOT}frames = 1\nset = {{ sky_image = "sky.png" }}'))
+    moved = shutil.copytree(project, project.with_name(f"{project.name}-moved"))
+    assert not run_here(moved / "jobs.toml")
+    shutil.copyfile(moved / "frames/street.0002.png", moved / "sky.png")
+    with pytest.raises(WCrafterError, match="not what this footage and these settings made"):
+        run_task(*tasks_of(moved / "jobs.toml"), unreported)
+
+
 def test_a_rerun_keeps_takes_after_a_move_but_not_once_auto_means_something_else(project, monkeypatch):
     jobs = job_file(project, f'{SHOT}frames = 1\n[[shots]]\nfootage = "frames/street.0001.png"')
     assert len(run_here(jobs)) == 2

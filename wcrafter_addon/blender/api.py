@@ -20,10 +20,11 @@ from ..core.base.frames import parse_frames
 from ..core.base.outputs import refuse_footage
 from ..core.base.progress import Progress, unreported
 from ..core.base.sequences import files_of_footage
-from ..core.presets import checked_setting, load_preset, preset_names
+from ..core.presets import Setting, checked_setting, load_preset, preset_names
 from ..core.presets import save_preset as write_preset
 from ..core.protocol import DiffusionOptions, ReadingOptions, checked_seed
 from ..core.shot import Shot
+from ..core.weather.controls import SKY_IMAGE
 from .jobs import render_plans, shot_plans
 from .jobs.preview import preview_plan
 from .jobs.render_plans import RenderOptions
@@ -110,9 +111,9 @@ def save_preset(file: PathLike, scene: Scene | None = None) -> None:
     write_preset(weather.preset_of(_scene(scene)), _path(file))
 
 
-def set_weather(scene: Scene | None = None, **controls: float | Mapping[int, float]) -> None:
+def set_weather(scene: Scene | None = None, **controls: float | Mapping[int, float] | PathLike) -> None:
     """Set controls to values or to keys by frame: `set_weather(severity=0.8, wind_speed={1: 0, 48: 12})`."""
-    for name, setting in {name: checked_setting(name, value) for name, value in controls.items()}.items():
+    for name, setting in _checked(controls).items():
         weather.set_control(_scene(scene), name, setting)
 
 
@@ -211,5 +212,13 @@ def _preset(preset: PathLike) -> str:
 
 def _overrides(preset: PathLike | None, settings: Mapping[str, Any] | None, seed: int | None) -> Overrides:
     checked_seed(seed or 0)
-    checked = {name: checked_setting(name, value) for name, value in (settings or {}).items()}
-    return Overrides(load_preset(_preset(preset)) if preset else None, checked, seed)
+    return Overrides(load_preset(_preset(preset)) if preset else None, _checked(settings or {}), seed)
+
+
+def _checked(settings: Mapping[str, Any]) -> dict[str, Setting]:
+    return {
+        name: checked_setting(
+            name, _path(value) if value and isinstance(value, str) and name == SKY_IMAGE else value
+        )
+        for name, value in settings.items()
+    }

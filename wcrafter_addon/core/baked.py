@@ -53,12 +53,14 @@ def bake_passes(
             else:
                 write_arrays(_particle_file(draft, number), vars(passes.particles(number)))
                 simulated += 1
+        timeline = passes.timeline
+        sky_image = timeline.sky_image and relative_reference(Path(timeline.sky_image), draft)
         content = {
             "shot": relative_reference(passes.shot.folder, draft),
             "shot_content": passes.shot.content,
             "solver_to_world": passes.shot.solver_to_world.tolist(),
             "frames": format_frames(passes.frames),
-            "timeline": passes.timeline.to_json(),
+            "timeline": replace(timeline, sky_image=sky_image).to_json(),
             "obstacles": obstacle_files,
             "field_key": field_key,
         }
@@ -76,7 +78,7 @@ def _field_key(passes: Passes) -> str | None:
         return None
     timeline = passes.timeline.to_json()
     timeline["controls"] = {name: timeline["controls"][name] for name in FIELD_CONTROLS}
-    return key_of(release(), passes.shot.identity, timeline | {"missed_keys": None})
+    return key_of(release(), passes.shot.identity, timeline | {"missed_keys": None, "sky_image": None})
 
 
 def _reusable_frames(folder: Path | None, field_key: str | None) -> dict[int, str]:
@@ -120,6 +122,6 @@ def open_passes(folder: Path) -> Passes:
         with reading(_particle_file(folder, number)):
             return ProjectedParticles(**read_arrays(_particle_file(folder, number)))
 
-    return Passes(
-        shot, replace(timeline, obstacles=obstacles), frames_within(frames, shot.frames, "shot"), particles
-    )
+    sky_image = timeline.sky_image and str((folder / timeline.sky_image).resolve())
+    timeline = replace(timeline, obstacles=obstacles, sky_image=sky_image)
+    return Passes(shot, timeline, frames_within(frames, shot.frames, "shot"), particles)

@@ -9,16 +9,17 @@ import numpy as np
 
 from .base.arrays import Array
 from .base.errors import WCrafterError
-from .base.files import read_document
+from .base.files import read_document, relative_reference
 from .base.outputs import refuse_inside_cache, whole
 from .base.release import PRESETS
 from .protocol import DEFAULT_PRESET, WeatherOptions, checked_seed
-from .weather.controls import CONTROLS, checked_value, control_named
+from .weather.controls import CONTROLS, SKY_IMAGE, checked_value, control_named
 from .weather.timeline import DEFAULT_STACK, Timeline, keys_that_miss
 
 VERSION = 1
 
-Setting = float | dict[int, float]  # one value, or values by frame with straight lines between them
+# One value, values by frame with straight lines between them, or the sky image's absolute path.
+Setting = float | dict[int, float] | str
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,10 @@ class Preset:
     settings: Mapping[str, Setting] = field(default_factory=dict)  # the rest keep their defaults
     stack: tuple[str, ...] = DEFAULT_STACK
     description: str = ""
+
+    @property
+    def sky_image(self) -> str:
+        return str(self.settings.get(SKY_IMAGE, ""))
 
     def overridden(self, settings: Mapping[str, Setting]) -> "Preset":
         return replace(self, settings={**self.settings, **settings})
@@ -36,7 +41,8 @@ class Preset:
             for name, control in CONTROLS.items()
         }
         keys = {name: setting for name, setting in self.settings.items() if isinstance(setting, dict)}
-        return Timeline(frames, values, seed, self.stack, missed_keys=keys_that_miss(keys, frames))
+        missed = keys_that_miss(keys, frames)
+        return Timeline(frames, values, seed, self.stack, missed_keys=missed, sky_image=self.sky_image)
 
 
 def timeline_of(weather: WeatherOptions, frames: range) -> Timeline:
@@ -70,7 +76,7 @@ def load_preset(name_or_file: str) -> Preset:
         )
     content = read_document(path, VERSION, "preset")
     try:
-        return _preset_from(content)
+        return _preset_from(content, path.parent)
     except WCrafterError as error:
         raise error.about(path) from None
 
@@ -78,22 +84,30 @@ def load_preset(name_or_file: str) -> Preset:
 def save_preset(preset: Preset, path: Path) -> None:
     refuse_inside_cache(path)
     with whole(path) as draft:
-        draft.write_text(preset_text(preset), encoding="utf-8")
+        draft.write_text(preset_text(preset, path.parent), encoding="utf-8")
 
 
-def preset_text(preset: Preset) -> str:
-    # A JSON string is a TOML string, but for the one control character that JSON leaves bare.
-    description = json.dumps(preset.description, ensure_ascii=False).replace("\x7f", "\\u007f")
-    lines = [f"version = {VERSION}", f"description = {description}"]
+def preset_text(preset: Preset, folder: Path | None = None) -> str:
+    """For a file in `folder`, from which it names its sky image, so that the two can move together."""
+    lines = [f"version = {VERSION}", f"description = {_quoted(preset.description)}"]
     if preset.stack != DEFAULT_STACK:
         lines.append(f"stack = {json.dumps(preset.stack)}")
     for name, setting in preset.settings.items():
         if isinstance(setting, dict):
             keys = ", ".join(f"{frame} = {float(value)!r}" for frame, value in sorted(setting.items()))
             lines.append(f"{name} = {{ {keys} }}")
-        else:
+        elif not isinstance(setting, str):
             lines.append(f"{name} = {float(setting)!r}")
+        elif setting:
+            lines.append(
+                f"{name} = {_quoted(relative_reference(Path(setting), folder) if folder else setting)}"
+            )
     return "\n".join(lines) + "\n"
+
+
+def _quoted(text: str) -> str:
+    """A JSON string is a TOML string, but for the one control character that JSON leaves bare."""
+    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
 def parse_settings(assignments: Iterable[str]) -> dict[str, Setting]:
@@ -101,6 +115,9 @@ def parse_settings(assignments: Iterable[str]) -> dict[str, Setting]:
     settings = {}
     for assignment in assignments:
         name, _, text = (part.strip() for part in assignment.partition("="))
+        if name == SKY_IMAGE:
+            settings[name] = checked_setting(name, text)
+            continue
         control_named(name)
         try:
             keys = dict(key.split(":") for key in text.split(",")) if ":" in text else None
@@ -113,7 +130,12 @@ def parse_settings(assignments: Iterable[str]) -> dict[str, Setting]:
     return settings
 
 
-def checked_setting(name: str, value: object) -> Setting:
+def checked_setting(name: str, value: object, folder: Path = Path()) -> Setting:
+    """A sky image is named from `folder`."""
+    if name == SKY_IMAGE:
+        if not isinstance(value, str | Path) or "\0" in str(value):
+            raise WCrafterError(f"{name} must be a file's path, not {value!r}.")
+        return str((folder / Path(value).expanduser()).resolve()) if value else ""
     control_named(name)
     if not isinstance(value, dict) or not value:
         return checked_value(name, value)
@@ -127,7 +149,7 @@ def _number(text: str) -> float:
     return float({"on": "1", "true": "1", "off": "0", "false": "0"}.get(text.strip().lower(), text))
 
 
-def _preset_from(content: dict[str, object]) -> Preset:
+def _preset_from(content: dict[str, object], folder: Path) -> Preset:
     base_name = content.pop("based_on", None)
     if base_name is not None and base_name not in preset_names():
         raise WCrafterError(f"based_on must be one of {', '.join(preset_names())}, not {base_name!r}.")
@@ -136,5 +158,5 @@ def _preset_from(content: dict[str, object]) -> Preset:
     stack = content.pop("stack", base.stack)
     if not isinstance(stack, list | tuple):
         raise WCrafterError(f"stack must be a list of operator names, not {stack!r}.")
-    settings = {name: checked_setting(name, value) for name, value in content.items()}
+    settings = {name: checked_setting(name, value, folder) for name, value in content.items()}
     return Preset({**base.settings, **settings}, tuple(map(str, stack)), description)

@@ -20,6 +20,7 @@ from wcrafter_addon.core.protocol import (
     MAX_SEED,
     WeatherOptions,
 )
+from wcrafter_addon.core.weather.controls import SKY_IMAGE
 
 from ..pipeline.spec import TakeSpec
 from .items import Item, absolute, find_items
@@ -97,7 +98,7 @@ def read_plan(path: Path, overwrite: bool = False, recognition: bool = True) -> 
             if name.anchor or ".." in name.parts or not name.parts:
                 raise WCrafterError(f"The name {item.name!r} leads out of the output folder.")
         _refuse_repeats((item.name for _, item in items), "shots", "Give one a `name`.")
-        tasks = [_tasks(job, entry, item, overwrite, recognition) for entry, item in items]
+        tasks = [_tasks(job, entry, item, base, overwrite, recognition) for entry, item in items]
         _refuse_repeats((task.variant for task in tasks[0]), "variants", "Is a value listed twice?")
     except WCrafterError as error:
         raise error.about(path) from None
@@ -119,9 +120,13 @@ def _with_absolute_paths(job: JobFile, base: Path) -> JobFile:
     return job.model_copy(update=changes)
 
 
-def _tasks(job: JobFile, entry: ShotEntry, item: Item, overwrite: bool, recognition: bool) -> list[BatchTask]:
+def _tasks(
+    job: JobFile, entry: ShotEntry, item: Item, base: Path, overwrite: bool, recognition: bool
+) -> list[BatchTask]:
     if entry.frames:
         parse_frames(entry.frames)
+    if SKY_IMAGE in job.sweep:
+        raise WCrafterError(f"{SKY_IMAGE} cannot be swept. List a preset for each image.")
     output = Path(job.output)
     reading = entry.reading(job) if recognition else replace(entry.reading(job), recognition=False)
     solves = output / WORK / "shots"
@@ -139,23 +144,25 @@ def _tasks(job: JobFile, entry: ShotEntry, item: Item, overwrite: bool, recognit
     for preset, seed, *values in itertools.product(presets, seeds, *job.sweep.values()):
         swept = dict(zip(job.sweep, values, strict=True))
         words = [Path(preset).stem if preset else "as-saved", *([] if seed is None else [f"seed={seed}"])]
-        variant = "_".join(words + _assignments(swept)).replace(":", "@")
+        variant = "_".join(words + _assignments(swept, base)).replace(":", "@")
         if item.is_still and seed is not None:
             # With one seed, every image of a dataset would show a network the same flakes.
             seed = zlib.crc32(f"{seed} {item.name}".encode(errors="replace")) & MAX_SEED
-        weather = WeatherOptions(preset, _assignments({**job.set, **entry.set, **swept}), seed, entry.frames)
+        weather = WeatherOptions(
+            preset, _assignments({**job.set, **entry.set, **swept}, base), seed, entry.frames
+        )
         tasks.append(replace(template, variant=variant, spec=replace(spec, weather=weather)))
     return tasks
 
 
-def _assignments(values: Mapping[str, Any]) -> list[str]:
+def _assignments(values: Mapping[str, Any], base: Path) -> list[str]:
     texts = []
     for name, value in values.items():
-        setting = checked_setting(name, value)
+        setting = checked_setting(name, value, base)
         if isinstance(setting, dict):
             texts.append(f"{name}={','.join(f'{frame}:{key:.15g}' for frame, key in setting.items())}")
         else:
-            texts.append(f"{name}={setting:.15g}")
+            texts.append(f"{name}={setting if isinstance(setting, str) else format(setting, '.15g')}")
     return texts
 
 

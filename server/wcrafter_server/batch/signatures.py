@@ -6,8 +6,9 @@ from pathlib import Path
 from wcrafter_addon.core.base.digests import file_digest, key_of
 from wcrafter_addon.core.base.progress import Progress
 from wcrafter_addon.core.base.release import release
-from wcrafter_addon.core.presets import load_preset
+from wcrafter_addon.core.presets import Preset, load_preset, parse_settings
 from wcrafter_addon.core.shot.report import DepthSource
+from wcrafter_addon.core.weather.controls import SKY_IMAGE
 
 from ..base.cache import remembered_digest
 from ..engines.choice import engine_recipe
@@ -23,13 +24,18 @@ def signature_of(task: BatchTask, source: Source | None, progress: Progress) -> 
     assert weather
     preset = weather.preset and load_preset(weather.preset)
     labels = [label for labels in task.item.labels.values() for label, _ in labels]
-    files = map(Path, [*labels, spec.look.anchor, spec.look.models, "" if source else task.item.source])
+    sky_image = (preset or Preset()).overridden(parse_settings(weather.set or [])).sky_image
+    assignments = weather.set and [each for each in weather.set if not each.startswith(f"{SKY_IMAGE}=")]
+    files = map(
+        Path, [*labels, sky_image, spec.look.anchor, spec.look.models, "" if source else task.item.source]
+    )
     return key_of(
         release(),
         source and source_key(source, progress),
         [_digest(file) for file in files if file.is_file()],
-        preset and (preset.settings, preset.stack),
-        vars(replace(weather, preset=None)),
+        preset
+        and ({name: each for name, each in preset.settings.items() if name != SKY_IMAGE}, preset.stack),
+        vars(replace(weather, preset=None, set=assignments)),
         vars(replace(spec.reading, fetch=True)),
         vars(replace(spec.look, anchor="", models=Path(spec.look.models).name)),
         engine_recipe(spec.engine, spec.look, _depth_source(source)),

@@ -25,7 +25,7 @@ def presets(
 
 def controls() -> None:
     """List the controls that presets and --set take."""
-    from wcrafter_addon.core.weather.controls import CONTROLS
+    from wcrafter_addon.core.weather.controls import CONTROLS, SKY_IMAGE, SKY_IMAGE_TOOLTIP
 
     for group in dict.fromkeys(control.group for control in CONTROLS.values()):
         print(group)
@@ -34,3 +34,4 @@ def controls() -> None:
                 span = f"{control.minimum:g} to {control.maximum:g} {control.unit}".strip()
                 allowed = "on or off" if control.unit == "switch" else span
                 print(f"  {name} = {control.default:g}  ({allowed})\n      {control.tooltip}.")
+    print(f"Files\n  {SKY_IMAGE}\n      {SKY_IMAGE_TOOLTIP}.")

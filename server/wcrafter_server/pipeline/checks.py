@@ -16,6 +16,7 @@ from wcrafter_addon.core.weather.timeline import Timeline
 from ..base.staging import was_cut_short
 from ..engines.choice import check_look, may_hold_torch
 from ..media import check_output
+from ..media.sky_image import open_sky_image
 from .classes import as_asked, settle_recognition
 from .earlier_takes import stale_extras
 from .manifests import manifest_path
@@ -57,10 +58,12 @@ def check_request(spec: TakeSpec, source: Source) -> CheckedTake:
     refuse_inside_cache(spec.output)
     check_look(spec.engine, spec.look)
     if source.passes:
-        return CheckedTake(spec, source, source.passes.timeline)
-    assert spec.weather
-    timeline = timeline_of(spec.weather, source.all_frames)
-    operators_named(timeline.stack)
+        timeline = source.passes.timeline
+    else:
+        assert spec.weather
+        timeline = timeline_of(spec.weather, source.all_frames)
+        operators_named(timeline.stack)
+    open_sky_image(timeline.sky_image)
     return CheckedTake(spec, source, timeline)
 
 

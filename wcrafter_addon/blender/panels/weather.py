@@ -78,6 +78,8 @@ def _draw_group(layout: UILayout, settings: Any, group: str) -> None:
         row.prop(settings, "wind_object")
         if not settings.wind_object:
             row.operator("wcrafter.add_wind_arrow", text="", icon="ADD")
+    elif group == "Light":
+        form(layout).prop(settings, "sky_image")
     elif group == "Particles":
         column.prop(settings, "seed")
         column.prop(settings, "viewport_density")

@@ -16,6 +16,7 @@ from ...core.pass_files import write_pass_images
 from ...core.passes import Passes, simulate_passes
 from ...core.presets import Preset, Setting
 from ...core.shot import Shot
+from ...core.weather.controls import SKY_IMAGE
 from ...core.weather.timeline import DEFAULT_STACK, Timeline
 from .obstacles import obstacle_reader
 from .placement import shot_of
@@ -51,7 +52,7 @@ def scene_passes(scene: Scene, frames: range, overrides: Overrides | None = None
     if preset := overrides.preset:
         aimed = {"wind_direction"} if scene.wcrafter.wind_object else set()
         kept = (animated_controls(scene) | aimed) - set(preset.settings)
-        timeline = _taking(timeline, preset.timeline(shot.frames), set(timeline.values) - kept)
+        timeline = _taking(timeline, preset.timeline(shot.frames), {*timeline.values, SKY_IMAGE} - kept)
         timeline = timeline if preset.stack == DEFAULT_STACK else replace(timeline, stack=preset.stack)
     timeline = _taking(timeline, Preset(overrides.settings).timeline(shot.frames), set(overrides.settings))
     seed = timeline.seed if overrides.seed is None else overrides.seed
@@ -63,7 +64,8 @@ def _taking(timeline: Timeline, other: Timeline, names: set[str]) -> Timeline:
     """With those controls from the other."""
     values = {name: (other if name in names else timeline).values[name] for name in timeline.values}
     missed = {name: span for name, span in timeline.missed_keys.items() if name not in names}
-    return replace(timeline, values=values, missed_keys={**missed, **other.missed_keys})
+    sky_image = (other if SKY_IMAGE in names else timeline).sky_image
+    return replace(timeline, values=values, missed_keys={**missed, **other.missed_keys}, sky_image=sky_image)
 
 
 def bake_scene(

@@ -49,6 +49,7 @@ def read_weather(scene: Scene, unkeyed_edits: bool = False) -> Live:
         shot.identity,
         timeline.seed,
         timeline.stack,
+        timeline.sky_image,
         operators,
         hash(np.array([*timeline.values.values()]).tobytes()),
     )

@@ -47,7 +47,7 @@ def _path_properties() -> Iterator[tuple[bpy.types.PropertyGroup, str]]:
     for scene in bpy.data.scenes:
         if not scene.library:
             settings = scene.wcrafter
-            yield from ((settings.shot, "path"), (settings.output, "folder"))
+            yield from ((settings.shot, "path"), (settings.output, "folder"), (settings, "sky_image"))
             yield from ((settings.matte, "images"), (settings.look, "anchor"))
 
 

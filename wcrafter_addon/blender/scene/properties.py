@@ -17,7 +17,7 @@ from bpy.props import (
 from bpy.types import Collection, Context, Image, Mask, MovieClip, Object, PropertyGroup
 
 from ...core.protocol import ReadingOptions
-from ...core.weather.controls import CONTROLS, Control
+from ...core.weather.controls import CONTROLS, SKY_IMAGE_TOOLTIP, Control
 from ..session import SESSION
 
 FORMAT_VERSION = 2
@@ -243,6 +243,9 @@ class WCrafterScene(PropertyGroup):
         min=0,
         update=_changed,
         **_FIXED,
+    )
+    sky_image: StringProperty(
+        name="Sky Image", description=SKY_IMAGE_TOOLTIP, subtype="FILE_PATH", update=_changed, **_PATH
     )
     stack: CollectionProperty(type=WCrafterStep)
     stack_index: IntProperty(name="Operator", **_FIXED)

@@ -23,7 +23,7 @@ from .timeline import CONTROL_PATHS, sample_timeline, stack_of
 from .weather import as_setting, prepare_scene, reset_stack, set_control
 
 _LINKS = {"wind_object": "objects", "shelters": "collections", "holdouts": "collections", "mask": "masks"}
-_PATHS = ("anchor", "images")
+_PATHS = ("anchor", "images", "sky_image")
 
 
 def capture_settings(scene: Scene) -> dict[str, Any]:
@@ -34,7 +34,7 @@ def capture_settings(scene: Scene) -> dict[str, Any]:
         "scene": scene.name,
         "keys": {c.data_path: describe_keys(c) for c in curves_of(scene) if c.data_path in CONTROL_PATHS},
         "stack": [[step.name, step.enabled] for step in settings.stack],
-        "links": _described(scene, settings, ("wind_object", "shelters", "holdouts")),
+        "links": _described(scene, settings, ("wind_object", "shelters", "holdouts", "sky_image")),
         "matte": _described(scene, settings.matte, WCrafterMatte.__annotations__),
         "look": _described(scene, settings.look, WCrafterLook.__annotations__),
         "shot_path": paths.stored(paths.resolved(settings.shot.path), _as_if_in_takes(scene)),
@@ -55,7 +55,7 @@ def restore_settings(scene: Scene, take: StoredTake) -> list[str]:
     )
     prepare_scene(scene)
     warnings = _restore_shot(scene, take)
-    settings.seed = timeline.seed
+    settings.seed, settings.sky_image = timeline.seed, timeline.sky_image
     reset_stack(scene, (name for name, _ in captured["stack"]))
     settings.stack.foreach_set("enabled", [enabled for _, enabled in captured["stack"]])
     if stack_of(scene) != timeline.stack:

@@ -8,6 +8,7 @@ from ...core.base.arrays import Array
 from ...core.base.errors import WCrafterError
 from ...core.weather.controls import CONTROLS
 from ...core.weather.timeline import DEFAULT_STACK, Timeline, keys_that_miss
+from . import paths
 from .animation import curves_of, evaluated_at, sampling, stand_in
 from .placement import blender_to_world
 
@@ -39,7 +40,13 @@ def sample_timeline(scene: Scene, frames: range, in_place: bool = False) -> Time
         and not curve.mute
         and not np.ptp(values[CONTROL_PATHS[curve.data_path]])
     }
-    return Timeline(frames, values, settings.seed, stack_of(scene), missed_keys=keys_that_miss(keys, frames))
+    missed, sky_image = (
+        keys_that_miss(keys, frames),
+        settings.sky_image and paths.resolved(settings.sky_image),
+    )
+    return Timeline(
+        frames, values, settings.seed, stack_of(scene), missed_keys=missed, sky_image=str(sky_image)
+    )
 
 
 def with_unkeyed_edits(scene: Scene, timeline: Timeline) -> Timeline:

@@ -1,14 +1,16 @@
 """Setting a scene's weather: from a preset, and into one."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
 import numpy as np
 from bpy.types import Scene
 
 from ...core.base.arrays import Array
 from ...core.presets import Preset, Setting, sample
-from ...core.weather.controls import CONTROLS
+from ...core.weather.controls import CONTROLS, SKY_IMAGE
 from ...core.weather.timeline import DEFAULT_STACK
+from . import paths
 from .animation import remove_curve, set_keys
 from .placement import check_format
 from .properties import FORMAT_VERSION
@@ -30,6 +32,9 @@ def reset_stack(scene: Scene, names: Iterable[str] = DEFAULT_STACK) -> None:
 
 def set_control(scene: Scene, name: str, setting: Setting) -> None:
     """A value or keys by frame, in place of the control's own keys."""
+    if isinstance(setting, str):
+        scene.wcrafter.sky_image = setting and paths.stored(Path(setting))
+        return
     path, is_switch = f"wcrafter.{name}", CONTROLS[name].unit == "switch"
     value = float(sample(setting, range(scene.frame_current, scene.frame_current + 1))[0])
     remove_curve(scene, path)
@@ -46,6 +51,7 @@ def apply_preset(scene: Scene, preset: Preset, keep_animation: bool = True) -> l
     for name, control in CONTROLS.items():
         if name not in kept:
             set_control(scene, name, preset.settings.get(name, control.default))
+    set_control(scene, SKY_IMAGE, preset.sky_image)
     if preset.stack != DEFAULT_STACK or not keep_animation:
         reset_stack(scene, preset.stack)
     return sorted(kept)
@@ -55,7 +61,9 @@ def preset_of(scene: Scene) -> Preset:
     """However a control is animated, the preset gets keys that give the same values."""
     timeline = sample_timeline(scene, frames_of(scene))
     settings = {name: as_setting(timeline.frames, values) for name, values in timeline.values.items()}
-    return Preset(settings, timeline.stack, f"Saved from the scene {scene.name}")
+    return Preset(
+        settings | {SKY_IMAGE: timeline.sky_image}, timeline.stack, f"Saved from the scene {scene.name}"
+    )
 
 
 def frames_of(scene: Scene) -> range:
@@ -64,7 +72,7 @@ def frames_of(scene: Scene) -> range:
     return range(first, last + 1)
 
 
-def as_setting(frames: range, values: Array) -> Setting:
+def as_setting(frames: range, values: Array) -> float | dict[int, float]:
     """One number, or a key wherever the values leave a straight line."""
     if not np.ptp(values):
         return float(values[0])

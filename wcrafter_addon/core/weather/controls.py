@@ -54,6 +54,8 @@ class Weather:
     sky_brightness: float = _control(1, 0, 4, "Light",
         "Multiplies the cloud, the haze and their reflections, and leaves the snow alone", "", (0.3, 1.5))
     sky_contrast: float = _control(1, 0, 4, "Light", "Multiplies the cloud's light and dark", "", (0, 2.5))
+    sky_rotation: float = _control(0, -3600, 3600, "Light",
+        "Turns the cloud or the sky image, anticlockwise from above", "degrees", (-180, 180))
     night: float = _control(0, -1, 1, "Light",
         "What the footage is taken for: -1 is day, 1 is night, and 0 is as its light is read")
 
@@ -100,11 +102,14 @@ class Weather:
 
 
 CONTROLS: dict[str, Control] = {item.name: item.metadata["control"] for item in fields(Weather)}
+# It is set as a control is, but names a file and so takes no keyframes.
+SKY_IMAGE = "sky_image"
+SKY_IMAGE_TOOLTIP = "A 2:1 panorama, or a photograph of sky alone, in place of the generated cloud"
 
 
 def control_named(name: str) -> Control:
     if name not in CONTROLS:
-        close = difflib.get_close_matches(name, CONTROLS, n=1)
+        close = difflib.get_close_matches(name, [*CONTROLS, SKY_IMAGE], n=1)
         hint = f"Did you mean {close[0]}?" if close else f"The controls are: {', '.join(CONTROLS)}."
         raise WCrafterError(f"There is no control named {name!r}. {hint}")
     return CONTROLS[name]

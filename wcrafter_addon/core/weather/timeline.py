@@ -38,6 +38,7 @@ class Timeline:
     obstacles: Callable[[int], Obstacles] = no_obstacles
     # The first and last key of each control whose keys all miss these frames.
     missed_keys: Mapping[str, tuple[int, int]] = field(default_factory=dict)
+    sky_image: str = ""  # an absolute path; empty for the generated cloud
 
     @property
     def warnings(self) -> list[Message]:
@@ -60,6 +61,7 @@ class Timeline:
             "last_frame": self.frames[-1],
             "seed": self.seed,
             "stack": list(self.stack),
+            "sky_image": self.sky_image,
             "missed_keys": {name: list(span) for name, span in self.missed_keys.items()},
             "controls": {
                 name: values.tolist() if np.ptp(values) else float(values[0])
@@ -75,7 +77,8 @@ class Timeline:
             for name, control in CONTROLS.items()
         }
         missed = {name: (first, last) for name, (first, last) in content.get("missed_keys", {}).items()}
-        return cls(frames, values, content["seed"], tuple(content["stack"]), missed_keys=missed)
+        stack, sky_image = tuple(content["stack"]), content.get("sky_image", "")
+        return cls(frames, values, content["seed"], stack, missed_keys=missed, sky_image=sky_image)
 
 
 def keys_that_miss(keys: Mapping[str, Collection[int]], frames: range) -> dict[str, tuple[int, int]]:

@@ -1,5 +1,6 @@
 """Noise that is a function of position in the world, so that it neither slides nor has seams."""
 
+from enum import IntEnum
 from functools import lru_cache
 
 import numpy as np
@@ -10,27 +11,43 @@ from ...base.images import sample
 
 _TILE = 512  # texels
 _FEATURE = 12  # texels across a typical blob
-_GOLDEN_ANGLE = 2.39996
+_BAND_OCTAVES, _REDNESS = 1.1, 1.5  # the width of its spectrum, and the power by which that falls
+_GOLDEN_ANGLE, _FIRST_TURN, _SHIFT = 2.39996, 0.3, 0.37  # each pattern lies another way, to hide the tiling
+
+
+class Pattern(IntEnum):
+    """Each use's first pattern. Its further octaves take the next ones."""
+
+    TERRAIN = 0
+    CLOUD = 6
+    BANKS = 12
+    CURTAINS = 15
+    SPRAY = 16
+    SHEETS = 17
+    RUTS = 18
 
 
 @lru_cache(maxsize=4)
 def _tile(seed: int, lit: bool) -> Array:
     """Two octaves of periodic noise with unit variance, and one more row and column for interpolation."""
     frequency = np.hypot(np.fft.fftfreq(_TILE)[:, None], np.fft.rfftfreq(_TILE)) * _FEATURE + 1e-9
-    band = np.exp(-((np.log2(frequency / 0.5) / 1.1) ** 2)) / frequency**1.5
-    white = np.random.default_rng(seed % 2**32).standard_normal((_TILE, _TILE))
+    band = np.exp(-((np.log2(2 * frequency) / _BAND_OCTAVES) ** 2)) / frequency**_REDNESS
+    white = dice(seed).standard_normal((_TILE, _TILE))
     tile = np.fft.irfft2(np.fft.rfft2(white) * band)
     if lit:
         tile = np.roll(tile, (1, 1), (0, 1)) - np.roll(tile, (-1, -1), (0, 1))
     return np.pad(tile / tile.std(), (0, 1), "wrap").astype(np.float32)
 
 
-def noise(x: Array, y: Array, feature: float, seed: int, octave: int, lit: bool = False) -> Array:
+def dice(*keys: int) -> np.random.Generator:
+    return np.random.default_rng([abs(key) for key in keys])
+
+
+def noise(x: Array, y: Array, feature: float, seed: int, pattern: int, lit: bool = False) -> Array:
     """Unit-variance noise with blobs about `feature` across, or if `lit`, the light on its slopes."""
-    # Each octave is turned another way, which hides the tiling.
-    angle = _GOLDEN_ANGLE * (octave + 0.3)
+    angle = _GOLDEN_ANGLE * (pattern + _FIRST_TURN)
     cos, sin = (float(each(angle)) * _FEATURE / _TILE / feature for each in (np.cos, np.sin))
-    u, v = x * cos + y * sin + 0.37 * octave, y * cos - x * sin
+    u, v = x * cos + y * sin + _SHIFT * pattern, y * cos - x * sin
     for turns in (u, v):
         turns -= np.floor(turns)
         turns *= _TILE

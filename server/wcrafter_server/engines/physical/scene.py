@@ -25,10 +25,16 @@ from ...base.images import (
     size_of,
     to_planes,
 )
+from ...media.sky_image import SkyImage, open_sky_image
 from .light import DIMMEST_WHITE, Light, lamps_in
 from .survey import Layout
 
 _TRUST = {"blender": 1.0, "import": 0.9, "da3": 0.8, "measured": 0.35, "guessed": 0.0}
+
+
+def pure_or_purest(pure: Array, matte: Array) -> Array:
+    """Weights for `fill`, which fall back on the densest part of a matte that is nowhere pure."""
+    return np.minimum(pure + 1e-4 * np.square(np.square(matte)) + 1e-10, 1, dtype=np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +64,10 @@ class Scene:
     @property
     def weather(self) -> Weather:
         return self.frame.weather
+
+    @cached_property
+    def sky_image(self) -> SkyImage | None:
+        return open_sky_image(self.frame.passes.timeline.sky_image)
 
     @property
     def size(self) -> Size:

@@ -1,4 +1,4 @@
-"""The footage's sky, cut out to the last leaf, and the cloud that takes its place."""
+"""The footage's sky, cut out to the last leaf, and the cloud put in its place."""
 
 from dataclasses import dataclass
 
@@ -7,48 +7,40 @@ import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array, fit_within, smoothstep
 
-from ...base.images import Spots, blur, colour, ease, fill, luminance, mix, resize, shrink
-from .noise import noise
-from .scene import Scene
+from ...base.images import Spots, blur, ease, fill, luminance, mix, resize, shrink
+from .cloud import air_light, cloud_shade
+from .scene import Scene, pure_or_purest
 
-_CLOUD_BASE_M = 600
-_ALL_SKY = 0.998
-_LAMP_OVER_WHITE = (1, 4)
-# The horizon's luminance over white's, in the lightest fall and in the heaviest.
-_RAIN_HORIZON, _SNOW_HORIZON, _FOG_HORIZON, _NIGHT_HORIZON = (0.8, 0.64), (0.76, 0.66), 0.64, 0.2
-_THICK_CLOUD = colour(1.08, 1.0, 0.9)  # how fast each channel darkens: thick cloud is slate blue
-_BRIGHTEST = 1.3  # over the horizon
+_ALL_SKY, _PURE_SKY, _NO_SPILL = 0.998, 0.9, 0.01  # of mattes
+_SPILL_RADIUS, _PURE_MARGIN, _AIR_RADIUS = 0.003, 0.002, 0.02  # of the picture
+_FULL_SPILL = 0.25  # of the sky's matte, blurred that far
+_OWN_BLUE = 3  # a thing's blue may pass its green by this many times what its red does
+_COLOURLESS = (0.05, 0.6)  # of the key: a pixel that is mostly sky tells nothing of a twig's colour
+_LAMP_OVER_WHITE, _LAMPS_LIT = (1, 4), (0, 0.3)  # the second is of the night
+_CLOUD_PX = 400
 
 
 @dataclass(frozen=True)
 class Sky:
     share: Array  # of each pixel, at the picture's size
-    cloud: Array  # coarse planes
+    cloud: Array  # planes of any size
     air: Array  # the same: the colour of haze, which is the cloud's where that is behind it
 
 
 def cut_out_sky(scene: Scene) -> tuple[Sky, Array]:
     """The sky, and the picture with its light taken out, which is so premultiplied by 1 - share."""
+    air = air_light(scene)
     if not scene.coarse_sky.any():
-        return Sky(np.zeros_like(scene.picture[0]), air_light(scene), air_light(scene)), scene.picture.copy()
+        return Sky(np.zeros_like(scene.picture[0]), air, air), scene.picture.copy()
     key = scene.guide.sharpened(scene.frame.classes.sky, scene.size)
     key = key * (1 - _lamps(scene, scene.tones)) if scene.light.night else key
     share = np.square(key)  # the matte is of the displayed picture, and this is of its light
-    foreground = scene.picture * (key < _ALL_SKY)
-    # Chroma is stored coarsely, so the sky's blue runs into the pixels beside it.
-    spill = smoothstep(0.0, 0.25, blur(scene.coarse_sky, 0.003))
-    fringe = Spots(((resize(spill, scene.size) > 0.01) | (key > 0)) & (key < _ALL_SKY))
-    mixed: Array = fringe.of(scene.picture) - fringe.of(_clean_sky(scene) ** 2 * scene.white) * fringe.of(
-        share
-    )
-    mixed = np.maximum(mixed, 0) * (1 - fringe.of(share))
-    red, green, blue = mixed
-    blue -= (blue - np.minimum(blue, np.maximum(green, 3 * red - 2 * green))) * fringe.of(spill)
-    fringe.put(foreground, mix(mixed, luminance(mixed), smoothstep(0.05, 0.6, fringe.of(key))))
-    cloud = _cloud(scene)
-    return Sky(
-        share, cloud, mix(air_light(scene), cloud, smoothstep(0, 0.5, blur(scene.coarse_sky, 0.02)))
-    ), foreground
+    size = scene.size if scene.sky_image else fit_within(scene.coarse, _CLOUD_PX)
+    cloud = air * cloud_shade(scene, resize(scene.directions, size))
+    before_cloud = resize(smoothstep(0, 0.5, blur(scene.coarse_sky, _AIR_RADIUS)), size)
+    # Only the sky itself shows its image sharply: haze must not print it on the trees.
+    behind = mix(blur(cloud, _AIR_RADIUS), cloud, share) if scene.sky_image else cloud
+    return Sky(share, cloud, mix(air, behind, before_cloud)), _foreground(scene, key, share)
 
 
 def put_in_sky(scene: Scene, sky: Sky, picture: Array) -> None:
@@ -57,50 +49,27 @@ def put_in_sky(scene: Scene, sky: Sky, picture: Array) -> None:
             cv2.accumulateProduct(resize(cloud, scene.size), sky.share, plane)
 
 
+def _foreground(scene: Scene, key: Array, share: Array) -> Array:
+    foreground = scene.picture * (key < _ALL_SKY)
+    # Chroma is stored coarsely, so the sky's blue runs into the pixels beside it.
+    spill = smoothstep(0, _FULL_SPILL, blur(scene.coarse_sky, _SPILL_RADIUS))
+    fringe = Spots(((resize(spill, scene.size) > _NO_SPILL) | (key > 0)) & (key < _ALL_SKY))
+    old_sky = fringe.of(_clean_sky(scene) ** 2 * scene.white) * fringe.of(share)
+    mixed = np.maximum(fringe.of(scene.picture) - old_sky, 0) * (1 - fringe.of(share))
+    red, green, blue = mixed
+    blue -= np.maximum(blue - green - _OWN_BLUE * np.maximum(red - green, 0), 0) * fringe.of(spill)
+    fringe.put(foreground, mix(mixed, luminance(mixed), smoothstep(*_COLOURLESS, fringe.of(key))))
+    return foreground
+
+
 def _lamps(scene: Scene, tones: Array) -> Array:
     """After dark, what outshines any lit surface is a lamp, and cloud does not put it out."""
     over_white = luminance(tones) ** 2 * (scene.white / scene.light.white)
-    return smoothstep(*_LAMP_OVER_WHITE, over_white) * ease(1, 0.7, scene.light.daylight)
+    return smoothstep(*_LAMP_OVER_WHITE, over_white) * ease(*_LAMPS_LIT, scene.light.night)
 
 
 def _clean_sky(scene: Scene) -> Array:
     """The sky's tones, continued behind all that hides it."""
     sky = scene.coarse_sky * (1 - _lamps(scene, scene.coarse_tones))
-    return fill(
-        scene.coarse_tones, np.minimum(smoothstep(0.9, 1, shrink(sky, 0.002)) + 1e-4 * sky**4 + 1e-10, 1)
-    )
-
-
-def air_light(scene: Scene) -> Array:
-    """(3, 1, 1): the colour of the horizon, and so of thick haze. Rain cloud is darker than snow cloud."""
-    weather = scene.weather
-    rain, snow = (mix(*ends, weather.severity) for ends in (_RAIN_HORIZON, _SNOW_HORIZON))
-    by_day = float(mix(mix(rain, _FOG_HORIZON, weather.fog), snow, weather.snow))
-    return scene.light.ambient(weather) * (
-        weather.sky_brightness * float(mix(by_day, _NIGHT_HORIZON, scene.light.night))
-    )
-
-
-def cloud_shade(scene: Scene, directions: Array) -> Array:
-    """The cloud's colour in unit `directions`, over the air light, which it meets at the horizon."""
-    weather, seed = scene.weather, scene.seed
-    rise = np.maximum(directions[2], 0)
-    # A deck that curves down to the horizon, where its structure crowds together and is lost in haze.
-    reach = _CLOUD_BASE_M / (rise + 0.2)
-    x, y = (directions[axis] * reach - 3 * float(scene.wind_travel_m[axis]) for axis in (0, 1))
-    masses = noise(x, y, 1100, seed, 1)
-    billows = noise(x + 40 * masses, y - 30 * masses, 330, seed, 2)
-    rags = noise(x + 14 * billows, y + 10 * billows, 100, seed, 3)
-    thickness = 0.7 * masses + 0.42 * billows + 0.2 * rags + 0.08 * noise(x, y, 35, seed, 4)
-    # Scud hangs under the deck, darker and with an edge.
-    scud = smoothstep(0.2, 1.1, thickness + 0.2 * billows + 0.25 * rags)
-    darkening = 0.4 * weather.severity * smoothstep(0, 0.5, rise) + 0.16 * thickness + 0.13 * scud - 0.17
-    clarity = (1 - 0.6 * weather.snow) * (1 - 0.9 * ease(0, 0.9, weather.fog)) * weather.sky_contrast
-    shade = np.exp(-_THICK_CLOUD * (darkening * clarity * smoothstep(0.0, 0.12, rise)))
-    return np.minimum(shade, 1 + (_BRIGHTEST - 1) * np.tanh(np.maximum(shade - 1, 0) / (_BRIGHTEST - 1)))
-
-
-def _cloud(scene: Scene) -> Array:
-    """At the coarse size."""
-    directions = resize(scene.directions, fit_within(scene.coarse, 320))
-    return air_light(scene) * resize(cloud_shade(scene, directions), scene.coarse)
+    pure = smoothstep(_PURE_SKY, 1, shrink(sky, _PURE_MARGIN))
+    return fill(scene.coarse_tones, pure_or_purest(pure, sky))

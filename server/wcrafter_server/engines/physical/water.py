@@ -5,8 +5,8 @@ import numpy as np
 from wcrafter_addon.core.base.arrays import Array
 
 from ...base.images import blur, colour, luminance, mix, resize
+from .cloud import air_light
 from .scene import Scene
-from .sky import air_light
 from .surfaces import Surfaces
 
 _BODY = colour(0.1, 0.125, 0.125)  # the light from within it, over the sky's

@@ -6,9 +6,9 @@ import numpy as np
 from wcrafter_addon.core.base.arrays import Array, fit_within, smoothstep
 
 from ...base.images import blur, ease, mix, pixel_grid, resize, sample
+from .cloud import air_light, cloud_shade
 from .figures import Figure, contact_shade
 from .scene import Scene
-from .sky import air_light, cloud_shade
 from .snow import snow_depth
 from .surfaces import Surfaces
 from .terrain import Terrain
