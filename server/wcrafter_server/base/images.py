@@ -79,6 +79,12 @@ def blur(image: Array, radius: float, vertical: float | None = None) -> Array:
     return resize(each_plane(gaussian, resize(image, small)), (width, height))
 
 
+def mean_around(image: Array, weight: Array, radius: float, vertical: float | None = None) -> Array:
+    """A weighted blur. Where nothing near has weight, it is a plain one."""
+    weight = np.maximum(weight, 1e-3)
+    return blur(image * weight, radius, vertical) / blur(weight, radius, vertical)
+
+
 def window_of(image: Array, radius: float) -> Size:
     side = 2 * max(1, round(radius * max(size_of(image)))) + 1
     return side, side

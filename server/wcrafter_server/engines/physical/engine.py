@@ -18,17 +18,18 @@ from .haze import haze_veil
 from .layers import Changes, Veil
 from .light import Light, shot_light
 from .particles import ALL_AT_ONCE, BANDS, particle_veils
-from .relight import sun_and_shade_gain, under_cloud
-from .scene import Scene
+from .relight import under_cloud
+from .ripples import splash
+from .scene import SKY_DEPTH_M, Scene
 from .sky import Sky, cut_out_sky, put_in_sky
-from .snow import lay_snow, snow_depth
+from .snow import lay_snow
+from .sunlight import sun_and_shade_gain
 from .surfaces import Surfaces
 from .survey import Layout, measure_layout
 from .terrain import Terrain
 from .water import dull_water
-from .wet import soak, splash, wetness
+from .wet import soak, wetness
 
-SKY_DEPTH_M = 1e4
 CLASS_LAYERS = ("water", "foliage", "structure", *SUBJECT_CLASSES)
 
 
@@ -94,9 +95,9 @@ def _change_surfaces(
     if wetness(scene) > 0:
         wet = soak(scene, surfaces, terrain, figures, picture, solid)
     changes.note("wetness")
-    splash(scene, surfaces, picture, wet)
+    splash(scene, picture, wet)
     changes.note("splashes")
-    if snow_depth(scene) > 0:
+    if scene.snow_depth > 0:
         snow = lay_snow(scene, surfaces, terrain, figures, log_gain, picture, solid)
     changes.note("cover")
     put_in_sky(scene, sky, picture)

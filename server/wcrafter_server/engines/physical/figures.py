@@ -6,21 +6,22 @@ import cv2
 import numpy as np
 from scipy.ndimage import find_objects
 
-from wcrafter_addon.core.base.arrays import Array, resize_nearest, smoothstep
+from wcrafter_addon.core.base.arrays import Array, resize_nearest
 from wcrafter_addon.core.shot.subjects import USUAL_BREADTH_M
 
-from ...base.images import blur, resize, size_of
+from ...base.images import blur, ease, resize, size_of
 from .scene import Scene
 
 _MARGIN_M = 1.2  # around the outline, for its shade and its spray
-_LEAST_PIXELS = 12
+_LEAST_PIXELS, _FAINTEST_MATTE = 12, 0.1
 # By class: how far up it shades the ground, how widely (both in metres), and how deeply.
 _SHADES = {
-    "vehicle": ((0.5, 0.16, 2.8), (0.9, 0.5, 1.2)),
-    "person": ((0.16, 0.06, 1.8), (0.6, 0.28, 1.7)),
-    "animal": ((0.1, 0.05, 1.0), (0.5, 0.18, 0.8)),
+    "vehicle": ((0.5, 0.14, 3.0), (0.9, 0.45, 1.0)),
+    "person": ((0.12, 0.05, 2.2), (0.45, 0.26, 1.3)),
+    "animal": ((0.1, 0.05, 1.3), (0.5, 0.18, 0.9)),
 }
 _LEAST_FORESHORTENING = 0.3
+_SHADE_DROP, _HIDDEN_FROM_ABOVE = 0.4, 0.5  # of its reach; and the share of the shade that it hides itself
 _NEAR_THE_GROUND_M = (1.2, 0.5)  # of the lowest part seen, when the feet are not
 
 
@@ -32,8 +33,17 @@ class Figure:
     matte: Array  # in that window
     px_per_m: float  # by its own size, since a solve's scale may be assumed
     dip: float  # the sine of the angle at which it is looked down on
-    height_m: Array  # (rows, 1): over its lowest part; from overhead, all of it is low
+    over_feet_m: Array  # (rows, 1): how far up the picture from its lowest part
     grounded: float  # from 0 to 1: how surely that part is on the ground
+
+    @property
+    def side_on(self) -> float:
+        """The share of its extent up the picture that is height. From overhead, all of it is low."""
+        return (1 - self.dip) ** 2
+
+    def below(self, height_m: float) -> Array:
+        """Its matte, fading out above that height."""
+        return self.matte * np.exp(-np.square(self.over_feet_m * (self.side_on / height_m)))
 
     def spread(self, image: Array, across_m: float, down_m: float) -> Array:
         side = max(size_of(image)) / self.px_per_m
@@ -49,7 +59,7 @@ def figures_in(scene: Scene) -> list[Figure]:
     if not scene.coarse_subjects.any():
         return []
     alpha = resize(classes.subject_alpha, scene.fine)
-    slots = resize_nearest(classes.stored["subject_slots"], scene.fine) * (alpha > 0.1)
+    slots = resize_nearest(classes.stored["subject_slots"], scene.fine) * (alpha > _FAINTEST_MATTE)
     boxes = find_objects(slots, len(classes.subjects))
     found = (
         _figure(scene, subject, box, slots == slot, alpha)
@@ -75,24 +85,22 @@ def _figure(
     scale = scene.coarse[0] / scene.fine[0]
     foot = int((rows.stop - 1) * scale), int((columns.start + columns.stop - 1) / 2 * scale)
     foot = min(foot[0], scene.coarse[1] - 1), foot[1]
-    dip = float(np.clip(-scene.directions[2][foot], 0, 1))
+    dip = float(scene.dip[foot])
     above = (rows.stop - np.arange(down.start, down.stop, dtype=np.float32)).clip(0)[:, None]
     gap_m = scene.eye[2, 0, 0] + scene.rays[2][foot] / scene.subject_nearness[foot]
-    grounded = float(smoothstep(*_NEAR_THE_GROUND_M, np.array([gap_m]))[0]) if rows.stop >= len(own) else 1.0
-    height_m = above / px_per_m * (1 - dip) ** 2
+    grounded = ease(*_NEAR_THE_GROUND_M, gap_m) if rows.stop >= len(own) else 1.0
     matte = alpha[down, across] * own[down, across]
-    return Figure(number, kind, (down, across), matte, px_per_m, dip, height_m, grounded)
+    return Figure(number, kind, (down, across), matte, px_per_m, dip, above / px_per_m, grounded)
 
 
 def contact_shade(scene: Scene, figures: list[Figure]) -> Array:
     """At the fine size: the share of the sky's light that reaches the ground past the subjects."""
     hidden = np.zeros(scene.fine[::-1], np.float32)
     for figure in figures:
-        flat = max(figure.dip, _LEAST_FORESHORTENING)
+        flat, shown = max(figure.dip, _LEAST_FORESHORTENING), 1 - _HIDDEN_FROM_ABOVE * figure.dip
         for reach_m, spread_m, depth in _SHADES[figure.kind]:
-            low = figure.matte * np.exp(-((figure.height_m / reach_m) ** 2))
+            shade = figure.spread(figure.below(reach_m), spread_m, spread_m * flat)
             # What is higher up shades the ground below it, and not the ground that is seen behind it.
-            below_m = 0.4 * reach_m * (1 - figure.dip) ** 2
-            shade = figure.moved(figure.spread(low, spread_m, spread_m * flat), below_m)
-            hidden[figure.window] += shade * (depth * figure.grounded * (1 - 0.5 * figure.dip))
+            shade = figure.moved(shade, _SHADE_DROP * reach_m * figure.side_on)
+            hidden[figure.window] += shade * (depth * figure.grounded * shown)
     return np.exp(-hidden)

@@ -20,7 +20,7 @@ _READING_PX = 240
 _LEVELS = (25, 50, 75, 99)  # the percentiles of luminance by which a change of exposure is told
 # From a picture's typical luminance to that of white under its light. A day scene that is dark is mostly
 # made of dark things; below that it is the light that has gone.
-_TYPICAL_TO_WHITE = np.log([(1e-6, 0.015, 0.045, 0.09, 0.4, 400), (4e-6, 0.06, 0.35, 0.85, 1, 1000)])
+_TYPICAL_TO_WHITE = np.log([(1e-6, 0.015, 0.045, 0.09, 0.7, 400), (4e-6, 0.06, 0.35, 0.85, 1, 1000)])
 _NIGHT_TO_DAY_WHITE = (0.07, 0.45)
 _STREET_ALBEDO = 0.25  # under lamps, what the typical luminance is of white's
 _LAMP_RADIUS = 0.015  # of the picture: what is bright and wider than this is a surface
@@ -31,7 +31,10 @@ _DIM = (0.14, 0.1)  # typical luminance: no night is exposed more brightly
 _SKY_WEIGHT = 4  # a little bright sky is surer proof of day than a pale wall
 _BRIGHT_SKY, _BRIGHT_SURFACE = (0.12, 0.25), (0.35, 0.55)
 _CONTENT_STOPS = 0.35  # a smaller change of every level is more likely the view's than the light's
-_CAST_BY_NIGHT = 0.6  # how much of the picture's colour the cloud's light has
+_CAST_BY_DAY, _CAST_BY_NIGHT = 0.13, 0.6  # how much of the picture's colour the cloud's light has
+_WARMTHS = (-1, 2)
+_LAMPS_SHOW = (0, 0.5)  # of the night
+_AMBIENT_PERCENTILE, _SKY_IN_THE_CAST = 90, 0.01
 _WARMTH, _TINT = colour(0.25, 0, -0.35), colour(0.12, -0.12, 0.12)  # log gains with each control at 1
 
 
@@ -68,11 +71,15 @@ class Light:
     def albedo(self) -> float:
         return self.typical * self.exposure / self.white
 
+    @property
+    def warmth(self) -> float:
+        """The log of the picture's red over its blue."""
+        return float(np.clip(np.log(self.cast[0, 0, 0] / self.cast[2, 0, 0]), *_WARMTHS))
+
     def ambient(self, weather: Weather) -> Array:
-        """A white surface under the cloud: cool by day, and at night the colour of the lamps."""
-        hue = mix(DAYLIGHT_UNDER_CLOUD, mix(1.0, self.cast, _CAST_BY_NIGHT), self.night) * colour_filter(
-            weather
-        )
+        """A white surface under the cloud: cool unless the sun is low, and at night the lamps' colour."""
+        by_day = DAYLIGHT_UNDER_CLOUD * np.exp(_WARMTH * (_CAST_BY_DAY * self.warmth))
+        hue = mix(by_day, mix(1.0, self.cast, _CAST_BY_NIGHT), self.night) * colour_filter(weather)
         return hue * (self.white * weather.ambient_light)
 
     def at(self, picture: Array, weather: Weather) -> "Light":
@@ -91,9 +98,8 @@ def colour_filter(weather: Weather) -> Array:
 
 def lamps_in(picture: Array, light: Light) -> Array:
     """The matte of what shines by itself after dark."""
-    return smoothstep(*_LAMP_OVER_WHITE, picture.max(axis=0) / max(light.white, DIMMEST_WHITE)) * ease(
-        0, 0.5, light.night
-    )
+    over_white = picture.max(axis=0) / max(light.white, DIMMEST_WHITE)
+    return smoothstep(*_LAMP_OVER_WHITE, over_white) * ease(*_LAMPS_SHOW, light.night)
 
 
 def _reading_size(picture: Array) -> tuple[int, int]:
@@ -109,9 +115,11 @@ def measure_light(picture: Array, sky: Array) -> Light:
     size = _reading_size(picture)
     picture, sky = np.maximum(resize(picture, size), 0), resize(sky, size)
     brightness = luminance(picture)
-    capped = np.minimum(brightness, np.percentile(brightness, 90))  # lamps are not the ambient light
+    capped = np.minimum(brightness, np.percentile(brightness, _AMBIENT_PERCENTILE))  # which lamps are not
     typical = max(float(np.sqrt(capped).mean()) ** 2, 1e-6)
-    average = (picture * ((1.01 - sky) * capped / (brightness + 1e-9))).mean(axis=(1, 2)) + 1e-6
+    average = (picture * ((1 + _SKY_IN_THE_CAST - sky) * capped / (brightness + 1e-9))).mean(
+        axis=(1, 2)
+    ) + 1e-6
     cast = colour(*average / (REC709 @ average))
     return Light(typical, cast, _levels(picture), _lamplit(picture, sky) * ease(*_DIM, typical))
 

@@ -24,7 +24,6 @@ class Pattern(IntEnum):
     CURTAINS = 15
     SPRAY = 16
     SHEETS = 17
-    RUTS = 18
 
 
 @lru_cache(maxsize=4)

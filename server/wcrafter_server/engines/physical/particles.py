@@ -19,10 +19,14 @@ from .light import Light, lamps_in, measure_light
 # As shares of the range out to which the shot's particles are drawn.
 BANDS = {"particles_far": (0.2, np.inf), "particles_middle": (0.06, 0.2), "particles_near": (0, 0.06)}
 ALL_AT_ONCE = {"particles": (0, np.inf)}  # the bands share their light, so this is the same as stacking them
-_DROP, _FLAKE = 0.66, 0.95  # their luminance, over white's
-_IN_THE_DARK = 0.12  # the share of that which reaches one far from any lamp
-_IN_LIT_PLACES = (1.2, 3.6)  # what the light around them adds to that, for a drop and for a flake
+# Pairs are for a drop and for a flake.
+_LUMINANCE = (0.8, 0.97)  # over white's
+_IN_SHADE, _OUT_OF_IT, _BRIGHTEST = (0.05, 0.3), 1.55, 1.08  # of that; the second by the tones around them
+_IN_THE_DARK = 0.12  # the share that reaches one far from any lamp
+_IN_LIT_PLACES = (1.1, 3.6)  # what the light around them adds to that
+_LIGHT_PX, _SURROUND = 240, 0.06  # the second is of the picture
 _BY_LAMPS = 5.0  # they scatter forwards, so a lamp behind them lights them far more than it does a wall
+_LIT_SURFACE, _GLOW_LIMIT = 1.5, 8  # the brightest over white; and the most that one pixel adds
 _HALOS = ((0.01, 0.35), (0.035, 0.35), (0.1, 0.3))  # a glow's radii, as shares of the picture, and weights
 
 
@@ -57,18 +61,20 @@ def _band_profile(
 
 def _particle_light(picture: Array, frame: PassFrame, light: Light) -> Array:
     """A drop is a lens that shows the whole sky, and a flake is white. Both flare in front of a lamp."""
-    small = resize(picture, fit_within(size_of(picture), 240))
-    ambient = light.ambient(frame.weather) * float(mix(_DROP, _FLAKE, frame.weather.snow))
+    small, snow = resize(picture, fit_within(size_of(picture), _LIGHT_PX)), frame.weather.snow
+    ambient = light.ambient(frame.weather) * float(mix(*_LUMINANCE, snow))
     # Those in front of a dark place are likely to be in its shade.
-    surround = blur(np.sqrt(np.clip(luminance(small) / light.white, 0, 1)), 0.06)
-    by_day = np.minimum(float(mix(0.15, 0.4, frame.weather.snow)) + 1.7 * surround, 1.05)
-    by_night = _IN_THE_DARK + float(mix(*_IN_LIT_PLACES, frame.weather.snow)) * surround**2
+    surround = blur(np.sqrt(np.clip(luminance(small) / light.white, 0, 1)), _SURROUND)
+    by_day = np.minimum(float(mix(*_IN_SHADE, snow)) + _OUT_OF_IT * surround, _BRIGHTEST)
+    by_night = _IN_THE_DARK + float(mix(*_IN_LIT_PLACES, snow)) * surround**2
     return ambient * mix(by_day, by_night, light.night) + lamp_glow(small, light) * _BY_LAMPS
 
 
 def lamp_glow(picture: Array, light: Light) -> Array:
     """The light of what is brighter than any lit surface could be, spread as the air scatters it."""
     peak = picture.max(axis=0)
-    excess = np.maximum(peak - 1.5 * light.white, 0)
-    lamps = np.maximum(picture, 0) * (excess / (np.abs(peak) + 1e-6) / (1 + excess / 8) * light.night)
+    excess = np.maximum(peak - _LIT_SURFACE * light.white, 0)
+    lamps = np.maximum(picture, 0) * (
+        excess / (np.abs(peak) + 1e-6) / (1 + excess / _GLOW_LIMIT) * light.night
+    )
     return sum((weight * blur(lamps, radius) for radius, weight in _HALOS), np.zeros_like(lamps))

@@ -29,6 +29,18 @@ from ...media.sky_image import SkyImage, open_sky_image
 from .light import DIMMEST_WHITE, Light, lamps_in
 from .survey import Layout
 
+TONE_FLOOR = 0.04  # added to tones before they are compared, so that noise in the blacks is no shape
+NEAREST_M, FLATTEST_DIP = 1e-3, 0.01
+SKY_DEPTH_M = 1e4
+_FINE_PX, _COARSE_PX = 960, 480
+_BRIGHTEST_TONE = 1.5  # squared
+_GUIDE_RADIUS, _GUIDE_SOFTNESS = 0.007, 0.025  # radii are shares of the picture
+_GRAIN_RADIUS, _LEAST_GRAIN_PX, _DETAIL_RADIUS, _ROUGHNESS_RADII = 0.0007, 0.75, 0.01, (0.016, 0.004)
+_CLOSING = (0, 0.3)  # of the severity
+_INSIDE_A_SUBJECT = 0.9
+_ON_THE_GROUND = 0.2  # nearness is within this share of the ground's
+_STEEPEST_VIEW = 0.5  # looking further down than this cosine, down is less and less a way across the picture
+_MELTING = 1.3
 _TRUST = {"blender": 1.0, "import": 0.9, "da3": 0.8, "measured": 0.35, "guessed": 0.0}
 
 
@@ -75,16 +87,21 @@ class Scene:
 
     @property
     def fine(self) -> Size:
-        return fit_within(self.size, 960)
+        return fit_within(self.size, _FINE_PX)
 
     @property
     def coarse(self) -> Size:
-        return fit_within(self.size, 480)
+        return fit_within(self.size, _COARSE_PX)
 
     @cached_property
     def gloom(self) -> float:
         """How far the cloud has closed, from 0 to 1. It is nearly shut by the time that light rain falls."""
-        return self.weather.overcast * ease(0, 0.3, self.weather.severity)
+        return self.weather.overcast * ease(*_CLOSING, self.weather.severity)
+
+    @property
+    def snow_depth(self) -> float:
+        """From 0 to 1. Rain among the snow melts most of it."""
+        return self.weather.accumulation * self.weather.snow**_MELTING
 
     @property
     def white(self) -> float:
@@ -95,7 +112,7 @@ class Scene:
     def tones(self) -> Array:
         """The picture on a roughly perceptual scale on which white is 1, at any exposure."""
         tones = self.picture * np.float32(1 / self.white)
-        return np.sqrt(np.clip(tones, 0, 1.5, out=tones), out=tones)
+        return np.sqrt(np.clip(tones, 0, _BRIGHTEST_TONE, out=tones), out=tones)
 
     @cached_property
     def fine_tones(self) -> Array:
@@ -107,7 +124,7 @@ class Scene:
 
     @cached_property
     def guide(self) -> EdgeGuide:
-        return EdgeGuide((self.coarse_tones, self.fine_tones, self.tones), radius=0.007, softness=0.025)
+        return EdgeGuide((self.coarse_tones, self.fine_tones, self.tones), _GUIDE_RADIUS, _GUIDE_SOFTNESS)
 
     @cached_property
     def camera(self) -> Camera:
@@ -117,6 +134,10 @@ class Scene:
     @cached_property
     def eye(self) -> Array:
         return self.camera.position.astype(np.float32)[:, None, None]
+
+    @property
+    def eye_height_m(self) -> float:
+        return max(float(self.eye[2, 0, 0]), NEAREST_M)
 
     @cached_property
     def rays(self) -> Array:
@@ -128,6 +149,11 @@ class Scene:
     @cached_property
     def directions(self) -> Array:
         return self.rays / np.sqrt(dot(self.rays, self.rays))
+
+    @cached_property
+    def dip(self) -> Array:
+        """The sine of the angle below the horizon; 0 above it."""
+        return np.clip(-self.directions[2], 0, 1)
 
     def share(self, *names: str) -> Array:
         """Of these classes among the surfaces, which go on behind the sky and the subjects."""
@@ -160,7 +186,7 @@ class Scene:
     def looking_down(self, image: Array, distance_px: Array | float) -> Array:
         """At the fine size: what lies that far below each pixel, as gravity goes."""
         down = -self.camera.rotation[:2, 2]
-        right, below = (down / max(float(np.linalg.norm(down)), 0.5)).tolist()
+        right, below = (down / max(float(np.linalg.norm(down)), _STEEPEST_VIEW)).tolist()
         columns, rows = self._fine_grid
         return sample(image, columns + right * distance_px, rows + below * distance_px)
 
@@ -172,7 +198,7 @@ class Scene:
 
     @cached_property
     def _seen_nearness(self) -> Array:
-        return resize_nearest(1 / np.maximum(self.frame.geometry.depth, 1e-3), self.coarse)
+        return resize_nearest(1 / np.maximum(self.frame.geometry.depth, NEAREST_M), self.coarse)
 
     @cached_property
     def nearness(self) -> Array:
@@ -182,25 +208,32 @@ class Scene:
         if (geometry.sky | hidden).all():
             return np.full(self.coarse[::-1], 1 / self.layout.typical_m, np.float32)
         return resize(
-            fill(1 / np.maximum(geometry.depth, 1e-3), 1 - (geometry.sky | hidden).astype(np.float32)),
+            fill(1 / np.maximum(geometry.depth, NEAREST_M), 1 - (geometry.sky | hidden).astype(np.float32)),
             self.coarse,
         )
 
     @cached_property
     def subject_nearness(self) -> Array:
         """The subjects', continued around them."""
-        inside = (self.coarse_subjects > 0.9) + 1e-4 * self.coarse_subjects**4 + 1e-10
-        return np.maximum(fill(self._seen_nearness, inside.clip(0, 1).astype(np.float32)), 1e-4)
+        inside = pure_or_purest(self.coarse_subjects > _INSIDE_A_SUBJECT, self.coarse_subjects)
+        return np.maximum(fill(self._seen_nearness, inside), 1 / SKY_DEPTH_M)
 
     @cached_property
     def fine_position(self) -> Array:
         """The x and y of the still surface, at the fine size."""
         # Ground that a subject hides in part is laid exactly, or its snow would swim beside the outline.
-        ground_nearness = self.rays[2] / -max(float(self.eye[2, 0, 0]), 1e-3)
-        is_ground = (self.coarse_subjects > 0) & (np.abs(ground_nearness / self.nearness - 1) < 0.2)
+        ground_nearness = self.rays[2] / -self.eye_height_m
+        is_ground = (self.coarse_subjects > 0) & (
+            np.abs(ground_nearness / self.nearness - 1) < _ON_THE_GROUND
+        )
         # Rays and nearness interpolate exactly across a plane; positions do not.
         nearness = resize(np.where(is_ground, ground_nearness, self.nearness), self.fine)
         return self.eye[:2] + resize(self.rays[:2], self.fine) / nearness
+
+    @cached_property
+    def road_position(self) -> Array:
+        """The same, across the road and along it."""
+        return self.layout.road.place(self.fine_position)
 
     @cached_property
     def pixel_m(self) -> Array:
@@ -215,9 +248,11 @@ class Scene:
     @cached_property
     def detail(self) -> Array:
         """At the fine size: how much lighter than its surround each spot is. Road paint leaves no halo."""
-        return blur(self.brightness, max(0.0007, 0.75 / max(self.fine))) - median(self.brightness, 0.01)
+        return blur(self.brightness, max(_GRAIN_RADIUS, _LEAST_GRAIN_PX / max(self.fine))) - median(
+            self.brightness, _DETAIL_RADIUS
+        )
 
     @cached_property
     def roughness(self) -> Array:
         """At the fine size: the usual size of that detail, which tells grass and rubble from paving."""
-        return blur(median(np.abs(self.detail), 0.016), 0.004)
+        return blur(median(np.abs(self.detail), _ROUGHNESS_RADII[0]), _ROUGHNESS_RADII[1])

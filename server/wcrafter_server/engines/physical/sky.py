@@ -12,7 +12,7 @@ from .cloud import air_light, cloud_shade
 from .scene import Scene, pure_or_purest
 
 _ALL_SKY, _PURE_SKY, _NO_SPILL = 0.998, 0.9, 0.01  # of mattes
-_SPILL_RADIUS, _PURE_MARGIN, _AIR_RADIUS = 0.003, 0.002, 0.02  # of the picture
+_SPILL_RADIUS, _PURE_MARGIN, _AIR_RADIUS = 0.003, 0.002, 0.04  # of the picture
 _FULL_SPILL = 0.25  # of the sky's matte, blurred that far
 _OWN_BLUE = 3  # a thing's blue may pass its green by this many times what its red does
 _COLOURLESS = (0.05, 0.6)  # of the key: a pixel that is mostly sky tells nothing of a twig's colour
@@ -37,10 +37,9 @@ def cut_out_sky(scene: Scene) -> tuple[Sky, Array]:
     share = np.square(key)  # the matte is of the displayed picture, and this is of its light
     size = scene.size if scene.sky_image else fit_within(scene.coarse, _CLOUD_PX)
     cloud = air * cloud_shade(scene, resize(scene.directions, size))
-    before_cloud = resize(smoothstep(0, 0.5, blur(scene.coarse_sky, _AIR_RADIUS)), size)
-    # Only the sky itself shows its image sharply: haze must not print it on the trees.
-    behind = mix(blur(cloud, _AIR_RADIUS), cloud, share) if scene.sky_image else cloud
-    return Sky(share, cloud, mix(air, behind, before_cloud)), _foreground(scene, key, share)
+    # Haze has the colour of the sky behind it, but must not print that sky's forms on the trees.
+    behind = mix(blur(cloud, _AIR_RADIUS), cloud, resize(share, size))
+    return Sky(share, cloud, behind), _foreground(scene, key, share)
 
 
 def put_in_sky(scene: Scene, sky: Sky, picture: Array) -> None:
@@ -55,7 +54,9 @@ def _foreground(scene: Scene, key: Array, share: Array) -> Array:
     spill = smoothstep(0, _FULL_SPILL, blur(scene.coarse_sky, _SPILL_RADIUS))
     fringe = Spots(((resize(spill, scene.size) > _NO_SPILL) | (key > 0)) & (key < _ALL_SKY))
     old_sky = fringe.of(_clean_sky(scene) ** 2 * scene.white) * fringe.of(share)
-    mixed = np.maximum(fringe.of(scene.picture) - old_sky, 0) * (1 - fringe.of(share))
+    whole = np.maximum(fringe.of(scene.picture), 0)
+    # What is left is no brighter than the pixel was, or an error in the key would leave a halo.
+    mixed = np.clip(whole - old_sky, 0, whole * (1 - fringe.of(share)))
     red, green, blue = mixed
     blue -= np.maximum(blue - green - _OWN_BLUE * np.maximum(red - green, 0), 0) * fringe.of(spill)
     fringe.put(foreground, mix(mixed, luminance(mixed), smoothstep(*_COLOURLESS, fringe.of(key))))

@@ -7,14 +7,27 @@ import numpy as np
 from wcrafter_addon.core.base.arrays import Array, smoothstep
 from wcrafter_addon.core.shot.classes import GROUND, SUBJECT_CLASSES
 
-from ...base.images import blur, cross, dot, fill, mix, resize, shrink, slopes
+from ...base.images import blur, cross, dot, fill, mean_around, mix, resize, shrink, slopes
 from .ripples import ripples
-from .scene import Scene
+from .scene import TONE_FLOOR, Scene
 
-_CLUMP_M, _CLUMP = 0.2, (0.0016, 0.0036)  # its size, and the least and most of the picture that it takes
-_SHARPNESS = (0.36, 0.2)  # fine contrast over broad, from a sharp picture's to a blurred one's
-_TELLING_CONTRAST = (0.003, 0.008)
+# Radii are shares of the picture.
 _SURE = (0.3, 0.7)  # a class's share, from where a surface counts as it to where it wholly does
+_UNMIXED = (0.7, 1)  # the same for what is neither sky nor subject
+_NORMAL_RADIUS, _JUMP_RADIUS, _EDGE_ON = 0.003, 0.002, (0.3, 0.6)
+_FACING_UP = (0.3, 0.85)
+_FAR_PIXEL_M, _BEYOND_THE_NEAR, _LOOKED_DOWN_ON = (0.04, 0.12), (0.15, 0.4), (0.03, 0.15)
+_MOST_DEVIATIONS = 2.5
+_GRAIN_ROUGHNESS, _ABOVE_THE_GRAIN = 0.014, (0.002, 0.016)
+_CLUMP_M, _CLUMP = 0.2, (0.0012, 0.003)  # its size, and the least and most of the picture that it takes
+_CLUMP_SOFTNESS, _LARGE_CLUMPS = 0.4, (0.1, 0.6)  # the second is their share, far off and nearby
+_CLUMP_AREA, _CLUMP_FLOOR = 0.02, 0.012
+_GRAIN_RADIUS, _LINE_RADIUS, _FAINTEST_LINE = 0.0008, 0.004, 0.02  # the last is a slope of log tones
+_FINE_RADIUS, _BROAD_RADIUS, _FOCUS_RADIUS = 0.0015, 0.008, 0.04
+_SHARPNESS = (0.36, 0.2)  # fine contrast over broad, from a sharp picture's to a blurred one's
+_TELLING_CONTRAST, _CLEAR_OF_OUTLINES = (0.003, 0.008), (0.02, 0)
+_KNOWN_RADIUS, _KNOWN_TRUST = 0.04, (0, 0.2)
+_SHELTER_EDGE = 0.002
 
 
 class Surfaces:
@@ -51,81 +64,96 @@ class Surfaces:
     @cached_property
     def upward(self) -> Array:
         """The upward part of the surface's normal, at the coarse size."""
-        smooth = self._scene.rays / blur(self._scene.nearness, 0.003)
+        smooth = self._scene.rays / blur(self._scene.nearness, _NORMAL_RADIUS)
         normal = cross(*slopes(smooth))
         normal /= np.sqrt(dot(normal, normal)) + 1e-20
         # A jump in depth reads as a surface seen edge-on, whose plane passes through the eye.
         plane_gap, height_gap = np.abs(dot(normal, smooth)), np.abs(smooth[2]) + 1e-6
-        return fill(
-            np.maximum(normal[2], 0), shrink(smoothstep(0.3, 0.6, plane_gap / height_gap), 0.002) + 1e-6
-        )
+        is_surface = shrink(smoothstep(*_EDGE_ON, plane_gap / height_gap), _JUMP_RADIUS)
+        return fill(np.maximum(normal[2], 0), is_surface + 1e-6)
+
+    @cached_property
+    def level(self) -> Array:
+        """At the coarse size: what the depth shows to face up, whatever its class."""
+        return smoothstep(*_FACING_UP, blur(self.upward, _LINE_RADIUS)) * self._scene.trust**2
 
     @cached_property
     def from_afar(self) -> Array:
         """Seen from above and so far off that the picture's detail is paths, hedges and cars."""
         scene = self._scene
-        beyond = smoothstep(0.15, 0.4, 1 / (scene.nearness * scene.layout.typical_m))
-        distant = np.maximum(smoothstep(0.04, 0.12, scene.pixel_m), scene.layout.aerial * beyond)
-        return resize(distant * smoothstep(0.03, 0.15, -scene.directions[2]), scene.fine)
+        beyond = smoothstep(*_BEYOND_THE_NEAR, 1 / (scene.nearness * scene.layout.typical_m))
+        distant = np.maximum(smoothstep(*_FAR_PIXEL_M, scene.pixel_m), scene.layout.aerial * beyond)
+        return resize(distant * smoothstep(*_LOOKED_DOWN_ON, scene.dip), scene.fine)
 
     @cached_property
     def tips(self) -> Array:
         """In deviations: what sticks out and so is lit, like blades and twigs. Grain is too faint."""
         scene = self._scene
-        return (
-            np.clip(scene.detail / (scene.roughness + 0.014), -2.5, 2.5)
-            * smoothstep(0.002, 0.016, scene.roughness)
-            * self.seen
+        tips = np.clip(
+            scene.detail / (scene.roughness + _GRAIN_ROUGHNESS), -_MOST_DEVIATIONS, _MOST_DEVIATIONS
         )
+        return tips * smoothstep(*_ABOVE_THE_GRAIN, scene.roughness) * self.seen
 
     @cached_property
     def clumps(self) -> Array:
         """In deviations: the tops of boughs, stones and tufts, which are lighter than what is just below."""
         scene = self._scene
-        seen = self.seen + 1e-3
-        small, large = (self._tops(scene.brightness * seen, seen, size) for size in _CLUMP)
-        nearby = smoothstep(*_CLUMP, _CLUMP_M / max(scene.fine) / scene.pixel_m)
-        share = resize(nearby, scene.fine) * (1 - self.from_afar)
-        lighter = mix(small, large, np.maximum(0.15 + 0.55 * share, self.defocus))
-        lighter *= scene.looking_down(seen, _CLUMP[1] * max(scene.fine))
-        return np.clip(lighter / (1.2 * blur(np.abs(lighter), 0.02) + 0.012), -2.5, 2.5)
+        small, large = (self._tops(size) for size in _CLUMP)
+        nearby = resize(smoothstep(*_CLUMP, _CLUMP_M / max(scene.fine) / scene.pixel_m), scene.fine)
+        lighter = mix(
+            small, large, np.maximum(mix(*_LARGE_CLUMPS, nearby * (1 - self.from_afar)), self.defocus)
+        )
+        lighter *= scene.looking_down(self.seen, _CLUMP[1] * max(scene.fine))
+        lighter /= blur(np.abs(lighter), _CLUMP_AREA) + _CLUMP_FLOOR
+        return np.clip(lighter, -_MOST_DEVIATIONS, _MOST_DEVIATIONS)
 
-    def _tops(self, brightness: Array, seen: Array, size: float) -> Array:
-        soft = blur(brightness, size / 2.5) / blur(seen, size / 2.5)
+    def _tops(self, size: float) -> Array:
+        soft = mean_around(self._scene.brightness, self.seen, size * _CLUMP_SOFTNESS)
         return soft - self._scene.looking_down(soft, size * max(self._scene.fine))
+
+    @cached_property
+    def log_tones(self) -> Array:
+        """In which an edge is as strong in shade as in sun."""
+        return np.log(blur(self._scene.brightness, _GRAIN_RADIUS) + TONE_FLOOR)
+
+    @cached_property
+    def upright(self) -> Array:
+        """At the coarse size, from -1 to 1: whether the picture's lines lie level or stand, as trunks do."""
+        scene = self._scene
+        down, across = (
+            blur(resize(np.square(each), scene.coarse), _LINE_RADIUS) for each in slopes(self.log_tones)
+        )
+        return (across - down) / (across + down + _FAINTEST_LINE**2)
 
     @cached_property
     def seen(self) -> Array:
         """Where neither the sky nor a subject is."""
         classes = self._scene.frame.classes
-        return smoothstep(0.7, 1, resize(1 - classes.sky - classes.subject_alpha, self._scene.fine))
+        return smoothstep(*_UNMIXED, resize(1 - classes.sky - classes.subject_alpha, self._scene.fine))
 
     @cached_property
     def defocus(self) -> Array:
         """1 where the picture has contrast but no fine detail: it is out of focus, or blurred by motion."""
-        scene = self._scene
-        sharp = scene.brightness
-        soft = blur(sharp, max(0.0015, 1 / max(scene.fine)))
-        finer, broader = (
-            resize(np.abs(band), scene.coarse) for band in (sharp - soft, soft - blur(soft, 0.008))
+        scene, sharp = self._scene, self._scene.brightness
+        soft = blur(sharp, max(_FINE_RADIUS, 1 / max(scene.fine)))
+        outlines = blur(np.maximum(scene.coarse_subjects, scene.coarse_sky), _BROAD_RADIUS)
+        bands = np.array(
+            [resize(np.abs(each), scene.coarse) for each in (sharp - soft, soft - blur(soft, _BROAD_RADIUS))]
         )
-        behind = (
-            smoothstep(0.98, 1, 1 - blur(np.maximum(scene.coarse_subjects, scene.coarse_sky), 0.008)) + 1e-3
-        )
-        finer, broader = (blur(band * behind, 0.04) / blur(behind, 0.04) for band in (finer, broader))
+        finer, broader = mean_around(bands, smoothstep(*_CLEAR_OF_OUTLINES, outlines), _FOCUS_RADIUS)
         # Paving has no detail to lose, so it tells nothing.
         telling = smoothstep(*_TELLING_CONTRAST, broader) * (1 - scene.share("paved"))
         return resize(smoothstep(*_SHARPNESS, finer / (broader + 1e-4)) * telling, scene.fine)
 
     @cached_property
-    def rings(self) -> tuple[Array, Array]:
-        """The tilt of standing water, and the flecks where drops strike."""
+    def rings(self) -> Array:
+        """The tilt of standing water."""
         return ripples(self._scene)
 
     @cached_property
     def known(self) -> Array:
         """At the coarse size: 0 where the depth all around is a guess."""
-        return smoothstep(0, 0.2, blur(self._scene.trust, 0.04))
+        return smoothstep(*_KNOWN_TRUST, blur(self._scene.trust, _KNOWN_RADIUS))
 
     @cached_property
     def exposed(self) -> Array:
@@ -133,7 +161,7 @@ class Surfaces:
         scene, frame = self._scene, self._scene.frame
         exposed = np.ones(scene.fine[::-1], np.float32)
         if frame.sheltered is not None:
-            exposed -= resize(blur(resize(frame.sheltered, scene.coarse), 0.002), scene.fine)
+            exposed -= resize(blur(resize(frame.sheltered, scene.coarse), _SHELTER_EDGE), scene.fine)
         if frame.matte is not None:
             exposed *= 1 - resize(frame.matte, scene.fine)
         return exposed.clip(0, 1)

@@ -3,7 +3,7 @@
 They come from fixed frames of the shot, so a frame is the same whichever range it is rendered in.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,9 +19,28 @@ _DOUBT = (0.25, 0.75)  # a hint of a drive must not draw the ground out
 _TRAFFIC_STEPS = 3  # a vehicle's travel is measured over this many of the footings' steps
 _UNDER_WAY = (0.08, 0.16)  # that travel over its distance, which a parked one's errors stay under
 _FEWEST_IN_TRAFFIC = 3  # fewer vehicles leave only their own tracks
+_BEND_DEGREE, _BEND_POINTS, _BEYOND_M = 2, 32, 1000
 _EMPTY_M = 50.0  # taken for the depth of a view of nothing but sky
 _STEEP = 0.2  # the sine of the dip below which only a camera in the air sees far land
 _FAR_FROM_THE_AIR = (0.05, 0.12)  # the mean of the shot's `far` hint down there
+
+
+@dataclass(frozen=True)
+class Road:
+    origin: Array  # (2,) in the middle of a lane
+    heading: Array  # (2,) the unit direction of the traffic
+    bend: Array  # (2, count): rising distances along that, and how far aside the lane is at each
+
+    def place(self, position: Array) -> Array:
+        """From planes of the world's x and y to those across the lane and along it."""
+        (x, y), (ahead_x, ahead_y) = (
+            position - self.origin[:, None, None].astype(np.float32),
+            self.heading.tolist(),
+        )
+        across, along = x * ahead_y - y * ahead_x, x * ahead_x + y * ahead_y
+        if self.bend.size:
+            across -= np.interp(along, *self.bend).astype(np.float32)
+        return np.stack([across, along])
 
 
 @dataclass(frozen=True)
@@ -32,7 +51,7 @@ class Layout:
     driving: float  # from 0 to 1, as are the next two: how surely a vehicle carries the camera
     traffic: float  # how surely the paving is a road in use
     aerial: float  # how surely the camera is high in the air, whatever scale the solve assumed
-    road: Array  # (2,) the unit direction of the traffic
+    road: Road
 
 
 def surveyed_frames(shot: Shot) -> list[int]:
@@ -45,7 +64,9 @@ def measure_layout(shot: Shot) -> Layout:
     solid = depths[np.isfinite(depths)]
     near_m, typical_m, far_m = np.percentile(solid, [20, 50, 86]).tolist() if solid.size else [_EMPTY_M] * 3
     driving, heading = _own_drive(shot)
-    traffic, road = (driving, heading) if driving > 0.5 else _others_drive(shot, numbers, heading)
+    traffic, heading = (driving, heading) if driving > 0.5 else _others_drive(shot, numbers, heading)
+    road = Road(shot.cameras[0].position[:2], heading, np.zeros((2, 0)))
+    road = _following_the_camera(shot, road) if driving > 0.5 else road
     aerial = ease(*_FAR_FROM_THE_AIR, float(np.median([_far_below(shot, number) for number in numbers])))
     return Layout(near_m, typical_m, far_m, driving, max(traffic, driving), aerial, road)
 
@@ -58,6 +79,19 @@ def _own_drive(shot: Shot) -> tuple[float, Array]:
     heights_a_second = distance * float(shot.fps) / len(path) / max(float(np.median(path[:, 2])), 0.1)
     surely = ease(*_DRIVING_HEIGHTS_A_SECOND, heights_a_second) * ease(*_STRAIGHT, straightness)
     return ease(*_DOUBT, surely), travel / distance
+
+
+def _following_the_camera(shot: Shot, straight: Road) -> Road:
+    """The lane is the camera's own smoothed path, and goes straight on from its ends."""
+    path = np.array([camera.position[:2] for camera in shot.cameras])
+    across, along = straight.place(path.T[:, None])[:, 0]
+    curve = np.polynomial.Polynomial.fit(along, across, min(_BEND_DEGREE, len(path) - 1))
+    seen = np.linspace(along.min(), along.max(), _BEND_POINTS)
+    places = np.array([seen[0] - _BEYOND_M, *seen, seen[-1] + _BEYOND_M])
+    nearest = places.clip(seen[0], seen[-1])
+    return replace(
+        straight, bend=np.array([places, curve(nearest) + curve.deriv()(nearest) * (places - nearest)])
+    )
 
 
 def _others_drive(shot: Shot, numbers: list[int], otherwise: Array) -> tuple[float, Array]:

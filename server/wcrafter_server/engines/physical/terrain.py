@@ -3,16 +3,21 @@
 from collections.abc import Sequence
 from functools import cached_property
 
+import cv2
 import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array, fit_within, smoothstep
 from wcrafter_addon.core.shot.classes import GROUND
 
 from ...base.images import dot, resize, slopes, to_pixels
-from .noise import noise
-from .scene import Scene
+from .noise import Pattern, noise
+from .scene import NEAREST_M, Scene
 
+_DRIFT_M, _WIDE_VIEW_M, _WIDE_GROWTH = 0.9, 40, 0.4  # seen from 1 m; in wider views they grow faster
 _SHRINK = 0.27  # from each octave to the next
+_COARSE_OCTAVES = 2
+_RESOLVED = (0.7, 0.2)  # a pixel's span over a feature's size: what is finer than the pixels would shimmer
+_DRAWN_OUT, _WORN_SMOOTH = 9, 0.15  # by traffic: how many times, and the share lost by each finer octave
 _MOTION_PX = 48
 _LEAST_GROUND, _ABOVE_THE_GROUND = 0.1, 0.05
 
@@ -26,25 +31,28 @@ class Terrain:
 
     def height(self, weights: Sequence[float]) -> Array:
         """The octaves, each of unit variance, summed with these weights."""
-        return np.asarray(
-            sum(weight * self._octave(index, False) for index, weight in enumerate(weights) if weight)
-        )
+        return self._sum(weights, False)
 
     def relief(self, weights: Sequence[float]) -> Array:
         """The light on their slopes."""
-        return np.asarray(
-            sum(weight * self._octave(index, True) for index, weight in enumerate(weights) if weight)
-        )
+        return self._sum(weights, True)
+
+    def _sum(self, weights: Sequence[float], lit: bool) -> Array:
+        total = np.zeros(self._scene.fine[::-1], np.float32)
+        for index in np.flatnonzero(weights).tolist():
+            if (index, lit) not in self._made:
+                self._made[index, lit] = self._octave(index, lit)
+            cv2.scaleAdd(self._made[index, lit], weights[index], total, dst=total)
+        return total
 
     @cached_property
     def _plan(self) -> Array:
-        x, y = self._scene.fine_position
+        """Traffic draws all out along the road, which also keeps it from strobing as it rushes past."""
         driving = self._scene.layout.driving
         if driving == 0:
             return self._scene.fine_position
-        # Traffic draws everything out along the road, which also keeps it from strobing as it rushes past.
-        along_x, along_y = self._scene.layout.road.tolist()
-        return np.stack([x * along_y - y * along_x, (x * along_x + y * along_y) / (1 + 24 * driving)])
+        across, along = self._scene.road_position
+        return np.stack([across, along / (1 + _DRAWN_OUT * driving)])
 
     @cached_property
     def _coarse_plan(self) -> Array:
@@ -66,7 +74,7 @@ class Terrain:
             shot.camera(max(each, shot.frames[0])).resized(scene.coarse) for each in (number, number - 1)
         )
         seen = before.to_camera(points)
-        seen[..., 2] = np.maximum(seen[..., 2], 1e-3)
+        seen[..., 2] = np.maximum(seen[..., 2], NEAREST_M)
         moved = np.linalg.norm(before.to_pixels(seen) - now.project(points)[0], axis=-1)
         return resize(
             np.minimum(moved, max(scene.coarse)) * (scene.weather.shutter_angle / 360), scene.coarse
@@ -79,20 +87,15 @@ class Terrain:
         return max(int(np.argmax(rows)) / len(rows) - _ABOVE_THE_GROUND, 0)
 
     def _octave(self, index: int, lit: bool) -> Array:
-        if (index, lit) not in self._made:
-            scene, typical_m = self._scene, self._scene.layout.typical_m
-            feature_m = 0.9 * typical_m**0.5 * max(1, typical_m / 40) ** 0.4 * _SHRINK**index
-            x, y = self._coarse_plan if index < 2 else self._plan
-            pixel = scene.coarse[0] / x.shape[1]
-            reach = np.maximum(pixel, self._smear_px / 2) if lit else pixel
-            # What is finer than the pixels would shimmer.
-            resolved = smoothstep(0.7, 0.2, self._step_m * (reach / feature_m)) * (
-                1 - 0.16 * index * scene.layout.driving
-            )
-            low, layer = np.s_[int(self._first_row * len(x)) :], np.zeros(x.shape, np.float32)
-            layer[low] = (
-                noise(x[low], y[low], feature_m, scene.seed, index, lit)
-                * resize(resolved, x.shape[::-1])[low]
-            )
-            self._made[index, lit] = resize(layer, scene.fine)
-        return self._made[index, lit]
+        scene, layout = self._scene, self._scene.layout
+        drift_m = _DRIFT_M * layout.typical_m**0.5 * max(1, layout.typical_m / _WIDE_VIEW_M) ** _WIDE_GROWTH
+        feature_m = drift_m * _SHRINK**index
+        x, y = self._coarse_plan if index < _COARSE_OCTAVES else self._plan
+        pixel = scene.coarse[0] / x.shape[1]
+        reach = np.maximum(pixel, self._smear_px / 2 / (1 + _DRAWN_OUT * layout.driving)) if lit else pixel
+        resolved = smoothstep(*_RESOLVED, self._step_m * (reach / feature_m))
+        resolved *= 1 - _WORN_SMOOTH * index * layout.driving
+        low, layer = np.s_[int(self._first_row * len(x)) :], np.zeros(x.shape, np.float32)
+        layer[low] = noise(x[low], y[low], feature_m, scene.seed, Pattern.TERRAIN + index, lit)
+        layer *= resize(resolved, x.shape[::-1])
+        return resize(layer, scene.fine)

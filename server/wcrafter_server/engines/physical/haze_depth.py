@@ -1,0 +1,51 @@
+"""How far off the haze takes each surface to be. Haze would show every error of an inferred depth."""
+
+import cv2
+import numpy as np
+
+from wcrafter_addon.core.base.arrays import Array, smoothstep
+from wcrafter_addon.core.shot.classes import GROUND
+
+from ...base.images import blur, dot, grow, mean_around, mix, shrink
+from .scene import Scene
+
+_TRUSTED = 0.4
+_STEP_BLUR, _CREST, _SLIT = 0.006, 0.035, 0.035  # of the picture
+_CREST_STEP, _SIDES = (2.0, 3.0), (0.3, 0.7)  # in log distance; and of the way from near to far
+_TELLING = (0.04, 0.1)  # of the difference of their tones
+_BEYOND_THE_BACK = 0.65  # the share of the log distance past the back of the scene that is believed
+
+
+def hazed_distance_m(scene: Scene, distance_m: Array) -> Array:
+    """At the coarse size."""
+    if scene.trust.min() >= _TRUSTED:
+        return distance_m
+    inferred = _stepped_at_crests(scene, blur(_without_slits(scene, np.log(distance_m)), _STEP_BLUR))
+    inferred -= (1 - _BEYOND_THE_BACK) * np.maximum(inferred - float(np.log(scene.layout.far_m)), 0)
+    return mix(np.exp(inferred), distance_m, smoothstep(0, _TRUSTED, scene.trust))
+
+
+def _without_slits(scene: Scene, log_distance: Array) -> Array:
+    """Ground that runs on past the foot of a wall would lie before it as a band of mist."""
+    upright = np.ones((round(_SLIT * max(scene.coarse)) | 1, 1), np.uint8)
+    with_sky = np.where(scene.coarse_sky > 0.5, np.inf, log_distance)
+    return np.minimum(cv2.morphologyEx(with_sky, cv2.MORPH_OPEN, upright), log_distance)
+
+
+def _stepped_at_crests(scene: Scene, log_distance: Array) -> Array:
+    """Where something near hides far land, each spot around the step goes with the side whose colour it has."""
+    near, far = shrink(log_distance, _CREST), grow(log_distance, _CREST)
+    crest = smoothstep(*_CREST_STEP, far - near)
+    if not crest.any():
+        return log_distance
+    tones, seen = scene.coarse_tones, 1 - scene.coarse_sky - scene.coarse_subjects
+    is_far = smoothstep(*_SIDES, (log_distance - near) / (far - near + 1e-6))
+    before, beyond = (mean_around(tones, side * seen * crest, _CREST) for side in (1 - is_far, is_far))
+    change = beyond - before
+    contrast = dot(change, change)
+    likeness = smoothstep(*_SIDES, dot(tones - before, change) / (contrast + 1e-6))
+    crest *= smoothstep(*_TELLING, np.sqrt(contrast))
+    crest *= 1 - mean_around(
+        scene.share(*GROUND, "water"), is_far, _CREST
+    )  # level land recedes, and has no crest
+    return mix(log_distance, mix(near, far, likeness), blur(crest, _STEP_BLUR))
