@@ -124,7 +124,9 @@ def test_snow_reaches_up_to_a_subject_and_spares_it_whatever_its_colour(tmp_path
     shot = film(tmp_path, [camera_at(pitch=-40, size=SIZE)], boxes=())
     ShotWriter(shot.folder).write_classes(1, classes_of([("animal", animal)], sky=0 * animal, soil=1))
     layers = layers_of(shot, "snow-heavy", accumulation=1.0)
-    assert layers["matte_snow"][animal > 0].max() == 0
+    body = np.s_[76:122]  # below its dusted back and above its sunken feet
+    assert layers["matte_snow"][body][cv2.erode(animal, np.ones((7, 1)))[body] > 0].max() < 0.01
+    assert layers["matte_snow"][130:][animal[130:] > 0].mean() > 0.5
     assert layers["matte_snow"][cv2.dilate(animal, np.ones((5, 5))) > animal].mean() > 0.9
     assert np.array_equal(layers["matte_animal"], animal) and not layers["matte_person"].any()
 

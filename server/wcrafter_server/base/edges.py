@@ -68,7 +68,9 @@ class EdgeGuide:
             return resize(matte, size)
         tones, larger = self._tones[size], resize(matte, size)
         edge = Spots((larger > 0.01) & (larger < 0.99))
-        detail = edge.of(tones) - edge.of(resize(tones, size_of(matte)))
+        if size_of(matte) not in self._tones:
+            self._tones[size_of(matte)] = resize(tones, size_of(matte))
+        detail = edge.of(tones) - edge.of(self._tones[size_of(matte)])
         slope = self._mean_of(self._slope(resize(matte, size_of(self._small))))
         edge.put(larger, np.clip(edge.of(larger) + dot(edge.of(slope), detail), 0, 1))
         return larger

@@ -123,6 +123,12 @@ def sample(image: Array, x: Array, y: Array) -> Array:
     return each_plane(remap, image, size_of(x))
 
 
+def shifted(image: Array, right_px: float, down_px: float) -> Array:
+    """Of one plane: what lies that far from each pixel. The edges extend outwards."""
+    shift = np.array([[1, 0, -right_px], [0, 1, -down_px]], np.float32)
+    return cv2.warpAffine(image, shift, size_of(image), borderMode=cv2.BORDER_REPLICATE)
+
+
 def fill(image: Array, known: Array) -> Array:
     """Keep the image where `known` is 1, and continue it smoothly from there into the rest."""
 

@@ -11,21 +11,23 @@ from .surfaces import Surfaces
 DEEPEST_CAP_M = 0.14  # at full accumulation
 _CAP_PX = (0.0016, 0.008)  # of the picture: its least and greatest thickness
 _LUMPY_CAP, _UNDER_THE_SKY, _DEFOCUSED_CAP = 0.2, (0.1, 0.6), 0.6
-_SOFT_EDGE, _DEFOCUSED_EDGE, _FAR_EDGE = 0.9, 1.8, 1.0  # half the width of a clump's edge, in deviations
-_CLUMPS, _TIPS, _OUTER_BOUGHS, _STANDING, _LYING_FLAT = 0.5, 0.6, 1.6, 1.6, 2  # their weights in the relief
+_SOFT_EDGE, _DEFOCUSED_EDGE, _FAR_EDGE = 0.9, 1.8, 0.8  # half the width of a clump's edge, in deviations
+_LEAF_IN_A_PIXEL_M = (0.008, 0.03)
+_CLUMPS, _TIPS, _OUTER_BOUGHS, _STANDING = 0.5, 0.75, 1.6, 1.8  # their weights in the relief
 _BOUGH_RADII, _BOUGH_RANGE = (0.003, 0.025), (-0.6, 0.35)  # of the picture, and of the log of their tones
 _LAND_RADIUS, _OPEN_FROM_AFAR, _WOODS_TO_FIELDS = 0.25, 4, (0.1, 1.6)
 # How far full accumulation raises the snow line through the relief, and how far below it that starts.
 _ON_LEAVES, _ON_SLOPES = (1.5, 1.3), (2.1, 1.55)
 _NO_WALL, _LEDGE_LIES = (0.05, -0.3), (0, -0.5)  # of `upright`
-_LEDGE_RADII, _LEDGE_STEP = (0.004, 0.0004), (0.1, 0.35)  # along and across; in log tones
+_LEDGE_RADII, _LEDGE_STEP = (0.004, 0.0004), (0.07, 0.28)  # along and across; in log tones
 
 
 def caught(scene: Scene, surfaces: Surfaces) -> Array:
     """Walls get none, but for their ledges."""
     afar, leaves = surfaces.from_afar, surfaces.of("foliage")
     # From afar, each pixel holds both white tops and dark sides.
-    edge = mix(_SOFT_EDGE, _DEFOCUSED_EDGE, surfaces.defocus) + _FAR_EDGE * afar
+    blended = np.maximum(afar, leaves * resize(smoothstep(*_LEAF_IN_A_PIXEL_M, scene.pixel_m), scene.fine))
+    edge = mix(_SOFT_EDGE, _DEFOCUSED_EDGE, surfaces.defocus) + _FAR_EDGE * blended
     on_leaves, on_slopes = (rise * scene.snow_depth - start for rise, start in (_ON_LEAVES, _ON_SLOPES))
     cover = smoothstep(-1, 1, (_relief(scene, surfaces) + mix(on_slopes, on_leaves, leaves)) / edge)
     natural = np.minimum(leaves + surfaces.of("rock", "soil"), 1)
@@ -37,21 +39,20 @@ def caught(scene: Scene, surfaces: Surfaces) -> Array:
 
 def _relief(scene: Scene, surfaces: Surfaces) -> Array:
     """In deviations: how open to the sky each spot is, as the picture's own light tells it."""
-    tones, seen = resize(surfaces.log_tones, scene.coarse), resize(surfaces.seen, scene.coarse)
+    tones, seen = surfaces.coarse_log_tones, surfaces.coarse_seen
     bough, crown = (mean_around(tones, seen, radius) for radius in _BOUGH_RADII)
     broad = _OUTER_BOUGHS * np.clip(bough - crown, *_BOUGH_RANGE) - _STANDING * np.maximum(
         surfaces.upright, 0
     )
-    broad += _LYING_FLAT * surfaces.level
     if surfaces.from_afar.any():  # there it is fields that are light, and woods that are dark
         lighter = np.clip(_OPEN_FROM_AFAR * (tones - blur(tones, _LAND_RADIUS)), *_WOODS_TO_FIELDS)
-        broad = mix(broad, lighter, resize(surfaces.from_afar, scene.coarse))
+        broad = mix(broad, lighter, surfaces.coarse_afar)
     return _CLUMPS * surfaces.clumps + _TIPS * surfaces.tips + resize(broad, scene.fine)
 
 
 def _roofs(scene: Scene, surfaces: Surfaces) -> Array:
     """They are told by the depth or, from the air, by lacking the upright lines of windows and corners."""
-    from_the_air = resize(surfaces.from_afar, scene.coarse) * smoothstep(*_NO_WALL, surfaces.upright)
+    from_the_air = surfaces.coarse_afar * smoothstep(*_NO_WALL, surfaces.upright)
     return resize(np.maximum(surfaces.level, from_the_air), scene.fine)
 
 

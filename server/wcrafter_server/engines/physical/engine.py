@@ -1,7 +1,7 @@
 """Runs the stages on each frame: light, surfaces, sky, haze and particles, from the back to the front."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +15,7 @@ from ..base import Rendered, Rendering
 from .figures import Figure, figures_in
 from .grain import lost_grain
 from .haze import haze_veil
-from .layers import Changes, Veil
+from .layers import Changes, Veil, colour_layers, matte_layer
 from .light import Light, shot_light
 from .particles import ALL_AT_ONCE, BANDS, particle_veils
 from .relight import under_cloud
@@ -30,6 +30,7 @@ from .terrain import Terrain
 from .water import dull_water
 from .wet import soak, wetness
 
+_THREADS_BESIDE = 2
 CLASS_LAYERS = ("water", "foliage", "structure", *SUBJECT_CLASSES)
 
 
@@ -58,8 +59,8 @@ def _render_frame(rendering: Rendering, frame: Frame, light: Light, layout: Layo
 def _composite(scene: Scene, with_layers: bool) -> tuple[Array, dict[str, Array]]:
     """The frame in linear planes and, if asked for, its layers."""
     surfaces = Surfaces(scene)
-    # numpy and OpenCV release the interpreter, so what does not need the surfaces runs beside them.
-    with ThreadPoolExecutor(1) as beside:
+    # numpy and OpenCV release the interpreter, so stages that do not need each other run side by side.
+    with ThreadPoolExecutor(_THREADS_BESIDE) as beside:
         keying = beside.submit(cut_out_sky, scene)
         bands = BANDS if with_layers else ALL_AT_ONCE
         particles = beside.submit(particle_veils, scene.picture, scene.frame, scene.light, bands)
@@ -67,23 +68,29 @@ def _composite(scene: Scene, with_layers: bool) -> tuple[Array, dict[str, Array]
         sky, picture = keying.result()
         hazing = beside.submit(haze_veil, scene, sky, figures)
         changes = Changes(picture, with_layers)
-        mattes = _change_surfaces(scene, surfaces, figures, log_gain, sky, changes)
+        mattes = _change_surfaces(scene, surfaces, figures, log_gain, sky, changes, beside)
         haze, falling = hazing.result(), particles.result()
 
-    layers = _surface_layers(scene, sky, changes, mattes) if with_layers else {}
+    changes.note("sky")
     haze.cover(picture)
     grain = _grain(scene, picture, sky, haze, mattes["snow"])
     picture += grain
     for veil in falling.values():
         veil.cover(picture)
-    if with_layers:
-        veils: dict[str, Veil] = {"haze": replace(haze, grain=grain)} | falling
-        layers |= {name: veil.rgba for name, veil in veils.items()}
-    return picture, layers
+    if not with_layers:
+        return picture, {}
+    veils: dict[str, Veil] = {"haze": replace(haze, grain=grain)} | falling
+    return picture, colour_layers(scene.picture, changes, veils) | _data_layers(scene, sky, mattes)
 
 
 def _change_surfaces(
-    scene: Scene, surfaces: Surfaces, figures: list[Figure], log_gain: Array, sky: Sky, changes: Changes
+    scene: Scene,
+    surfaces: Surfaces,
+    figures: list[Figure],
+    log_gain: Array,
+    sky: Sky,
+    changes: Changes,
+    beside: Executor,
 ) -> dict[str, Array]:
     """Turns the foreground, in place, into the scene as clear air would show it. Returns the mattes."""
     picture, solid, terrain = changes.picture, 1 - sky.share, Terrain(scene)
@@ -93,12 +100,12 @@ def _change_surfaces(
     dull_water(scene, surfaces, picture, solid)
     changes.note("light")
     if wetness(scene) > 0:
-        wet = soak(scene, surfaces, terrain, figures, picture, solid)
+        wet = soak(scene, surfaces, terrain, figures, picture, solid, beside)
     changes.note("wetness")
     splash(scene, picture, wet)
     changes.note("splashes")
     if scene.snow_depth > 0:
-        snow = lay_snow(scene, surfaces, terrain, figures, log_gain, picture, solid)
+        snow = lay_snow(scene, surfaces, terrain, figures, log_gain, picture, solid, beside)
     changes.note("cover")
     put_in_sky(scene, sky, picture)
     if old_sky is not None:
@@ -116,17 +123,14 @@ def _grain(scene: Scene, picture: Array, sky: Sky, haze: Veil, snow: Array) -> A
     return lost_grain(luminance(scene.picture), luminance(picture), lost, scene.coarse_sky)
 
 
-def _surface_layers(scene: Scene, sky: Sky, changes: Changes, mattes: dict[str, Array]) -> dict[str, Array]:
-    classes, surface = scene.frame.classes, to_pixels(changes.picture - scene.picture)
-    return {
-        "plate": to_pixels(scene.picture),
-        "surface": surface,
-        "sky": surface - sum(changes.layers.values()),
-        **changes.layers,
-        "depth": resize_nearest(np.minimum(scene.frame.geometry.depth, SKY_DEPTH_M), scene.size),
-        "matte_sky": sky.share,
-        **{f"matte_{name}": matte for name, matte in mattes.items()},
-        "matte_ground": resize(classes.matte(*GROUND), scene.size),
-        "matte_moving": np.maximum(scene.subjects, resize(scene.frame.geometry.moving, scene.size)),
-        **{f"matte_{name}": resize(classes.matte(name), scene.size) for name in CLASS_LAYERS},
+def _data_layers(scene: Scene, sky: Sky, made: dict[str, Array]) -> dict[str, Array]:
+    classes, geometry = scene.frame.classes, scene.frame.geometry
+    mattes = {
+        "sky": sky.share,
+        **made,
+        "ground": resize(classes.matte(*GROUND), scene.size),
+        "moving": np.maximum(scene.subjects, resize(geometry.moving, scene.size)),
+        **{name: resize(classes.matte(name), scene.size) for name in CLASS_LAYERS},
     }
+    depth = resize_nearest(np.minimum(geometry.depth, SKY_DEPTH_M), scene.size)
+    return {"depth": depth} | {f"matte_{name}": matte_layer(matte) for name, matte in mattes.items()}

@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from scipy.ndimage import find_objects
 
 from wcrafter_addon.core.base.arrays import Array, resize_nearest
 from wcrafter_addon.core.shot.subjects import USUAL_BREADTH_M
 
-from ...base.images import blur, ease, resize, size_of
+from ...base.images import blur, ease, resize, shifted, size_of
 from .scene import Scene
 
 _MARGIN_M = 1.2  # around the outline, for its shade and its spray
@@ -50,8 +49,7 @@ class Figure:
         return blur(image, across_m / side, down_m / side)
 
     def moved(self, image: Array, down_m: float) -> Array:
-        shift = np.array([[1, 0, 0], [0, 1, down_m * self.px_per_m]], np.float32)
-        return cv2.warpAffine(image, shift, size_of(image), borderMode=cv2.BORDER_REPLICATE)
+        return shifted(image, 0, -down_m * self.px_per_m)
 
 
 def figures_in(scene: Scene) -> list[Figure]:

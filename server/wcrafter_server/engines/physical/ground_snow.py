@@ -17,10 +17,10 @@ from .tracks import marks
 
 # Weights of the terrain's octaves: in the log of the snow's thickness, on rough and on smooth ground;
 # in the depth of slush; and along the edge of a track.
-_PATCHES, _DUSTING = (0.36, 0.3, 0.2, 0.14, 0.12), (0.26, 0.13, 0.1, 0.13, 0.17)
+_PATCHES, _DUSTING = (0.36, 0.3, 0.2, 0.14, 0.12), (0.3, 0.18, 0.15, 0.18, 0.28)
 _CHURNED, _CRUMBS = (0.14, 0.14, 0.16, 0.2, 0.2), (0, 0, 0.15, 0.25, 0.25)
 # The log thickness at no depth, and its rise to the full depth. At 0 the ground is two-thirds hidden.
-_THINNEST, _THICKENING = -3.3, 6.1
+_THINNEST, _THICKENING = -2.9, 5.7
 _CLODS = (0, 0, 0.02, 0.045, 0.05)  # the same in the light on a churned road
 _TIPS_FIRST, _SOIL_FIRST, _EVEN_FROM_AFAR = 0.62, 0.35, 0.7  # soil is colder than paving
 _BLANKET = (0.3, 2.2)  # of the log thickness
@@ -28,9 +28,9 @@ _SMOOTH = (0.015, 0.005)  # of the scene's roughness
 _DARKER_THAN_AROUND, _NEARLY_BLACK, _AROUND, _CREVICE = (0.75, 0.4), (0.3, 0.12), 0.03, 0.002
 _IN_THE_OPEN = (0.6, 0.97)  # of the ground's share nearby
 _UNDER_SOMETHING = 5  # the log thickness that is lost there
-_PRESSED_THIN, _WORN_THIN = 1.3, 2.4  # the same
-_SLUSH_ANYWHERE, _SLUSH_IN_RUTS, _SLUSH_IN_MARKS = 0.2, 0.75, 0.2
-_MARKS_LOST_IN_RUTS, _MARK_EDGE = 0.6, (0.1, 0.9)
+_PRESSED_THIN, _WORN_THIN = 1.0, (4.6, 0.7)  # the same: wheels bare a thin fall, and only churn a deep one
+_SLUSH_ANYWHERE, _SLUSH_IN_RUTS, _SLUSH_IN_MARKS = 0.2, 0.85, 0.2
+_MARKS_LOST_IN_RUTS, _MARK_EDGE = 0.6, (0.05, 1.05)
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def snow_on_ground(scene: Scene, surfaces: Surfaces, terrain: Terrain, log_gain:
     if scene.layout.traffic * scene.weather.tracks > 0:
         road, lumps = road_in_use(scene, surfaces), terrain.height(_CHURNED)
         worn = np.clip(ruts(scene, terrain.height(_CRUMBS)) * (1 + lumps), 0, 1)
-        lying -= road * _WORN_THIN * worn
+        lying -= road * worn * float(mix(*_WORN_THIN, scene.snow_depth))
         shade *= 1 + road * terrain.relief(_CLODS) * (1 - worn)
         slush = road * np.clip(_SLUSH_ANYWHERE * (1 + 2 * lumps) + _SLUSH_IN_RUTS * worn, 0, 1)
     if scene.weather.tracks > 0 and (pressed := marks(scene)).any():

@@ -84,7 +84,7 @@ def haze_veil(scene: Scene, sky: Sky, figures: list[Figure]) -> Veil:
     alpha = resize(_crushed(scene, scene.guide.refine(behind, scene.fine)), scene.size)
     if scene.coarse_subjects.any():
         own = _crushed(scene, resize(opacity_at(lengths / scene.subject_nearness), scene.fine))
-        alpha = mix(alpha, resize(own, scene.size), scene.subjects)
+        scene.on_subjects(alpha, own)
     if scene.coarse_sky.any():
         in_sky = float(_opacity(np.array(per_m * _SKY_OVER_FAR * layout.far_m + mist))) - alpha
         np.maximum(in_sky, 0, out=in_sky)
@@ -119,13 +119,12 @@ def _crushed(scene: Scene, opacity: Array) -> Array:
 
 
 def _air_at(
-    scene: Scene, reach: Array | float, lean: tuple[float, float], size: float, pattern: int
+    scene: Scene, start_m: Array, reach: Array | float, lean: tuple[float, float], size: float, pattern: int
 ) -> Array:
     """In deviations: the air that the wind has carried to `reach` along each ray. Lengths are in banks."""
-    bank_m, directions = _bank_m(scene), resize(scene.directions, fit_within(scene.coarse, _BANKS_PX))
-    x, y, z = (
-        scene.eye - scene.wind_travel_m.astype(np.float32)[:, None, None]
-    ) / bank_m + directions * reach
+    directions = resize(scene.directions, fit_within(scene.coarse, _BANKS_PX))
+    origin = (start_m - scene.wind_travel_m) / _bank_m(scene)
+    x, y, z = origin.astype(np.float32)[:, None, None] + directions * reach
     return noise(x + lean[0] * z, y + lean[1] * z, size, scene.seed, pattern)
 
 
@@ -137,7 +136,10 @@ def _banks(scene: Scene, distance_m: Array) -> Array:
     """The log of the air's thickness, from a few points on each ray."""
     reach = np.minimum(resize(distance_m, fit_within(scene.coarse, _BANKS_PX)) / _bank_m(scene), _BANKS_DEEP)
     along = enumerate(_ALONG_THE_RAY, Pattern.BANKS)
-    banks = [_air_at(scene, reach * share, _BANK_SHEAR, 1, pattern) for pattern, share in along]
+    banks = [
+        _air_at(scene, scene.camera.position, reach * share, _BANK_SHEAR, 1, pattern)
+        for pattern, share in along
+    ]
     return np.sum(banks, axis=0) * (
         float(mix(*_BANK_CONTRAST, scene.weather.gusts)) + _IN_FOG * scene.weather.fog
     )
@@ -149,4 +151,5 @@ def _curtains(scene: Scene) -> Array:
     contrast = (
         _CURTAIN_CONTRAST * ease(_CURTAINS_FROM, 1, weather.severity) * (1 - weather.snow) * (1 - weather.fog)
     )
-    return _air_at(scene, 1, _CURTAIN_LEAN, _CURTAIN_RADIANS, Pattern.CURTAINS) * contrast
+    # They keep their distance, as cloud does: the sky would pulse if a car drove through them.
+    return _air_at(scene, np.zeros(3), 1, _CURTAIN_LEAN, _CURTAIN_RADIANS, Pattern.CURTAINS) * contrast

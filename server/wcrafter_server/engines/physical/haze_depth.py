@@ -10,8 +10,8 @@ from ...base.images import blur, dot, grow, mean_around, mix, shrink
 from .scene import Scene
 
 _TRUSTED = 0.4
-_STEP_BLUR, _CREST, _SLIT = 0.006, 0.035, 0.035  # of the picture
-_CREST_STEP, _SIDES = (2.0, 3.0), (0.3, 0.7)  # in log distance; and of the way from near to far
+_STEP_BLUR, _UNSURE, _CREST, _SLIT = 0.006, 0.012, 0.045, 0.035  # of the picture
+_CREST_STEP, _SIDES = (2.0, 3.0), (0.25, 0.6)  # in log distance; and of the way from near to far
 _TELLING = (0.04, 0.1)  # of the difference of their tones
 _BEYOND_THE_BACK = 0.65  # the share of the log distance past the back of the scene that is believed
 
@@ -33,19 +33,21 @@ def _without_slits(scene: Scene, log_distance: Array) -> Array:
 
 
 def _stepped_at_crests(scene: Scene, log_distance: Array) -> Array:
-    """Where something near hides far land, each spot around the step goes with the side whose colour it has."""
-    near, far = shrink(log_distance, _CREST), grow(log_distance, _CREST)
+    """Where something near hides far land, each spot goes with the side whose colour it has."""
+    seen, far = (1 - scene.coarse_sky) * (scene.coarse_subjects == 0), grow(log_distance, _CREST)
+    near = np.minimum(shrink(mix(far, log_distance, shrink(seen, _UNSURE)), _CREST), log_distance)
     crest = smoothstep(*_CREST_STEP, far - near)
     if not crest.any():
         return log_distance
-    tones, seen = scene.coarse_tones, 1 - scene.coarse_sky - scene.coarse_subjects
+    tones = scene.coarse_tones
     is_far = smoothstep(*_SIDES, (log_distance - near) / (far - near + 1e-6))
-    before, beyond = (mean_around(tones, side * seen * crest, _CREST) for side in (1 - is_far, is_far))
+    sides = [shrink(side * seen, _UNSURE) * crest for side in (1 - is_far, is_far)]
+    before, beyond = (mean_around(tones, side, _CREST) for side in sides)
     change = beyond - before
     contrast = dot(change, change)
     likeness = smoothstep(*_SIDES, dot(tones - before, change) / (contrast + 1e-6))
     crest *= smoothstep(*_TELLING, np.sqrt(contrast))
     crest *= 1 - mean_around(
-        scene.share(*GROUND, "water"), is_far, _CREST
+        scene.share(*GROUND, "water"), sides[1], _CREST
     )  # level land recedes, and has no crest
     return mix(log_distance, mix(near, far, likeness), blur(crest, _STEP_BLUR))

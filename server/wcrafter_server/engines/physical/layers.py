@@ -9,6 +9,9 @@ from wcrafter_addon.core.base.arrays import Array
 
 from ...base.images import resize, size_of, to_pixels
 
+_BITS, _COARSEST_STEP, _DARKEST = 10, 2**-12, 1e-4  # the first are of each pixel's level
+_MATTE_LEVELS = 256
+
 
 @dataclass(frozen=True)
 class Veil:
@@ -22,8 +25,7 @@ class Veil:
     def cover(self, picture: Array) -> None:
         size = size_of(picture)
         for index, plane in enumerate(picture):
-            change = resize(self.colour[index], size) - plane
-            cv2.accumulateProduct(change, self.alpha, plane)
+            cv2.accumulateProduct(resize(self.colour[index], size) - plane, self.alpha, plane)
             if self.glow is not None:
                 plane += resize(self.glow[index], size)
 
@@ -36,14 +38,34 @@ class Veil:
 
 
 class Changes:
-    """What each stage adds to a picture that they all change in place."""
+    """A picture that the stages all change in place, and what it was after each."""
 
     def __init__(self, picture: Array, is_recorded: bool) -> None:
-        self.picture = picture
-        self.layers: dict[str, Array] = {}
-        self._before = picture.copy() if is_recorded else None
+        self.picture, self._is_recorded = picture, is_recorded
+        self.stages = {"cut out": picture.copy()} if is_recorded else {}
 
     def note(self, stage: str) -> None:
-        if self._before is not None:
-            self.layers[stage] = to_pixels(self.picture - self._before)
-            self._before = self.picture.copy()
+        if self._is_recorded:
+            self.stages[stage] = self.picture.copy()
+
+
+def colour_layers(plate: Array, changes: Changes, veils: dict[str, Veil]) -> dict[str, Array]:
+    """Once `changes.picture` is finished. Digits that no pixel of it shows would be a quarter of the file."""
+    level = np.maximum(np.minimum(plate, changes.picture).max(axis=0), _DARKEST)
+    step = np.minimum(np.ldexp(np.float32(1), np.frexp(level)[1] - _BITS), _COARSEST_STEP)[..., None]
+
+    def rounded(pixels: Array) -> Array:
+        return np.rint(pixels / step) * step
+
+    # Each stage is the difference of two rounded totals, so that the parts add up to `surface` exactly.
+    layers = {"plate": to_pixels(plate)}
+    before = cut_out = rounded(to_pixels(changes.stages.pop("cut out") - plate))
+    for stage in list(changes.stages):
+        total = rounded(to_pixels(changes.stages.pop(stage) - plate))
+        layers[stage], before = total - before, total
+    layers["sky"] += cut_out
+    return layers | {"surface": before} | {name: rounded(veil.rgba) for name, veil in veils.items()}
+
+
+def matte_layer(matte: Array) -> Array:
+    return np.rint(matte * _MATTE_LEVELS) / _MATTE_LEVELS

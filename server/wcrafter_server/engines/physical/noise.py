@@ -3,6 +3,7 @@
 from enum import IntEnum
 from functools import lru_cache
 
+import cv2
 import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array
@@ -46,7 +47,7 @@ def noise(x: Array, y: Array, feature: float, seed: int, pattern: int, lit: bool
     """Unit-variance noise with blobs about `feature` across, or if `lit`, the light on its slopes."""
     angle = _GOLDEN_ANGLE * (pattern + _FIRST_TURN)
     cos, sin = (float(each(angle)) * _FEATURE / _TILE / feature for each in (np.cos, np.sin))
-    u, v = x * cos + y * sin + _SHIFT * pattern, y * cos - x * sin
+    u, v = cv2.addWeighted(x, cos, y, sin, _SHIFT * pattern), cv2.addWeighted(y, cos, x, -sin, 0)
     for turns in (u, v):
         turns -= np.floor(turns)
         turns *= _TILE

@@ -17,12 +17,12 @@ _SKYLIGHT_RADIUS, _CHROMA_RADIUS = 0.07, 0.002  # of the picture
 _BLUEST_SKYLIGHT = 0.25  # in the log of blue's tone over red's
 _PAINT_BLUE = (0.6, 0.35)  # the same
 _SKY_BLUE, _NOT_GREEN = (0.0, 0.15), (-0.03, 0.02)  # the same, and of blue's tone less green's
-_WINTER_FADING, _SKY_BLUE_FADING = 0.45, 0.75
+_WINTER_FADING, _SKY_BLUE_FADING = 0.35, 0.75
 _SUN_YELLOW, _SUN_FADING = (-0.05, -0.3), 0.9  # of blueness; and the colour lost with each unit of log gain
 _BEYOND_THE_BACK = (1, 4)  # times the distance of the back of the scene
 _UNKNOWN_GREENERY = 0.6  # the share of a shot without classes that is faded as plants are
 # Under flat light a picture is given more contrast, which keeps its blacks black.
-_TOE_TONES, _TOE_DEPTH = (0.42, 0.12), 0.7
+_TOE_TONES, _TOE_DEPTH = (0.4, 0.12), 0.7
 _WET_SATURATION, _FOG_FADING = 0.15, 0.2
 
 
@@ -61,6 +61,8 @@ def _white_balance(scene: Scene) -> Array:
     """Coarse gains. An area that is blue on the whole was lit by the clear sky, which hid its colours."""
     blueness, solid = _blueness(scene.coarse_tones), 1 - scene.coarse_sky - scene.coarse_subjects
     skylight = mean_around(blueness.clip(-_BLUEST_SKYLIGHT, _BLUEST_SKYLIGHT), solid, _SKYLIGHT_RADIUS)
+    # A subject must not change colour as it passes in front of things.
+    skylight = mix(skylight, min(-scene.light.warmth / 2, _BLUEST_SKYLIGHT), scene.coarse_subjects)
     cooling = _SUN_CAST * max(scene.light.warmth, 0) - np.maximum(skylight, 0)
     gains = np.exp(colour(-1, 0, 1) * cooling) * np.sqrt(DAYLIGHT_UNDER_CLOUD)
     return gains / luminance(gains * scene.light.cast)

@@ -1,11 +1,12 @@
 """One frame as the engine understands it: the picture, with the shot's maps fitted to it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
+import cv2
 import numpy as np
 
-from wcrafter_addon.core.base.arrays import Array, Size, fit_within, resize_nearest
+from wcrafter_addon.core.base.arrays import Array, Size, fit_within, resize_nearest, smoothstep
 from wcrafter_addon.core.passes import PassFrame
 from wcrafter_addon.core.shot.camera import Camera
 from wcrafter_addon.core.weather.controls import Weather
@@ -22,6 +23,7 @@ from ...base.images import (
     pixel_grid,
     resize,
     sample,
+    shifted,
     size_of,
     to_planes,
 )
@@ -38,6 +40,7 @@ _GUIDE_RADIUS, _GUIDE_SOFTNESS = 0.007, 0.025  # radii are shares of the picture
 _GRAIN_RADIUS, _LEAST_GRAIN_PX, _DETAIL_RADIUS, _ROUGHNESS_RADII = 0.0007, 0.75, 0.01, (0.016, 0.004)
 _CLOSING = (0, 0.3)  # of the severity
 _INSIDE_A_SUBJECT = 0.9
+_CHOKE = (0.25, 1)  # the faint rim of a matte is mostly what was behind it
 _ON_THE_GROUND = 0.2  # nearness is within this share of the ground's
 _STEEPEST_VIEW = 0.5  # looking further down than this cosine, down is less and less a way across the picture
 _MELTING = 1.3
@@ -57,6 +60,7 @@ class Scene:
     frame: PassFrame
     light: Light
     layout: Layout
+    _shares: dict[tuple[str, ...], Array] = field(default_factory=dict)
 
     @property
     def seed(self) -> int:
@@ -157,7 +161,9 @@ class Scene:
 
     def share(self, *names: str) -> Array:
         """Of these classes among the surfaces, which go on behind the sky and the subjects."""
-        return resize(self.frame.classes.surface(*names), self.coarse)
+        if names not in self._shares:
+            self._shares[names] = resize(self.frame.classes.surface(*names), self.coarse)
+        return self._shares[names]
 
     @cached_property
     def coarse_sky(self) -> Array:
@@ -172,7 +178,12 @@ class Scene:
         """At the picture's size."""
         if not self.coarse_subjects.any():
             return np.zeros(self.size[::-1], np.float32)
-        return self.guide.sharpened(self.frame.classes.subject_alpha, self.size)
+        return self.guide.sharpened(smoothstep(*_CHOKE, self.frame.classes.subject_alpha), self.size)
+
+    def on_subjects(self, image: Array, own: Array) -> None:
+        """In place, gives the subjects in a full-size map their `own` values, from one of any size."""
+        if self.coarse_subjects.any():
+            cv2.accumulateProduct(resize(own, self.size) - image, self.subjects, image)
 
     @cached_property
     def lamps(self) -> Array:
@@ -187,8 +198,12 @@ class Scene:
         """At the fine size: what lies that far below each pixel, as gravity goes."""
         down = -self.camera.rotation[:2, 2]
         right, below = (down / max(float(np.linalg.norm(down)), _STEEPEST_VIEW)).tolist()
+        if not isinstance(distance_px, np.ndarray):
+            return shifted(image, right * distance_px, below * distance_px)
         columns, rows = self._fine_grid
-        return sample(image, columns + right * distance_px, rows + below * distance_px)
+        return sample(
+            image, cv2.scaleAdd(distance_px, right, columns), cv2.scaleAdd(distance_px, below, rows)
+        )
 
     @cached_property
     def trust(self) -> Array:

@@ -1,5 +1,7 @@
 """Lays all the snow that has settled on the picture: on the ground, on things and on subjects."""
 
+from concurrent.futures import Executor
+
 import cv2
 import numpy as np
 
@@ -32,39 +34,41 @@ def lay_snow(
     log_gain: Array,
     picture: Array,
     solid: Array,
+    beside: Executor,
 ) -> Array:
     """In place, covers a picture that is premultiplied by `solid`. Returns the snow's matte."""
+    catching = beside.submit(lambda: (caught(scene, surfaces), shade_aloft(scene, surfaces)))
     settled, ground = (
         surfaces.exposed * ease(*_FIRST_FLAKES, scene.snow_depth),
         _banked(scene, surfaces, terrain),
     )
     lying = snow_on_ground(scene, surfaces, terrain, log_gain)
-    aloft, on_ground = (
-        caught(scene, surfaces) * settled * (1 - ground),
-        lying.cover * ground * settled * surfaces.land,
-    )
+    on_ground, (aloft, in_boughs) = lying.cover * ground * settled * surfaces.land, catching.result()
+    aloft *= settled * (1 - ground)
     cover = aloft + on_ground
-    cover = mix(cover, blur(cover, _DEFOCUS), surfaces.defocus)
+    if surfaces.defocus.any():
+        cover = mix(cover, blur(cover, _DEFOCUS), surfaces.defocus)
     shade = lying.shade * contact_shade(scene, figures) if figures else lying.shade
-    shade, slush = mix(shade_aloft(scene, surfaces), shade, ground), lying.slush * ground
+    shade, slush = mix(in_boughs, shade, ground), lying.slush * ground
 
     alpha = resize(cover, scene.size)
     if scene.coarse_subjects.any():
         clean_outlines(scene, cover, picture)
-        alpha = alpha * (1 - scene.subjects)
+        alpha -= alpha * scene.subjects
     if figures and scene.frame.passes.shot.is_recognised:
         capped = subject_caps(scene, figures) * settled
         uncapped = smoothstep(*_OWN_LIGHT, capped)
         shade, slush = mix(1.0, shade, uncapped), slush * uncapped
         np.maximum(alpha, resize(np.maximum(capped, on_ground * sunk(scene, figures)), scene.size), out=alpha)
     if scene.light.night:
-        alpha = alpha * (1 - scene.lamps * resize(_shining_through(scene, ground), scene.size))
+        alpha *= 1 - scene.lamps * resize(_shining_through(scene, ground), scene.size)
 
     snow = snow_colour(scene, surfaces, shade)
     if slush.any():
         snow *= 1 + (_SLUSH - 1) * slush
-    under = resize(_under_clumps(scene, surfaces, aloft), scene.size) * (1 - alpha)
-    alpha = alpha * solid
+    under = resize(_under_clumps(scene, surfaces, aloft), scene.size)
+    under -= under * alpha
+    alpha *= solid
     for plane, light in zip(picture, snow, strict=True):
         plane *= under
         cv2.accumulateProduct(resize(light, scene.size), alpha, plane)
@@ -74,7 +78,7 @@ def lay_snow(
 def _banked(scene: Scene, surfaces: Surfaces, terrain: Terrain) -> Array:
     """The ground's matte, raised by the snow's depth against whatever stands on it."""
     bank_px = np.minimum(DEEPEST_CAP_M / scene.pixel_m, _THICKEST_BANK * max(scene.fine)) * scene.snow_depth
-    rise_px = resize(bank_px, scene.fine) * (1 + terrain.height(_BANK_LUMPS)) * (1 - surfaces.from_afar)
+    rise_px = resize(bank_px * (1 - surfaces.coarse_afar), scene.fine) * (1 + terrain.height(_BANK_LUMPS))
     return np.maximum(surfaces.ground, scene.looking_down(surfaces.ground, rise_px))
 
 

@@ -35,8 +35,10 @@ _POOL_CONTRAST, _POOL_COLOUR, _POOL_GAIN = 0.4, 0.55, 1.6
 
 def snow_colour(scene: Scene, surfaces: Surfaces, shade: Array) -> Array:
     """Linear planes."""
-    hollowness = np.minimum(shade, 1) - _NEUTRAL_SHADE
-    return _light(scene, surfaces) * (shade + _HOLLOW_HUE * (shade * hollowness))
+    snow = _HOLLOW_HUE * (shade * (np.minimum(shade, 1) - _NEUTRAL_SHADE))
+    snow += shade
+    snow *= _light(scene, surfaces)
+    return snow
 
 
 def shade_on_ground(
@@ -78,7 +80,7 @@ def _buried_shapes(scene: Scene, surfaces: Surfaces, blanket: Array, log_gain: A
 
 def shade_aloft(scene: Scene, surfaces: Surfaces) -> Array:
     """A clump is brightest on top, and those deep in a crown see less sky."""
-    tones, seen = resize(surfaces.log_tones, scene.coarse), resize(surfaces.seen, scene.coarse)
+    tones, seen = surfaces.coarse_log_tones, surfaces.coarse_seen
     own, around = (mean_around(tones, seen, radius) for radius in _CROWN_RADII)
     relief = (_CLUMP_RELIEF * surfaces.clumps + _TIP_RELIEF * surfaces.tips) * (1 - surfaces.from_afar)
     return (_ALOFT + relief) * resize(np.exp(np.clip(own - around, *_CROWN_RANGE)), scene.fine)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wcrafter_addon.core.base.arrays import Array, smoothstep
+from wcrafter_addon.core.base.arrays import Array, fit_within, smoothstep
 
 from ...base.images import Spots, blur, dot, ease, luminance, mean_around, mix, resize
 from .caps import DEEPEST_CAP_M
@@ -12,14 +12,16 @@ from .scene import Scene
 _ROOF_M = (0.1, 0.9)  # how much of a vehicle's roof is seen from beside it, and how much more with the dip
 _NOT_BLOWN_OFF = 0.6
 _ROUNDING_M, _CAP_EDGE = (0.05, 0.02), (0.35, 0.65)  # across and down
+_CAP_FOOT, _PANEL_M, _FRAYING = (0.8, 0.35), 0.03, 0.4
 _LEVEL_OVER_M, _LEVEL_ENOUGH = 0.14, (0.25, 0.5)
 _OVERHEAD = (0.35, 0.7)  # the sine of the dip from which a vehicle shows mostly its top
 _SIDES_M, _INSIDE_THEM = 0.1, (0.8, 0.98)
 _GLASS = (0.2, 0.45)  # tones under which its top is a window, which is warm and stays clear
 _DUSTING_M = 0.018  # it fades out within twice this, which is above the brow of a head that is tipped back
-_DUSTED, _FLAKE_M, _GRIT_PATCH_M, _FAINTEST_GRIT = (0.15, 0.85), 0.003, 0.025, 0.008
+_DUSTED, _FLAKE_M, _PATCH, _FAINTEST_GRIT = (0.15, 0.85), 0.003, 8, 0.008
 _SPARSEST, _THICKEST, _FLAKE_EDGE = -1.9, 0.7, 0.6  # in deviations of that grit
 _SINKING_M = 0.06
+_BEHIND_PX = 160
 _RIM, _RIM_SHARE, _BEHIND_RADIUS = 0.0025, (0.98, 0.7), 0.012  # the first and last are of the picture
 
 
@@ -37,7 +39,7 @@ def sunk(scene: Scene, figures: list[Figure]) -> Array:
     """At the fine size: the soles and the bottoms of wheels, which the snow on the ground hides."""
     hidden = np.zeros(scene.fine[::-1], np.float32)
     for figure in figures:
-        if figure.window[0].stop < len(hidden):  # or its feet may be out of the picture
+        if not figure.matte[-1].any():  # or its feet are out of the picture
             low = smoothstep(1, 0, figure.over_feet_m / (_SINKING_M * scene.snow_depth)) * figure.grounded
             np.maximum(hidden[figure.window], low * (figure.matte > 0), out=hidden[figure.window])
     return hidden
@@ -46,8 +48,9 @@ def sunk(scene: Scene, figures: list[Figure]) -> Array:
 def clean_outlines(scene: Scene, cover: Array, picture: Array) -> None:
     """In place, takes the colour of what `cover` has buried out of the subjects' rims, where it had run."""
     rim = smoothstep(*_RIM_SHARE, blur(scene.coarse_subjects, _RIM)) * (scene.coarse_subjects > 0)
-    spots = Spots(resize(rim, scene.size) * scene.subjects > 0)
-    behind = spots.of(mean_around(scene.coarse_tones**2, 1 - scene.coarse_subjects, _BEHIND_RADIUS))
+    spots, small = Spots(resize(rim, scene.size) > 0), fit_within(scene.coarse, _BEHIND_PX)
+    tones, subjects = (resize(each, small) for each in (scene.coarse_tones, scene.coarse_subjects))
+    behind = spots.of(mean_around(tones**2, 1 - subjects, _BEHIND_RADIUS))
     own = spots.of(picture)
     hue, own_hue = behind - luminance(behind), own - luminance(own)
     spill = np.clip(dot(own_hue, hue) / (dot(hue, hue) + 1e-6), 0, 1)
@@ -60,12 +63,19 @@ def _facing_up(figure: Figure, reach_m: float) -> Array:
     return figure.moved(soft, -reach_m) - figure.moved(soft, reach_m)
 
 
+def _grit(figure: Figure, brightness: Array, size_m: float) -> Array:
+    """In deviations: its own texture, up to that size."""
+    grit = brightness - figure.spread(brightness, size_m, size_m)
+    return grit / (figure.spread(np.abs(grit), _PATCH * size_m, _PATCH * size_m) + _FAINTEST_GRIT)
+
+
 def _on_vehicle(figure: Figure, brightness: Array, depth: float) -> Array:
     thickness_m, roof_m = DEEPEST_CAP_M * _NOT_BLOWN_OFF, _ROOF_M[0] + _ROOF_M[1] * figure.dip**2
     body = figure.spread(figure.matte, *_ROUNDING_M)
-    heaped = smoothstep(
-        *_CAP_EDGE, figure.moved(body, -thickness_m * depth) - figure.moved(body, roof_m * depth)
-    )
+    # Its lower edge thins out over whatever the bodywork's own light shows to face up.
+    under = figure.moved(figure.spread(figure.matte, _ROUNDING_M[0], roof_m / 2), roof_m * depth)
+    under -= _FRAYING * _grit(figure, brightness, _PANEL_M) * under * (1 - under)
+    heaped = smoothstep(*_CAP_EDGE, figure.moved(body, -thickness_m * depth)) * smoothstep(*_CAP_FOOT, under)
     heaped *= smoothstep(*_LEVEL_ENOUGH, _facing_up(figure, _LEVEL_OVER_M))
     top = smoothstep(*_INSIDE_THEM, figure.spread(figure.matte, _SIDES_M, _SIDES_M))
     return mix(heaped, top * smoothstep(*_GLASS, brightness) * depth, ease(*_OVERHEAD, figure.dip))
@@ -74,7 +84,6 @@ def _on_vehicle(figure: Figure, brightness: Array, depth: float) -> Array:
 def _dusting(figure: Figure, brightness: Array, depth: float) -> Array:
     """On hair, shoulders and an animal's back. Flakes catch on the strands and threads that stand out."""
     tops = smoothstep(*_DUSTED, _facing_up(figure, _DUSTING_M)) * figure.matte
-    grit = brightness - figure.spread(brightness, _FLAKE_M, _FLAKE_M)
-    grit /= figure.spread(np.abs(grit), _GRIT_PATCH_M, _GRIT_PATCH_M) + _FAINTEST_GRIT
+    grit = _grit(figure, brightness, _FLAKE_M)
     grit += mix(_SPARSEST, _THICKEST, tops * depth)
     return smoothstep(-_FLAKE_EDGE, _FLAKE_EDGE, grit) * np.sqrt(tops * depth)

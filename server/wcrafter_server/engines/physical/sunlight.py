@@ -13,12 +13,13 @@ _THIN, _FOOT, _SIDE, _AREA = 0.004, 0.006, 0.02, 0.2
 _SUN_TO_SHADE = (-3, 1.1)  # log levels around an area's mean; anything beyond is not the light's doing
 _SUN_OFF_THINGS, _SHADE_OFF_THINGS = 0.2, 0.4  # the shares of each that walls and trees lose
 _DARK_BY_NATURE = 0.55  # the share of that which trees and rocks are spared: they shade themselves
-_SUN_OFF_SUBJECTS, _SUBJECT_SIDE = 0.17, 0.06
+_SUN_OFF_SUBJECTS, _SUBJECT_SIDE = 0.26, 0.06
+_LIGHTEST_SUBJECT = -0.9  # the log level of pale skin under cloud
 _LIT_GROUND_FIRST = 0.45  # ground is brought nearer to its sunlit level than to its shaded one
 _WARMER_IN_SUN, _ANOTHER_MATERIAL = (-0.005, 0.03), (0.5, 0.25)  # of the log of red over blue
 _CLEARLY_LIGHTER = 0.33  # in log level
 _TOO_DARK_FOR_GROUND, _THEN_SHADE = (-0.8, -1.8), 0.55  # in log level, and how surely that is a shadow
-_SHADOW_REMOVAL = (0.2, 0.92)  # of what may be a change of material, and of what is surely the sun's
+_SHADOW_REMOVAL = (0.2, 1.0)  # of what may be a change of material, and of what is surely the sun's
 _IN_THE_OPEN, _AT_A_FOOT = (0.45, 0.95), 0.4  # of the ground's share nearby; and the removal left there
 
 
@@ -32,7 +33,8 @@ def sun_and_shade_gain(scene: Scene, surfaces: Surfaces) -> Array:
     shade *= 1 - _DARK_BY_NATURE * scene.share("foliage", "rock")
     gain = -_SUN_OFF_THINGS * np.maximum(brighter, 0) - _SHADE_OFF_THINGS * shade
     if scene.coarse_subjects.any():
-        sunlit = np.maximum(level - mean_around(level, scene.coarse_subjects, _SUBJECT_SIDE), 0)
+        usual = np.minimum(mean_around(level, scene.coarse_subjects, _SUBJECT_SIDE), _LIGHTEST_SUBJECT)
+        sunlit = np.maximum(level - usual, 0)
         gain = mix(gain, -_SUN_OFF_SUBJECTS * np.minimum(sunlit, 1), scene.coarse_subjects)
     weight = ground * np.exp(_LIT_GROUND_FIRST * np.clip(brighter, *_SUN_TO_SHADE))
     return mix(gain, _on_ground(surfaces, level, np.log(tones[0] / tones[2]), weight), ground)

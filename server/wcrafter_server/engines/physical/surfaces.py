@@ -75,15 +75,13 @@ class Surfaces:
     @cached_property
     def level(self) -> Array:
         """At the coarse size: what the depth shows to face up, whatever its class."""
+        if not self._scene.trust.any():
+            return self._scene.trust
         return smoothstep(*_FACING_UP, blur(self.upward, _LINE_RADIUS)) * self._scene.trust**2
 
     @cached_property
     def from_afar(self) -> Array:
-        """Seen from above and so far off that the picture's detail is paths, hedges and cars."""
-        scene = self._scene
-        beyond = smoothstep(*_BEYOND_THE_NEAR, 1 / (scene.nearness * scene.layout.typical_m))
-        distant = np.maximum(smoothstep(*_FAR_PIXEL_M, scene.pixel_m), scene.layout.aerial * beyond)
-        return resize(distant * smoothstep(*_LOOKED_DOWN_ON, scene.dip), scene.fine)
+        return resize(self.coarse_afar, self._scene.fine)
 
     @cached_property
     def tips(self) -> Array:
@@ -120,8 +118,10 @@ class Surfaces:
     def upright(self) -> Array:
         """At the coarse size, from -1 to 1: whether the picture's lines lie level or stand, as trunks do."""
         scene = self._scene
+        inside = shrink(self.coarse_seen, _JUMP_RADIUS)  # an outline in front is not a line of what is behind
         down, across = (
-            blur(resize(np.square(each), scene.coarse), _LINE_RADIUS) for each in slopes(self.log_tones)
+            blur(resize(np.square(each), scene.coarse) * inside, _LINE_RADIUS)
+            for each in slopes(self.log_tones)
         )
         return (across - down) / (across + down + _FAINTEST_LINE**2)
 
@@ -130,6 +130,22 @@ class Surfaces:
         """Where neither the sky nor a subject is."""
         classes = self._scene.frame.classes
         return smoothstep(*_UNMIXED, resize(1 - classes.sky - classes.subject_alpha, self._scene.fine))
+
+    @cached_property
+    def coarse_seen(self) -> Array:
+        return resize(self.seen, self._scene.coarse)
+
+    @cached_property
+    def coarse_log_tones(self) -> Array:
+        return resize(self.log_tones, self._scene.coarse)
+
+    @cached_property
+    def coarse_afar(self) -> Array:
+        """Seen from above and so far off that the picture's detail is paths, hedges and cars."""
+        scene = self._scene
+        beyond = smoothstep(*_BEYOND_THE_NEAR, 1 / (scene.nearness * scene.layout.typical_m))
+        distant = np.maximum(smoothstep(*_FAR_PIXEL_M, scene.pixel_m), scene.layout.aerial * beyond)
+        return distant * smoothstep(*_LOOKED_DOWN_ON, scene.dip)
 
     @cached_property
     def defocus(self) -> Array:

@@ -9,24 +9,25 @@ from scipy.interpolate import BSpline
 
 from wcrafter_addon.core.base.arrays import Array
 
-from ...base.images import blur
+from ...base.images import blur, mix
 from .footing import Footing, footings, step_frames
 from .noise import dice
 from .scene import Scene
 
 _REMEMBERED_STEPS = 24  # by then the fall has filled a mark; it begins to at half that
-_PRINT_M = {"person": (0.13, 0.06), "animal": (0.06, 0.05)}  # half its length and width
-_PRESSING = 0.33  # the share of a step in which a print is made
+_PRINT_M = {"person": (0.13, 0.06, 0.6), "animal": (0.045, 0.04, 0.17)}  # half its length and width; a pace
+_STRADDLE_M = 0.05
+_PRESSING = 0.33  # the share of a pace in which a print is made
 _HALF_GAUGE_M = 0.56
 _TREAD = (
-    (0.11, 0.62),
+    (0.12, 0.55),
     (0.075, 0.95),
-    (0.04, 0.7),
+    (0.045, 0.6),
     (0.014, 0.95),
 )  # bands: half their width in metres, and depth
 _SIZING_STEPS, _WHOLE_IN_VIEW = 8, 75  # a vehicle that the frame cuts looks small, hence a percentile
 _CURVE_PIECES, _KNOTS = 4, np.arange(-3, 5)  # to a step; and those of a cubic that spans one
-_LEAD_IN_M = 5
+_LEAD_IN_M, _LEAD_OUT_M = 5, 2
 _ROLLING_M = 0.25  # a step; a vehicle that seems to move less is parked
 _LONGEST_STEP_M = 1.2  # what goes further between steps is riding or leaping
 _NEAREST_M, _FURTHEST_PX, _SUBPIXEL_BITS = 0.2, 1e4, 4
@@ -66,7 +67,7 @@ def _made_so_far(scene: Scene) -> Iterator[Mark]:
                 metre = float(np.percentile([each.metre for each in around if each], _WHOLE_IN_VIEW))
                 made = _tyre_tracks(earlier.get(key), start, end, later.get(key), progress, metre)
             else:
-                made = _footprint(start, end, progress, (key, turn))
+                made = _footprints(start, end, progress, key, turn)
             yield from ((outline, depth * freshness) for outline, depth in made)
 
 
@@ -80,12 +81,17 @@ def _travel_m(start: Footing, end: Footing) -> float:
     return float(np.linalg.norm((end.place - start.place)[:2])) / max(start.metre, end.metre)
 
 
-def _footprint(start: Footing, end: Footing, progress: float, keys: tuple[int, int]) -> Iterator[Mark]:
-    if _travel_m(start, end) < _LONGEST_STEP_M:
-        across = _sideways(end.place - start.place) * start.metre * min(progress / _PRESSING, 1)
-        (length_m, width_m), ring = _PRINT_M[start.kind], _RING * dice(*keys).uniform(*_RAGGED, len(_RING))
-        along = np.cross(across, (0, 0, 1))
-        yield start.place + np.outer(ring.real * length_m, along) + np.outer(ring.imag * width_m, across), 1
+def _footprints(start: Footing, end: Footing, progress: float, key: int, turn: int) -> Iterator[Mark]:
+    """Left and right in turn, a pace apart."""
+    if (travel_m := _travel_m(start, end)) >= _LONGEST_STEP_M:
+        return
+    (length_m, width_m, pace_m), chance = _PRINT_M[start.kind], dice(key, turn)
+    across, count = _sideways(end.place - start.place) * start.metre, max(round(travel_m / pace_m), 1)
+    for pace in range(min(int(progress * count) + 1, count)):
+        ring = _RING * chance.uniform(*_RAGGED, len(_RING)) * min((progress * count - pace) / _PRESSING, 1)
+        aside = ring.imag * width_m + _STRADDLE_M * (-1) ** (turn * count + pace)
+        outline = np.outer(ring.real * length_m, np.cross(across, (0, 0, 1))) + np.outer(aside, across)
+        yield mix(start.place, end.place, pace / count) + outline, 1
 
 
 def _tyre_tracks(
@@ -107,5 +113,8 @@ def _tyre_tracks(
     if earlier is None:  # it came from somewhere
         places = np.vstack([places[0] - _LEAD_IN_M * np.cross(across[0], (0, 0, 1)), places])
         across = np.vstack([across[0], across])
+    if later is None:  # and it goes on out of sight
+        places = np.vstack([places, places[-1] + _LEAD_OUT_M * progress * np.cross(across[-1], (0, 0, 1))])
+        across = np.vstack([across, across[-1]])
     for side, (half_m, depth) in product((-_HALF_GAUGE_M, _HALF_GAUGE_M), _TREAD):
         yield np.vstack([places + across * (side - half_m), (places + across * (side + half_m))[::-1]]), depth

@@ -4,7 +4,7 @@ import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array
 
-from ...base.images import colour, luminance, mean_around, mix, resize
+from ...base.images import blur, colour, luminance, mean_around, mix, resize
 from .cloud import air_light
 from .scene import Scene
 from .surfaces import Surfaces
@@ -31,7 +31,7 @@ def dull_water(scene: Scene, surfaces: Surfaces, picture: Array, solid: Array) -
     waves = (np.clip(level / nearby, *_WAVES) * np.minimum(nearby / row / _SHORE_IMAGE, 1)) ** _WAVE_CONTRAST
     waves *= 1 + _RINGS * surfaces.rings
     grazing = resize((1 - scene.dip) ** _GRAZING_POWER, scene.fine)
-    own = scene.fine_tones**2 + _BLACK
+    own = resize(blur(scene.coarse_tones**2, _ROW_RADIUS, _ROW_HEIGHT), scene.fine) + _BLACK
     calm = (
         air_light(scene)
         * (_BODY + _ROUGH_MIRROR * grazing)

@@ -1,5 +1,7 @@
 """Wet surfaces: darker, and a mirror for the sky and for what stands on them."""
 
+from concurrent.futures import Executor
+
 import cv2
 import numpy as np
 
@@ -15,12 +17,12 @@ from .surfaces import Surfaces
 from .terrain import Terrain
 
 _FIRST_DROPS, _SOAKING = (0, 0.1), (-0.1, 0.6)  # of the accumulation
-_SNOW_WETS_LESS, _DRY_SNOW = 0.35, (0.8, 0.55)  # the second is of its depth
+_SNOW_WETS_LESS, _DRY_SNOW = 0.1, (0.8, 0.55)  # the second is of its depth
 _UPRIGHT_WETNESS, _SUBJECT_WETNESS, _SOIL_DRAINS = 0.3, 0.25, 0.2  # of the paving's
-_DARKENING, _ALBEDO_RADIUS = (0.58, 0.34), 0.002  # of black, and of white
+_DARKENING, _ALBEDO_RADIUS = (0.6, 0.34), 0.002  # of black, and of white
 _PAINT_DETAIL = (0.04, 0.16)  # road paint is not porous, and keeps its brightness
 _UNDER_A_PUDDLE, _CONTACT_SHADE = 0.15, 0.5
-_FRESNEL = (0.06, 0.8, 3.7)  # from overhead, the gain towards the horizon, and its power
+_FRESNEL = (0.04, 0.82, 3.5)  # from overhead, the gain towards the horizon, and its power
 _PUDDLE_MIRROR = (0.04, 0.85)  # at any angle, and its share of that
 _FILM_BLUR, _PUDDLE_BLUR = (0.0035, 0.02), (0.0012, 0.004)  # across and down, as shares of the picture
 _BEATEN_BY_RAIN = 0.65  # how near a downpour brings a puddle's blur to the film's
@@ -28,6 +30,7 @@ _LAMP_STREAK, _INTO_THE_STREAK = (0.003, 0.05), 0.6
 _RINGS_IN_FILM, _RINGS_IN_PUDDLES = 0.5, 0.8
 _HOLLOWS, _GRIT = (0.7, 0.55, 0.25), (0.0, 0.06, 0.08, 0.11, 0.13)  # weights of the terrain's octaves
 _FILM, _THINNEST_FILM, _SHINING_SOIL = 0.7, 0.1, 0.1  # the share of soaked ground that shines
+_SMOOTHED_AT_SPEED = 0.65
 _DRAINED, _WIPED_BY_TYRES = 0.1, 0.4  # the film lost for each deviation of height, and in a rut
 _OWN_GRAIN, _GRAIN_SHINE, _GRAIN_HEIGHT = 0.03, 5, 6  # the most of the scene's detail, and its effects
 _TUFT_HEIGHT, _DRY_LEVEL, _FILLING, _SHORE, _CAMBER = 9, -2.3, 2, 0.4, 0.5  # in deviations of height
@@ -44,9 +47,16 @@ def wetness(scene: Scene) -> float:
 
 
 def soak(
-    scene: Scene, surfaces: Surfaces, terrain: Terrain, figures: list[Figure], picture: Array, solid: Array
+    scene: Scene,
+    surfaces: Surfaces,
+    terrain: Terrain,
+    figures: list[Figure],
+    picture: Array,
+    solid: Array,
+    beside: Executor,
 ) -> Array:
     """In place, wets a picture that is premultiplied by `solid`. Returns the shine's matte."""
+    mirroring = beside.submit(mirrored, scene, surfaces, picture, solid)
     wet, soil = wetness(scene) * surfaces.exposed, surfaces.of("soil")
     # Water traps light in a rough surface, the more so the darker it is (Lekner and Dorf).
     darkening = mix(*_DARKENING, np.minimum(blur(scene.brightness, _ALBEDO_RADIUS) ** 2, 1)) * wet
@@ -54,19 +64,17 @@ def soak(
     paved = np.minimum(surfaces.of("paved") + _SHINING_SOIL * soil, surfaces.ground)
     paved *= smoothstep(*_TOO_ROUGH, scene.roughness)
     film, puddle = (wet * each for each in _water(scene, surfaces, terrain, paved))
-    shine, mirroring = _shine(scene, surfaces, film, puddle, mirrored(scene, surfaces, picture, solid))
+    shine, mirror = _shine(scene, surfaces, film, puddle, mirroring.result())
     shine += air_light(scene) * (wet * _glints(scene, surfaces, paved))
-    kept = (1 - darkening * soaking - _UNDER_A_PUDDLE * puddle) * (1 - mirroring)
-    kept = mix(kept, 1 - mirroring / 2, smoothstep(*_PAINT_DETAIL, scene.detail) * paved)
+    kept = (1 - darkening * soaking - _UNDER_A_PUDDLE * puddle) * (1 - mirror)
+    kept = mix(kept, 1 - mirror / 2, smoothstep(*_PAINT_DETAIL, scene.detail) * paved)
     if figures:
         shade = contact_shade(scene, figures)
         shine *= np.sqrt(shade)
         kept *= mix(1.0, shade, _CONTACT_SHADE * wet * surfaces.ground)
 
-    kept, still = resize(kept, scene.size), solid
-    if scene.coarse_subjects.any():
-        kept = mix(kept, resize(1 - _SUBJECT_WETNESS * darkening, scene.size), scene.subjects)
-        still = np.maximum(solid - scene.subjects, 0)
+    kept, still = resize(kept, scene.size), np.maximum(solid - scene.subjects, 0)
+    scene.on_subjects(kept, 1 - _SUBJECT_WETNESS * darkening)
     if scene.light.night:
         kept = mix(kept, 1.0, scene.lamps)
     for plane, light in zip(picture, shine, strict=True):
@@ -86,8 +94,11 @@ def _shine(scene: Scene, surfaces: Surfaces, film: Array, puddle: Array, image: 
         lamps = np.maximum(image - scene.white, 0) * scene.light.night
         in_film += blur(lamps, *_LAMP_STREAK) - _INTO_THE_STREAK * blur(lamps, *_FILM_BLUR)
     in_puddles = mix(blur(image, *_PUDDLE_BLUR), in_film, _BEATEN_BY_RAIN * weather.severity)
-    shine = resize(in_film, scene.fine) * (rough * (1 + _RINGS_IN_FILM * tilt))
-    shine += resize(in_puddles, scene.fine) * (clear * (1 + _RINGS_IN_PUDDLES * tilt))
+    shine = np.zeros((3, *tilt.shape), np.float32)
+    for shown, share, rings in ((in_film, rough, _RINGS_IN_FILM), (in_puddles, clear, _RINGS_IN_PUDDLES)):
+        rung = share * (1 + rings * tilt)
+        for plane, small in zip(shine, shown, strict=True):
+            cv2.accumulateProduct(resize(small, scene.fine), rung, plane)
     return shine, rough + clear
 
 
@@ -102,7 +113,10 @@ def _glints(scene: Scene, surfaces: Surfaces, paved: Array) -> Array:
 def _water(scene: Scene, surfaces: Surfaces, terrain: Terrain, paved: Array) -> tuple[Array, Array]:
     """Where a film of water shines, and where it stands in puddles."""
     weather, grain = scene.weather, np.clip(scene.detail, -_OWN_GRAIN, _OWN_GRAIN)
-    height, grit = terrain.height(_HOLLOWS), terrain.height(_GRIT)
+    height, grit = (
+        terrain.height(_HOLLOWS),
+        terrain.height(_GRIT) * (1 - _SMOOTHED_AT_SPEED * scene.layout.driving),
+    )
     film = _FILM - _DRAINED * height + grit + _GRAIN_SHINE * grain
     if scene.layout.traffic * weather.tracks > 0:
         film *= 1 - _WIPED_BY_TYRES * road_in_use(scene, surfaces) * ruts(scene, grit)
