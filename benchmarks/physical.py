@@ -1,6 +1,6 @@
 """The physical engine's speed and memory: `python -m benchmarks.physical`.
 
-With `--shots FOLDER`, of shots named highway, dog, colosseum and carpark: its steadiness and scores instead.
+With `--shots FOLDER`, of whole clips solved under the names below: its steadiness, tones and scores instead.
 """
 
 import argparse
@@ -29,6 +29,21 @@ from wcrafter_server.score.flicker import flicker
 
 BOXES = [((-9, 8, 0), (-4, 30, 7)), ((3, 12, 0), (9, 40, 5)), ((-1, 9, 0), (0.5, 12, 1.4))]
 FRAMES = 8
+THICK = ("rain-heavy", "snow-heavy", "fog")
+DAYLIT = (
+    *(
+        "avenue",
+        "carpark",
+        "colosseum",
+        "dog",
+        "dog_walker",
+        "headphones",
+        "highway",
+        "paraglider",
+        "pyramid",
+    ),
+    *("rollercoaster", "sea", "skatepark", "sunset_shore", "vegas_dashcam"),
+)
 
 
 def rendered(shot: Shot, preset: str, frames: range, **settings: float) -> Iterator[Rendered]:
@@ -84,15 +99,37 @@ def as_bytes(frames: Iterator[Rendered]) -> list[np.ndarray]:
     return [np.rint(each.pixels.clip(0, 1) * 255).astype(np.uint8) for each in frames]
 
 
-def steadiness(shots: Path) -> None:
-    """With the particles hidden. Carpark's first frames are before its car drives in."""
-    carpark, dog = open_shot(shots / "carpark"), open_shot(shots / "dog")
-    footage = as_bytes(rendered(carpark, "clear", carpark.frames[:6]))
-    for preset in ("rain-heavy", "snow-moderate", "snow-heavy", "fog"):
-        take = as_bytes(rendered(carpark, preset, carpark.frames[:6], particles=0.0))
-        found = flicker(zip(footage, take, strict=True))
-        print(f"carpark {preset}: flicker {found.take:.2f} levels, the footage's own {found.footage:.2f}")
+def still_at(shot: Shot, preset: str, **settings: float) -> np.ndarray:
+    number = still_number(shot)
+    return next(rendered(shot, preset, range(number, number + 1), **settings)).pixels.clip(0, 1)
 
+
+def still_number(shot: Shot) -> int:
+    return shot.frames[round(0.6 * (len(shot.frames) - 1))]
+
+
+def flicker_as_a_car_passes(carpark: Shot) -> None:
+    """With the particles hidden: as `wcrafter score` measures it and, the camera being still, directly."""
+    frames = range(59, 71)
+    footage = as_bytes(rendered(carpark, "clear", frames))
+    cars = np.max([carpark.classes(number).subject_alpha for number in frames], axis=0)
+    away = cv2.dilate(cv2.resize(cars, footage[0].shape[1::-1]), np.ones((61, 61))) == 0
+
+    def direct(pictures: list[np.ndarray]) -> float:
+        greys = np.array([cv2.cvtColor(each, cv2.COLOR_RGB2GRAY)[away] for each in pictures], np.float32)
+        return float(np.abs(np.diff(greys, axis=0)).mean())
+
+    print("carpark        score  frozen  direct")
+    for preset in ("clear", "rain-heavy", "snow-moderate", "snow-heavy", "fog"):
+        take = as_bytes(rendered(carpark, preset, frames, particles=0.0))
+        # One frame held still cannot flicker, so its score is the error of the flow alone.
+        score, frozen = (
+            flicker(zip(footage, each, strict=True)).take for each in (take, take[:1] * len(take))
+        )
+        print(f"{preset:<14}{score:6.2f}{frozen:8.2f}{direct(take):8.2f}")
+
+
+def slip(dog: Shot) -> None:
     def flow(preset: str, frames: range) -> np.ndarray:
         greys = (
             cv2.cvtColor(each, cv2.COLOR_RGB2GRAY)
@@ -104,6 +141,40 @@ def steadiness(shots: Path) -> None:
     grass, snow = (np.array([flow(preset, pair) for pair in pairs]) for preset in ("clear", "snow-heavy"))
     slip_px, motion_px = (np.median(np.linalg.norm(each, axis=-1)) for each in (snow - grass, grass))
     print(f"dog snow-heavy: median slip {slip_px:.2f} px a frame, as the grass moves {motion_px:.1f} px")
+
+
+def tones(shots: list[Shot]) -> None:
+    for preset in ("clear", "rain-heavy", "snow-heavy"):
+        lightness = (cv2.cvtColor(still_at(shot, preset), cv2.COLOR_RGB2Lab)[..., 0] for shot in shots)
+        darkest, brightest = np.median([np.percentile(each, (1, 99)) for each in lightness], axis=0)
+        print(f"{preset}: darkest 1% L {darkest:.1f}, brightest 1% L {brightest:.1f}")
+
+
+def sky_grain(shot: Shot) -> None:
+    """The median, over the sky, of the local deviation of what is finer than 1.5 px."""
+    sky = cv2.resize(shot.classes(still_number(shot)).sky, shot.size) > 0.99
+    sky = cv2.erode(sky.astype(np.uint8), np.ones((15, 15))) > 0
+
+    def grain(preset: str) -> float:
+        grey = 255 * cv2.cvtColor(still_at(shot, preset, particles=0.0), cv2.COLOR_RGB2GRAY)
+        return float(
+            np.median(np.sqrt(cv2.blur((grey - cv2.GaussianBlur(grey, (0, 0), 1.5)) ** 2, (8, 8)))[sky])
+        )
+
+    if sky.mean() > 0.02:
+        print(
+            f"{shot.folder.name} sky grain in levels:",
+            *(f"{each} {grain(each):.2f}" for each in ("clear", *THICK)),
+        )
+
+
+def lamps(night: Shot) -> None:
+    plate = still_at(night, "clear")
+    lit = plate.max(axis=2) > 0.95
+    print(
+        "lamps keep:",
+        *(f"{each} {still_at(night, each)[lit].mean() / plate[lit].mean():.0%}" for each in THICK),
+    )
 
 
 def scores(shots: Path) -> None:
@@ -135,7 +206,13 @@ if __name__ == "__main__":
     parser.add_argument("--shots", type=Path)
     shots = parser.parse_args().shots
     if shots:
-        steadiness(shots)
+        named = {name: open_shot(shots / name) for name in (*DAYLIT, "night_street")}
+        flicker_as_a_car_passes(named["carpark"])
+        slip(named["dog"])
+        lamps(named["night_street"])
+        tones([named[name] for name in DAYLIT])
+        for name in DAYLIT:
+            sky_grain(named[name])
         scores(shots)
     else:
         speeds()

@@ -7,6 +7,7 @@ import pytest
 from tests.physical.helpers import SIZE, around, film, layers_of, picture, render, still
 from tests.synthetic import camera_at, classes_of
 from wcrafter_addon.core.shot import ShotWriter
+from wcrafter_server.engines.physical.grain import lost_grain
 from wcrafter_server.media import open_footage
 
 LAMPS = [np.s_[94:100, left : left + 6] for left in range(10, 310, 18)]
@@ -128,3 +129,24 @@ def test_warmth_and_tint_colour_the_sky_and_the_ground_alike(street, control, ri
     change = picture(street, "rain-heavy", **{control: 1.0}) / picture(street, "rain-heavy")
     sky, ground = (part[..., rises].mean() / part[..., falls].mean() for part in (change[SKY], change[150:]))
     assert sky > 1.2 and ground == pytest.approx(sky, rel=0.05)
+
+
+def test_shade_under_a_blue_sky_gets_its_own_colours_back(tmp_path):
+    brick = np.s_[60:66, 150:170]
+
+    def shaded(linear, *_):
+        linear[:] = 0.2
+        linear[brick] = (0.24, 0.2, 0.17)
+        linear *= (0.8, 1, 1.3)
+
+    shot = still(tmp_path, boxes=[((-9, 9, 0), (9, 10, 9))], retouch=shaded)
+    red, _, blue = picture(shot, "rain-heavy", particles=0.0, haze=0.0)[brick].mean(axis=(0, 1))
+    assert red > 1.15 * blue  # in the footage it is 0.87 times
+
+
+def test_a_clipped_sky_is_given_grain_as_strong_as_the_rest_has():
+    plate = (0.5 + 0.008 * np.random.default_rng(0).standard_normal((160, 160), np.float32)) ** 2
+    sky = np.zeros_like(plate)
+    plate[:80] = sky[:80] = 1
+    grain = lost_grain(plate, np.full_like(plate, 0.25), np.ones_like(plate), sky)
+    assert grain[:60].std() == pytest.approx(grain[100:].std(), rel=0.25)

@@ -13,6 +13,7 @@ from wcrafter_addon.core.presets import load_preset
 from wcrafter_addon.core.shot import Geometry, ShotWriter
 from wcrafter_addon.core.weather.timeline import Obstacles
 from wcrafter_server.engines.physical.particles import draw_particles
+from wcrafter_server.engines.physical.survey import measure_layout
 from wcrafter_server.media import open_footage
 
 ONLY_LIGHT = {"particles": 0.0, "haze": 0.0, "accumulation": 0.0}
@@ -221,3 +222,50 @@ def test_near_and_far_particles_are_sized_and_thinned_apart(street, end, other):
     )
     assert larger[0] > 1.3 and thinned[0] == 0
     assert larger[1] == pytest.approx(1, abs=1e-3) and thinned[1] == pytest.approx(1, abs=1e-3)
+
+
+def test_ruts_follow_the_bend_that_the_camera_drives(tmp_path):
+    cameras = [camera_at((0.01 * y**2, y, 1.6), size=(64, 36)) for y in range(0, 30, 3)]
+    road = measure_layout(film(tmp_path, cameras, boxes=(), fps=5)).road
+    across, _ = road.place(np.array([camera.position[:2] for camera in cameras], np.float32).T[:, None])
+    assert np.abs(across).max() < 0.1  # a straight road is 1.7 m off
+
+
+def test_a_ledge_catches_snow_and_an_upright_line_does_not(tmp_path):
+    def facade(linear, *_):
+        linear[:] = 0.3
+        linear[40:50, 60:140] = linear[20:80, 220:230] = 0.05
+
+    cover = layers_of(still(tmp_path, boxes=[((-9, 9, 0), (9, 10, 9))], retouch=facade), "snow-heavy")[
+        "matte_snow"
+    ]
+    assert cover[38:42, 70:130].max(axis=0).min() > 0.3 and cover[30:70, 210:240].max() < 0.01
+
+
+def test_the_colour_of_buried_grass_leaves_a_subjects_rim(tmp_path):
+    animal = cv2.circle(np.zeros(SIZE[::-1], np.uint8), (160, 90), 40, 1, -1)
+
+    def smeared(linear, *_):
+        fur = cv2.GaussianBlur(animal.astype(np.float32), (0, 0), 1.5)[..., None]
+        linear[:] = 0.2 * fur + (1 - fur) * np.array([0.05, 0.4, 0.05])
+
+    shot = film(tmp_path, [camera_at(pitch=-40, size=SIZE)], boxes=(), retouch=smeared)
+    ShotWriter(shot.folder).write_classes(1, classes_of([("animal", animal)], sky=0 * animal, soil=1))
+    red, green, _ = picture(shot, "snow-heavy", particles=0.0)[85:95, 121:123].mean(axis=(0, 1))
+    assert green < 1.2 * red  # it was 1.6 times
+
+
+def test_ground_that_runs_on_past_a_walls_foot_leaves_no_band_of_fog(tmp_path):
+    shot = still(tmp_path, boxes=[((-90, 30, 0), (90, 31, 40))])
+    known = shot.geometry(1)
+    depth = known.depth.copy()
+    depth[92:97] = 300
+    ShotWriter(shot.folder).write_geometry(1, Geometry(depth, 0 * known.confidence, known.moving))
+    haze = layers_of(shot, "fog")["haze"][..., 3].mean(axis=1)
+    assert haze[92:97].max() < haze[80] + 0.03
+
+
+def test_curtains_of_rain_do_not_pulse_in_the_sky_of_a_driving_camera(tmp_path):
+    shot = film(tmp_path, [camera_at((0, 2 * index, 1.6), size=(160, 90)) for index in range(2)], boxes=())
+    first, second = (each.pixels[:35] for each in render(shot, "rain-heavy", wind_speed=0.0, particles=0.0))
+    assert np.abs(second - first).max() < 0.005

@@ -12,10 +12,11 @@ FPS, COUNT = 10, 13
 SHAPES = {"vehicle": (1.7, 3, 1.4), "person": (0.35, 0.25, 1.7)}
 
 
-def crossing(folder, kind, start, velocity):
+def crossing(folder, kind, start, velocity, jump_m=0):
     """A dark box of this class, which goes over even paving before a locked-off camera."""
     width, length, height = SHAPES[kind]
     places = np.array([*start, 0]) + np.outer(np.arange(COUNT) / FPS, [*velocity, 0])
+    places[COUNT // 2 :, 1] += jump_m
     boxes = [place + np.array([(-width / 2, 0, 0), (width / 2, length, height)]) for place in places]
     masks = [np.isfinite(trace_depth(CAMERA, [box], ground=False)) for box in boxes]
 
@@ -90,3 +91,8 @@ def test_only_a_moving_vehicle_raises_spray(car, tmp_path):
         return (wet - without)[..., 3].max()
 
     assert spray(car) > 0.03 and spray(crossing(tmp_path, "vehicle", (0, 10), (0, 0))) == 0
+
+
+def test_a_vehicle_that_is_seen_to_move_only_once_leaves_no_tracks(tmp_path):
+    shot = crossing(tmp_path, "vehicle", (0, 8), (0, 0), jump_m=1)
+    assert np.abs(pressed(shot, 12)).max() == 0

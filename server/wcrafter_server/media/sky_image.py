@@ -18,13 +18,14 @@ from .pixels import as_float, split_alpha
 _LARGEST_PX = 8192
 _PHOTOGRAPH_RADIANS = np.pi / 2  # a lens's view is unknown; mirrored, four of these close the circle
 _LOW_SKY = 0.25  # the share of its height, from the horizon up, that gives the haze its colour
+_HIGHLIGHTS, _HEADROOM = 95, 1.25  # it is exposed so that this percentile is no further over that light
 _DARKEST = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
 class SkyImage:
     shade: Array  # linear planes down to the horizon, over the colour of the low sky
-    hue: Array  # (3, 1, 1): that colour, at unit luminance
+    hue: Array  # (3, 1, 1): that colour, over the light of the cloud that it stands in for
     is_panorama: bool
 
     def towards(self, directions: Array) -> Array:
@@ -61,4 +62,5 @@ def _read(file: Path, version: object) -> SkyImage:
         planes = planes[:, : (planes.shape[1] + 1) // 2]
     # A median, so that the sun in a high-range panorama does not set the level.
     low = np.median(planes[:, int((1 - _LOW_SKY) * planes.shape[1]) :], axis=(1, 2), keepdims=True)
-    return SkyImage(planes / low, low / luminance(low), is_panorama)
+    level = max(luminance(low).item(), float(np.percentile(luminance(planes), _HIGHLIGHTS)) / _HEADROOM)
+    return SkyImage(planes / low, low / level, is_panorama)

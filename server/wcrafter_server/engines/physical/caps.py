@@ -16,9 +16,11 @@ _LEAF_IN_A_PIXEL_M = (0.008, 0.03)
 _CLUMPS, _TIPS, _OUTER_BOUGHS, _STANDING = 0.5, 0.75, 1.6, 1.8  # their weights in the relief
 _BOUGH_RADII, _BOUGH_RANGE = (0.003, 0.025), (-0.6, 0.35)  # of the picture, and of the log of their tones
 _LAND_RADIUS, _OPEN_FROM_AFAR, _WOODS_TO_FIELDS = 0.25, 4, (0.1, 1.6)
+_IN_SHADE = 0.8  # the least relief of what is dark from afar, and yet no wood
 # How far full accumulation raises the snow line through the relief, and how far below it that starts.
 _ON_LEAVES, _ON_SLOPES = (1.5, 1.3), (2.1, 1.55)
-_NO_WALL, _LEDGE_LIES = (0.05, -0.3), (0, -0.5)  # of `upright`
+_NO_WALL, _LEDGE_LIES = (0.0, -0.4), (0, -0.5)  # of `upright`
+_BETWEEN_WINDOWS = 0.004  # of the picture
 _LEDGE_RADII, _LEDGE_STEP = (0.004, 0.0004), (0.07, 0.28)  # along and across; in log tones
 
 
@@ -46,13 +48,14 @@ def _relief(scene: Scene, surfaces: Surfaces) -> Array:
     )
     if surfaces.from_afar.any():  # there it is fields that are light, and woods that are dark
         lighter = np.clip(_OPEN_FROM_AFAR * (tones - blur(tones, _LAND_RADIUS)), *_WOODS_TO_FIELDS)
+        lighter = np.maximum(lighter, _IN_SHADE * (1 - scene.share("foliage")))
         broad = mix(broad, lighter, surfaces.coarse_afar)
     return _CLUMPS * surfaces.clumps + _TIPS * surfaces.tips + resize(broad, scene.fine)
 
 
 def _roofs(scene: Scene, surfaces: Surfaces) -> Array:
     """They are told by the depth or, from the air, by lacking the upright lines of windows and corners."""
-    from_the_air = surfaces.coarse_afar * smoothstep(*_NO_WALL, surfaces.upright)
+    from_the_air = surfaces.coarse_afar * smoothstep(*_NO_WALL, blur(surfaces.upright, _BETWEEN_WINDOWS))
     return resize(np.maximum(surfaces.level, from_the_air), scene.fine)
 
 

@@ -83,4 +83,4 @@ def _kept_off(scene: Scene, surfaces: Surfaces, log_gain: Array) -> Array:
     hidden = smoothstep(*_DARKER_THAN_AROUND, darker) * np.maximum(
         smoothstep(*_NEARLY_BLACK, tones), 1 - ground
     )
-    return _UNDER_SOMETHING * hidden
+    return _UNDER_SOMETHING * hidden * (1 - surfaces.coarse_afar)

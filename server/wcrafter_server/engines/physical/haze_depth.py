@@ -6,12 +6,13 @@ import numpy as np
 from wcrafter_addon.core.base.arrays import Array, smoothstep
 from wcrafter_addon.core.shot.classes import GROUND
 
-from ...base.images import blur, dot, grow, mean_around, mix, shrink
+from ...base.images import blur, dot, fill, grow, mean_around, mix, shrink
 from .scene import Scene
 
 _TRUSTED = 0.4
 _STEP_BLUR, _UNSURE, _CREST, _SLIT = 0.006, 0.012, 0.045, 0.035  # of the picture
 _CREST_STEP, _SIDES = (2.0, 3.0), (0.25, 0.6)  # in log distance; and of the way from near to far
+_BY_PLACE = 0.7  # how much it counts which side the depth had put a spot on
 _TELLING = (0.04, 0.1)  # of the difference of their tones
 _BEYOND_THE_BACK = 0.65  # the share of the log distance past the back of the scene that is believed
 
@@ -20,7 +21,10 @@ def hazed_distance_m(scene: Scene, distance_m: Array) -> Array:
     """At the coarse size."""
     if scene.trust.min() >= _TRUSTED:
         return distance_m
-    inferred = _stepped_at_crests(scene, blur(_without_slits(scene, np.log(distance_m)), _STEP_BLUR))
+    inferred = np.log(distance_m)
+    if scene.coarse_subjects.any():  # carried behind them as nearness, the ground would bulge up there
+        inferred = fill(inferred, np.maximum(scene.coarse_subjects == 0, 1e-6, dtype=np.float32))
+    inferred = _stepped_at_crests(scene, blur(_without_slits(scene, inferred), _STEP_BLUR))
     inferred -= (1 - _BEYOND_THE_BACK) * np.maximum(inferred - float(np.log(scene.layout.far_m)), 0)
     return mix(np.exp(inferred), distance_m, smoothstep(0, _TRUSTED, scene.trust))
 
@@ -34,20 +38,19 @@ def _without_slits(scene: Scene, log_distance: Array) -> Array:
 
 def _stepped_at_crests(scene: Scene, log_distance: Array) -> Array:
     """Where something near hides far land, each spot goes with the side whose colour it has."""
-    seen, far = (1 - scene.coarse_sky) * (scene.coarse_subjects == 0), grow(log_distance, _CREST)
-    near = np.minimum(shrink(mix(far, log_distance, shrink(seen, _UNSURE)), _CREST), log_distance)
+    near, far = shrink(log_distance, _CREST), grow(log_distance, _CREST)
     crest = smoothstep(*_CREST_STEP, far - near)
     if not crest.any():
         return log_distance
-    tones = scene.coarse_tones
+    tones, seen = scene.coarse_tones, 1 - scene.coarse_sky - scene.coarse_subjects
     is_far = smoothstep(*_SIDES, (log_distance - near) / (far - near + 1e-6))
     sides = [shrink(side * seen, _UNSURE) * crest for side in (1 - is_far, is_far)]
     before, beyond = (mean_around(tones, side, _CREST) for side in sides)
     change = beyond - before
     contrast = dot(change, change)
-    likeness = smoothstep(*_SIDES, dot(tones - before, change) / (contrast + 1e-6))
+    likeness = dot(tones - before, change) / (contrast + 1e-6) + _BY_PLACE * (blur(is_far, _UNSURE) - 0.5)
     crest *= smoothstep(*_TELLING, np.sqrt(contrast))
     crest *= 1 - mean_around(
         scene.share(*GROUND, "water"), sides[1], _CREST
     )  # level land recedes, and has no crest
-    return mix(log_distance, mix(near, far, likeness), blur(crest, _STEP_BLUR))
+    return mix(log_distance, mix(near, far, smoothstep(*_SIDES, likeness)), blur(crest, _STEP_BLUR))

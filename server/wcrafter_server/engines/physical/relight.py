@@ -15,7 +15,7 @@ _SUN_CAST = 0.1  # the share of a warm picture's cast that is its light's
 _LOW_SUN, _LOW_SUN_FADING = 0.5, 0.25  # the warmth from which it is a sunset, and the colour lost to that
 _SKYLIGHT_RADIUS, _CHROMA_RADIUS = 0.07, 0.002  # of the picture
 _BLUEST_SKYLIGHT = 0.25  # in the log of blue's tone over red's
-_PAINT_BLUE = (0.6, 0.35)  # the same
+_PAINT_BLUE, _PAINT_RED = (0.6, 0.35), (-1.0, -0.6)  # the same
 _SKY_BLUE, _NOT_GREEN = (0.0, 0.15), (-0.03, 0.02)  # the same, and of blue's tone less green's
 _WINTER_FADING, _SKY_BLUE_FADING = 0.35, 0.75
 _SUN_YELLOW, _SUN_FADING = (-0.05, -0.3), 0.9  # of blueness; and the colour lost with each unit of log gain
@@ -77,7 +77,7 @@ def _fading(scene: Scene, log_gain: Array, balance: Array) -> Array:
     sky_lit *= np.maximum(smoothstep(*_PAINT_BLUE, blueness), scene.share("foliage", "rock", "soil"))
     plants = scene.share("foliage", "soil") if scene.frame.passes.shot.is_recognised else _UNKNOWN_GREENERY
     low_sun = _LOW_SUN_FADING * max(scene.light.warmth - _LOW_SUN, 0)
-    sunlit = np.maximum(-log_gain, 0) * smoothstep(*_SUN_YELLOW, blueness)
+    sunlit = np.maximum(-log_gain, 0) * smoothstep(*_SUN_YELLOW, blueness) * smoothstep(*_PAINT_RED, blueness)
     # Far land has the colour of the air that was before it.
     far = smoothstep(*_BEYOND_THE_BACK, 1 / (scene.nearness * scene.layout.far_m))
     fading = np.minimum(

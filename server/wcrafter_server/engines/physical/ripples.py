@@ -22,6 +22,7 @@ _FADING_IN = 0.1
 _FLECKS, _FEW_ARE_BRIGHT = 5000, 3  # over the picture in the heaviest rain; and the power that makes it so
 _FLECK_RADII = ((0.0007, 0.0006), (0.0016, 0.0013))  # far and near ones, across and down, of the picture
 _CROWN_M, _LARGE_FROM_PX, _FAINTEST_FLECK = 0.025, (1.5, 5), 0.3
+_SMEARED_AT_SPEED = 0.65
 _FLECK_LIGHT, _FLECK_BY_NIGHT = 0.55, 1.5  # over the horizon's; and over that of the wet ground's shine
 
 
@@ -71,7 +72,7 @@ def splash(scene: Scene, picture: Array, wet: Array) -> None:
     )
     crown_px = resize(_CROWN_M / scene.pixel_m, scene.fine)
     flecks = mix(far * crown_px.clip(_FAINTEST_FLECK, 1), near / 2, smoothstep(*_LARGE_FROM_PX, crown_px))
-    flecks = resize(flecks, scene.size) * wet
+    flecks = resize(flecks * (1 - _SMEARED_AT_SPEED * scene.layout.driving), scene.size) * wet
     if scene.light.night:
         picture *= 1 + flecks * (_FLECK_BY_NIGHT * scene.light.night)
     for plane, light in zip(picture, air_light(scene) * _FLECK_LIGHT, strict=True):

@@ -30,7 +30,7 @@ _BLURS_M = (0.05, 0.2, 0.8)  # the pattern is kept at these blurs too, for where
 def road_in_use(scene: Scene, surfaces: Surfaces) -> Array:
     """At the fine size, from 0 to 1."""
     height_m = np.abs(scene.eye[2] + scene.rays[2] / scene.nearness) - _ROAD_SLOPE / scene.nearness
-    paved = resize(surfaces.of("paved"), scene.coarse) * smoothstep(
+    paved: Array = resize(surfaces.of("paved"), scene.coarse) * smoothstep(
         *_ROAD_HEIGHT, height_m / scene.eye_height_m
     )
     paved *= smoothstep(*_CLEAR_OF_IT, blur(paved, *_VERGE)) * (scene.layout.traffic * scene.weather.tracks)

@@ -23,7 +23,7 @@ _TUFTS, _TIPS_BURIED = 0.04, 0.6  # for each deviation of the buried texture; an
 _SHAPE_RANGE, _FAINTEST_SHAPE, _SHAPE_GAIN = (-1.2, 0.1), 0.1, 1.4  # in log tones against their surround
 _SHAPE_RADIUS, _PATCH_RADIUS = 0.03, 0.2
 _BURIED_BY_ANY, _BURIED_BY_A_BLANKET, _BURIED_AT_NIGHT, _SHOWN_FROM_AFAR = 0.1, 0.65, 0.6, 0.65
-_PATCHES_UNDER_CLOUD = 0.35
+_PATCHES_UNDER_CLOUD, _DEEPEST_SHADE = 0.35, (-2, -0.8)  # the second is a log, in sun and under cloud
 _SKY_HIDDEN = ((0.004, 0.22), (0.025, 0.2))  # by what stands within each radius
 _ALOFT, _CLUMP_RELIEF, _TIP_RELIEF = 0.9, 0.05, 0.05
 _CROWN_RADII, _CROWN_RANGE = (0.002, 0.06), (-0.35, 0.08)  # the second in log tones
@@ -63,7 +63,7 @@ def _buried_shapes(scene: Scene, surfaces: Surfaces, blanket: Array, log_gain: A
     nearby, usual = (
         mean_around(small, surfaces.coarse_ground, each) for each in (_SHAPE_RADIUS, _PATCH_RADIUS)
     )
-    shapes = np.clip(tones - resize(nearby, scene.fine), *_SHAPE_RANGE)
+    shapes: Array = np.clip(tones - resize(nearby, scene.fine), *_SHAPE_RANGE)
     shapes *= smoothstep(0, _FAINTEST_SHAPE, np.abs(shapes))
 
     # Where depth is a guess, the picture's shading is all that is known of kerbs, ramps and steps.
@@ -75,7 +75,7 @@ def _buried_shapes(scene: Scene, surfaces: Surfaces, blanket: Array, log_gain: A
     patches = np.clip(nearby - usual, *_SHAPE_RANGE) * (
         scene.light.daylight * (1 + _PATCHES_UNDER_CLOUD - scene.gloom)
     )
-    return np.exp(shapes + resize(patches, scene.fine))
+    return np.exp(np.maximum(shapes + resize(patches, scene.fine), float(mix(*_DEEPEST_SHADE, clouded))))
 
 
 def shade_aloft(scene: Scene, surfaces: Surfaces) -> Array:

@@ -22,7 +22,7 @@ _DUSTED, _FLAKE_M, _PATCH, _FAINTEST_GRIT = (0.15, 0.85), 0.003, 8, 0.008
 _SPARSEST, _THICKEST, _FLAKE_EDGE = -1.9, 0.7, 0.6  # in deviations of that grit
 _SINKING_M = 0.06
 _BEHIND_PX = 160
-_RIM, _RIM_SHARE, _BEHIND_RADIUS = 0.0025, (0.98, 0.7), 0.012  # the first and last are of the picture
+_RIM, _RIM_SHARE, _BEHIND_RADIUS = 0.006, (1, 0.8), 0.02  # the first and last are of the picture
 
 
 def subject_caps(scene: Scene, figures: list[Figure]) -> Array:

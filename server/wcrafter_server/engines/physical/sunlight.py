@@ -4,7 +4,7 @@ import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array, smoothstep
 
-from ...base.images import blur, luminance, mean_around, median, mix
+from ...base.images import blur, luminance, mean_around, median, mix, resize
 from .scene import TONE_FLOOR, Scene
 from .surfaces import Surfaces
 
@@ -13,8 +13,9 @@ _THIN, _FOOT, _SIDE, _AREA = 0.004, 0.006, 0.02, 0.2
 _SUN_TO_SHADE = (-3, 1.1)  # log levels around an area's mean; anything beyond is not the light's doing
 _SUN_OFF_THINGS, _SHADE_OFF_THINGS = 0.2, 0.4  # the shares of each that walls and trees lose
 _DARK_BY_NATURE = 0.55  # the share of that which trees and rocks are spared: they shade themselves
-_SUN_OFF_SUBJECTS, _SUBJECT_SIDE = 0.26, 0.06
+_SUN_OFF_SUBJECTS, _SUBJECT_SIDE = (0.08, 0.28), 0.06  # off paint and fur, which may be white, and off people
 _LIGHTEST_SUBJECT = -0.9  # the log level of pale skin under cloud
+_NOT_SKY = (-0.3, -0.1)  # of the log of red over blue: what is bright and bluer is sky between leaves
 _LIT_GROUND_FIRST = 0.45  # ground is brought nearer to its sunlit level than to its shaded one
 _WARMER_IN_SUN, _ANOTHER_MATERIAL = (-0.005, 0.03), (0.5, 0.25)  # of the log of red over blue
 _CLEARLY_LIGHTER = 0.33  # in log level
@@ -31,13 +32,16 @@ def sun_and_shade_gain(scene: Scene, surfaces: Surfaces) -> Array:
     brighter = level - float(np.average(level, weights=1 - scene.coarse_sky + 1e-3))
     shade = np.clip(blur(brighter, _SIDE), _SUN_TO_SHADE[0], 0)
     shade *= 1 - _DARK_BY_NATURE * scene.share("foliage", "rock")
-    gain = -_SUN_OFF_THINGS * np.maximum(brighter, 0) - _SHADE_OFF_THINGS * shade
+    warmth = np.log(tones[0] / tones[2])
+    sun = np.maximum(brighter, 0) * smoothstep(*_NOT_SKY, warmth)
+    gain = -_SUN_OFF_THINGS * sun - _SHADE_OFF_THINGS * shade
     if scene.coarse_subjects.any():
         usual = np.minimum(mean_around(level, scene.coarse_subjects, _SUBJECT_SIDE), _LIGHTEST_SUBJECT)
         sunlit = np.maximum(level - usual, 0)
-        gain = mix(gain, -_SUN_OFF_SUBJECTS * np.minimum(sunlit, 1), scene.coarse_subjects)
+        people = resize(scene.frame.classes.subject_matte("person"), scene.coarse)
+        gain = mix(gain, -mix(*_SUN_OFF_SUBJECTS, people) * np.minimum(sunlit, 1), scene.coarse_subjects)
     weight = ground * np.exp(_LIT_GROUND_FIRST * np.clip(brighter, *_SUN_TO_SHADE))
-    return mix(gain, _on_ground(surfaces, level, np.log(tones[0] / tones[2]), weight), ground)
+    return mix(gain, _on_ground(surfaces, level, warmth, weight), ground)
 
 
 def _on_ground(surfaces: Surfaces, level: Array, warmth: Array, weight: Array) -> Array:

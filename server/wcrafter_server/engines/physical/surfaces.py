@@ -22,7 +22,7 @@ _GRAIN_ROUGHNESS, _ABOVE_THE_GRAIN = 0.014, (0.002, 0.016)
 _CLUMP_M, _CLUMP = 0.2, (0.0012, 0.003)  # its size, and the least and most of the picture that it takes
 _CLUMP_SOFTNESS, _LARGE_CLUMPS = 0.4, (0.1, 0.6)  # the second is their share, far off and nearby
 _CLUMP_AREA, _CLUMP_FLOOR = 0.02, 0.012
-_GRAIN_RADIUS, _LINE_RADIUS, _FAINTEST_LINE = 0.0008, 0.004, 0.02  # the last is a slope of log tones
+_GRAIN_RADIUS, _LINE_RADIUS, _FAINTEST_LINE = 0.0008, 0.004, 0.025  # the last is a slope of log tones
 _FINE_RADIUS, _BROAD_RADIUS, _FOCUS_RADIUS = 0.0015, 0.008, 0.04
 _SHARPNESS = (0.36, 0.2)  # fine contrast over broad, from a sharp picture's to a blurred one's
 _TELLING_CONTRAST, _CLEAR_OF_OUTLINES = (0.003, 0.008), (0.02, 0)
@@ -123,7 +123,8 @@ class Surfaces:
             blur(resize(np.square(each), scene.coarse) * inside, _LINE_RADIUS)
             for each in slopes(self.log_tones)
         )
-        return (across - down) / (across + down + _FAINTEST_LINE**2)
+        down += _FAINTEST_LINE**2  # where there are no lines, nothing stands
+        return (across - down) / (across + down)
 
     @cached_property
     def seen(self) -> Array:

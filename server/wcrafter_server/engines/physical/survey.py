@@ -20,6 +20,9 @@ _TRAFFIC_STEPS = 3  # a vehicle's travel is measured over this many of the footi
 _UNDER_WAY = (0.08, 0.16)  # that travel over its distance, which a parked one's errors stay under
 _FEWEST_IN_TRAFFIC = 3  # fewer vehicles leave only their own tracks
 _BEND_DEGREE, _BEND_POINTS, _BEYOND_M = 2, 32, 1000
+_NEAR_TO_FAR, _FASTER_ONES = (20, 50, 86), 75  # percentiles of depths, and of travels
+_STRIDE, _HINT_SIZE = 4, (32, 18)
+_LOWEST_CAMERA_M = 0.1
 _EMPTY_M = 50.0  # taken for the depth of a view of nothing but sky
 _STEEP = 0.2  # the sine of the dip below which only a camera in the air sees far land
 _FAR_FROM_THE_AIR = (0.05, 0.12)  # the mean of the shot's `far` hint down there
@@ -33,10 +36,8 @@ class Road:
 
     def place(self, position: Array) -> Array:
         """From planes of the world's x and y to those across the lane and along it."""
-        (x, y), (ahead_x, ahead_y) = (
-            position - self.origin[:, None, None].astype(np.float32),
-            self.heading.tolist(),
-        )
+        (start_x, start_y), (ahead_x, ahead_y) = self.origin.tolist(), self.heading.tolist()
+        x, y = position[0] - start_x, position[1] - start_y
         across, along = x * ahead_y - y * ahead_x, x * ahead_x + y * ahead_y
         if self.bend.size:
             across -= np.interp(along, *self.bend).astype(np.float32)
@@ -60,9 +61,9 @@ def surveyed_frames(shot: Shot) -> list[int]:
 
 def measure_layout(shot: Shot) -> Layout:
     numbers = surveyed_frames(shot)
-    depths = np.concatenate([shot.geometry(number).depth[::4, ::4].ravel() for number in numbers])
+    depths = np.concatenate([shot.geometry(number).depth[::_STRIDE, ::_STRIDE].ravel() for number in numbers])
     solid = depths[np.isfinite(depths)]
-    near_m, typical_m, far_m = np.percentile(solid, [20, 50, 86]).tolist() if solid.size else [_EMPTY_M] * 3
+    near_m, typical_m, far_m = np.percentile(solid, _NEAR_TO_FAR).tolist() if solid.size else [_EMPTY_M] * 3
     driving, heading = _own_drive(shot)
     traffic, heading = (driving, heading) if driving > 0.5 else _others_drive(shot, numbers, heading)
     road = Road(shot.cameras[0].position[:2], heading, np.zeros((2, 0)))
@@ -76,7 +77,9 @@ def _own_drive(shot: Shot) -> tuple[float, Array]:
     travel = path[-1, :2] - path[0, :2] + (0, 1e-9)
     distance = float(np.linalg.norm(travel))
     straightness = distance / (float(np.linalg.norm(np.diff(path[:, :2], axis=0), axis=1).sum()) + 1e-6)
-    heights_a_second = distance * float(shot.fps) / len(path) / max(float(np.median(path[:, 2])), 0.1)
+    heights_a_second = (
+        distance * float(shot.fps) / len(path) / max(float(np.median(path[:, 2])), _LOWEST_CAMERA_M)
+    )
     surely = ease(*_DRIVING_HEIGHTS_A_SECOND, heights_a_second) * ease(*_STRAIGHT, straightness)
     return ease(*_DOUBT, surely), travel / distance
 
@@ -106,11 +109,11 @@ def _others_drive(shot: Shot, numbers: list[int], otherwise: Array) -> tuple[flo
     if len(vehicles) < _FEWEST_IN_TRAFFIC:
         return 0.0, otherwise
     axis = np.linalg.svd(np.array(moves), full_matrices=False)[2][0]
-    return ease(*_UNDER_WAY, float(np.percentile(np.linalg.norm(moves, axis=1), 75))), axis
+    return ease(*_UNDER_WAY, float(np.percentile(np.linalg.norm(moves, axis=1), _FASTER_ONES))), axis
 
 
 def _far_below(shot: Shot, number: int) -> float:
-    classes, camera = shot.classes(number), shot.camera(number).resized((32, 18))
+    classes, camera = shot.classes(number), shot.camera(number).resized(_HINT_SIZE)
     rays = camera.rays() @ camera.rotation
     steep = rays[..., 2] < -_STEEP * np.linalg.norm(rays, axis=-1)
     return float((resize(classes.hint("far"), camera.size) * steep).mean()) if classes else 0.0

@@ -103,7 +103,10 @@ def _tyre_tracks(
     metre: float,
 ) -> Iterator[Mark]:
     """A stretch of a B-spline, which passes near the footings without the kinks of their errors."""
-    if _travel_m(start, end) < _ROLLING_M:
+    beside = [_travel_m(one, other) for one, other in ((earlier, start), (end, later)) if one and other]
+    if (
+        min(_travel_m(start, end), max(beside, default=0)) < _ROLLING_M
+    ):  # a lone jump is an error of its outline
         return
     before = earlier.place if earlier else 2 * start.place - end.place
     after = later.place if later else 2 * end.place - start.place

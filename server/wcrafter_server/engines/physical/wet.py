@@ -7,20 +7,21 @@ import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array, smoothstep
 
-from ...base.images import blur, ease, mix, resize
+from ...base.images import blur, ease, mix, resize, shrink
 from .cloud import air_light
 from .figures import Figure, contact_shade
 from .mirror import mirrored
 from .ruts import road_in_use, ruts
-from .scene import Scene
+from .scene import TONE_FLOOR, Scene
 from .surfaces import Surfaces
 from .terrain import Terrain
 
 _FIRST_DROPS, _SOAKING = (0, 0.1), (-0.1, 0.6)  # of the accumulation
 _SNOW_WETS_LESS, _DRY_SNOW = 0.1, (0.8, 0.55)  # the second is of its depth
 _UPRIGHT_WETNESS, _SUBJECT_WETNESS, _SOIL_DRAINS = 0.3, 0.25, 0.2  # of the paving's
-_DARKENING, _ALBEDO_RADIUS = (0.6, 0.34), 0.002  # of black, and of white
+_DARKENING, _ALBEDO_RADIUS = (0.6, 0.42), 0.002  # of black, and of white
 _PAINT_DETAIL = (0.04, 0.16)  # road paint is not porous, and keeps its brightness
+_HALO = 0.004  # of the picture
 _UNDER_A_PUDDLE, _CONTACT_SHADE = 0.15, 0.5
 _FRESNEL = (0.04, 0.82, 3.5)  # from overhead, the gain towards the horizon, and its power
 _PUDDLE_MIRROR = (0.04, 0.85)  # at any angle, and its share of that
@@ -35,8 +36,8 @@ _DRAINED, _WIPED_BY_TYRES = 0.1, 0.4  # the film lost for each deviation of heig
 _OWN_GRAIN, _GRAIN_SHINE, _GRAIN_HEIGHT = 0.03, 5, 6  # the most of the scene's detail, and its effects
 _TUFT_HEIGHT, _DRY_LEVEL, _FILLING, _SHORE, _CAMBER = 9, -2.3, 2, 0.4, 0.5  # in deviations of height
 _FIRST_PUDDLES = (0, 0.3)
-_TOO_ROUGH, _GLINTING_DETAIL = (0.045, 0.015), (0.04, 0.2)  # of the scene's roughness and detail
-_GLINT, _GLINTING_PIXEL_M = 0.25, (0.03, 0.005)  # the first is over the horizon's light
+_TOO_ROUGH, _GLINTING_TIPS = (0.08, 0.03), (0, 3)  # of roughness over tones, and in deviations
+_GLINT, _GLINTING_PIXEL_M = 0.23, (0.03, 0.005)  # the first is over the horizon's light
 
 
 def wetness(scene: Scene) -> float:
@@ -59,15 +60,18 @@ def soak(
     mirroring = beside.submit(mirrored, scene, surfaces, picture, solid)
     wet, soil = wetness(scene) * surfaces.exposed, surfaces.of("soil")
     # Water traps light in a rough surface, the more so the darker it is (Lekner and Dorf).
-    darkening = mix(*_DARKENING, np.minimum(blur(scene.brightness, _ALBEDO_RADIUS) ** 2, 1)) * wet
+    tones = blur(scene.brightness, _ALBEDO_RADIUS)
+    darkening = mix(*_DARKENING, np.minimum(tones**2, 1)) * wet
     soaking = mix(_UPRIGHT_WETNESS * surfaces.land, 1 - _SOIL_DRAINS * soil, surfaces.ground)
     paved = np.minimum(surfaces.of("paved") + _SHINING_SOIL * soil, surfaces.ground)
-    paved *= smoothstep(*_TOO_ROUGH, scene.roughness)
+    paved *= smoothstep(*_TOO_ROUGH, scene.roughness / (tones + TONE_FLOOR) * scene.light.daylight)
     film, puddle = (wet * each for each in _water(scene, surfaces, terrain, paved))
     shine, mirror = _shine(scene, surfaces, film, puddle, mirroring.result())
     shine += air_light(scene) * (wet * _glints(scene, surfaces, paved))
     kept = (1 - darkening * soaking - _UNDER_A_PUDDLE * puddle) * (1 - mirror)
-    kept = mix(kept, 1 - mirror / 2, smoothstep(*_PAINT_DETAIL, scene.detail) * paved)
+    # A camera's sharpening draws such a line round whatever stands on the ground.
+    in_the_open = resize(shrink(surfaces.coarse_ground, _HALO), scene.fine)
+    kept = mix(kept, 1 - mirror / 2, smoothstep(*_PAINT_DETAIL, scene.detail) * paved * in_the_open)
     if figures:
         shade = contact_shade(scene, figures)
         shine *= np.sqrt(shade)
@@ -107,7 +111,7 @@ def _glints(scene: Scene, surfaces: Surfaces, paved: Array) -> Array:
     uneven = np.maximum(surfaces.of("foliage", "rock"), surfaces.ground - paved)
     near = resize(smoothstep(*_GLINTING_PIXEL_M, scene.pixel_m), scene.fine) * (1 - surfaces.from_afar)
     strength = _GLINT * scene.light.daylight * scene.weather.reflections
-    return smoothstep(*_GLINTING_DETAIL, scene.detail) * uneven * near * strength
+    return smoothstep(*_GLINTING_TIPS, surfaces.tips) * uneven * near * strength
 
 
 def _water(scene: Scene, surfaces: Surfaces, terrain: Terrain, paved: Array) -> tuple[Array, Array]:
