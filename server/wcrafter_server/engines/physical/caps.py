@@ -16,11 +16,11 @@ _LEAF_IN_A_PIXEL_M = (0.008, 0.03)
 _CLUMPS, _TIPS, _OUTER_BOUGHS, _STANDING = 0.5, 0.75, 1.6, 1.8  # their weights in the relief
 _BOUGH_RADII, _BOUGH_RANGE = (0.003, 0.025), (-0.6, 0.35)  # of the picture, and of the log of their tones
 _LAND_RADIUS, _OPEN_FROM_AFAR, _WOODS_TO_FIELDS = 0.25, 4, (0.1, 1.6)
-_IN_SHADE = 0.8  # the least relief of what is dark from afar, and yet no wood
+_IN_SHADE = 0.45  # the least relief of what is dark from afar, and yet no wood
 # How far full accumulation raises the snow line through the relief, and how far below it that starts.
 _ON_LEAVES, _ON_SLOPES = (1.5, 1.3), (2.1, 1.55)
-_NO_WALL, _LEDGE_LIES = (0.0, -0.4), (0, -0.5)  # of `upright`
-_BETWEEN_WINDOWS = 0.004  # of the picture
+_NO_WALL, _LEDGE_LIES = (0.05, -0.4), (0, -0.5)  # of `upright`
+_WINDOWS, _WHOLE_FACE, _BY_THE_WHOLE = 0.004, 0.025, 0.4  # two radii of the picture, and a share
 _LEDGE_RADII, _LEDGE_STEP = (0.004, 0.0004), (0.07, 0.28)  # along and across; in log tones
 
 
@@ -55,7 +55,8 @@ def _relief(scene: Scene, surfaces: Surfaces) -> Array:
 
 def _roofs(scene: Scene, surfaces: Surfaces) -> Array:
     """They are told by the depth or, from the air, by lacking the upright lines of windows and corners."""
-    from_the_air = surfaces.coarse_afar * smoothstep(*_NO_WALL, blur(surfaces.upright, _BETWEEN_WINDOWS))
+    lines = mix(blur(surfaces.upright, _WINDOWS), blur(surfaces.upright, _WHOLE_FACE), _BY_THE_WHOLE)
+    from_the_air = surfaces.coarse_afar * smoothstep(*_NO_WALL, lines)
     return resize(np.maximum(surfaces.level, from_the_air), scene.fine)
 
 

@@ -58,9 +58,7 @@ def snow_on_ground(scene: Scene, surfaces: Surfaces, terrain: Terrain, log_gain:
         lying -= _PRESSED_THIN * pressed
         slush = np.maximum(slush, _SLUSH_IN_MARKS * pressed)
     # Flakes land at random, so what stays bare falls off exponentially with the thickness.
-    return GroundSnow(
-        1 - np.exp(-np.exp(lying + _TIPS_FIRST * (1 + surfaces.from_afar) * surfaces.tips)), shade, slush
-    )
+    return GroundSnow(1 - np.exp(-np.exp(lying + _TIPS_FIRST * surfaces.tips)), shade, slush)
 
 
 def _log_thickness(scene: Scene, surfaces: Surfaces, terrain: Terrain, log_gain: Array) -> Array:

@@ -1,13 +1,15 @@
 """What feet and wheels do to snow: the prints and tyre tracks of the shot's own subjects."""
 
 from collections.abc import Iterator
-from itertools import product
+from functools import lru_cache
+from itertools import compress, product
 
 import cv2
 import numpy as np
 from scipy.interpolate import BSpline
 
 from wcrafter_addon.core.base.arrays import Array
+from wcrafter_addon.core.shot import Shot
 
 from ...base.images import blur, mix
 from .footing import Footing, footings, step_frames
@@ -40,35 +42,50 @@ Mark = tuple[Array, float]  # an outline in the world, and its depth from 0 to 1
 def marks(scene: Scene) -> Array:
     """At the fine size, from 0 to 1: where subjects have pressed the snow down so far."""
     canvas, camera = np.zeros(scene.fine[::-1], np.uint8), scene.frame.camera.resized(scene.fine)
-    for outline, depth in _made_so_far(scene):
-        seen = camera.to_camera(outline)
-        if seen[:, 2].min() > _NEAREST_M:
-            corners = (camera.to_pixels(seen) - 0.5).clip(-_FURTHEST_PX, _FURTHEST_PX) * 2**_SUBPIXEL_BITS
-            cv2.fillPoly(canvas, [corners.astype(np.int32)], 255 * depth, cv2.LINE_AA, _SUBPIXEL_BITS)
+    if not (made := list(_made_so_far(scene))):
+        return canvas.astype(np.float32)
+    seen = camera.to_camera(np.concatenate([outline for outline, _ in made]))
+    starts = np.cumsum([0, *(len(outline) for outline, _ in made[:-1])])
+    is_ahead = np.minimum.reduceat(seen[:, 2], starts) > _NEAREST_M
+    seen[:, 2] = np.maximum(seen[:, 2], _NEAREST_M)
+    pixels = (camera.to_pixels(seen) - 0.5).clip(-_FURTHEST_PX, _FURTHEST_PX) * 2**_SUBPIXEL_BITS
+    for corners, (_, depth) in compress(
+        zip(np.split(pixels.astype(np.int32), starts[1:]), made, strict=True), is_ahead
+    ):
+        cv2.fillPoly(canvas, [corners], 255 * depth, cv2.LINE_AA, _SUBPIXEL_BITS)
     return blur(canvas * np.float32(scene.weather.tracks / 255), _SOFTNESS)
 
 
 def _made_so_far(scene: Scene) -> Iterator[Mark]:
     """Oldest first."""
     shot = scene.frame.passes.shot
-    step = step_frames(shot)
-    now = (scene.frame.number - shot.frames[0]) / step
-
-    def seen(turn: int) -> dict[int, Footing]:
-        return footings(shot, shot.frames[0] + turn * step) if turn >= 0 else {}
-
-    for turn in range(max(int(now) - _REMEMBERED_STEPS, 0), int(now) + 1):
+    now, finished = (scene.frame.number - shot.frames[0]) / step_frames(shot), _finished_steps(shot.identity)
+    for turn in range(max(int(now) - _REMEMBERED_STEPS, 0), int(now)):
+        if turn not in finished:
+            finished[turn] = list(_made_in_step(shot, turn, 1))
         freshness = float(np.clip(2 - 2 * (now - turn) / _REMEMBERED_STEPS, 0, 1))
-        earlier, before, after, later = (seen(turn + offset) for offset in range(-1, 3))
-        for key in sorted(before.keys() & after.keys()):
-            start, end, progress = before[key], after[key], min(now - turn, 1)
-            if start.kind == "vehicle":
-                around = [seen(turn + offset).get(key) for offset in range(-_SIZING_STEPS, _SIZING_STEPS + 1)]
-                metre = float(np.percentile([each.metre for each in around if each], _WHOLE_IN_VIEW))
-                made = _tyre_tracks(earlier.get(key), start, end, later.get(key), progress, metre)
-            else:
-                made = _footprints(start, end, progress, key, turn)
-            yield from ((outline, depth * freshness) for outline, depth in made)
+        yield from ((outline, depth * freshness) for outline, depth in finished[turn])
+    yield from _made_in_step(shot, int(now), now % 1)
+
+
+@lru_cache(maxsize=2)
+def _finished_steps(shot_identity: str) -> dict[int, list[Mark]]:
+    return {}
+
+
+def _made_in_step(shot: Shot, turn: int, progress: float) -> Iterator[Mark]:
+    def seen(offset: int) -> dict[int, Footing]:
+        number = shot.frames[0] + (turn + offset) * step_frames(shot)
+        return footings(shot, number) if number >= shot.frames[0] else {}
+
+    for key in sorted(seen(0).keys() & seen(1).keys()):
+        start, end = seen(0)[key], seen(1)[key]
+        if start.kind == "vehicle":
+            around = [seen(offset).get(key) for offset in range(-_SIZING_STEPS, _SIZING_STEPS + 1)]
+            metre = float(np.percentile([each.metre for each in around if each], _WHOLE_IN_VIEW))
+            yield from _tyre_tracks(seen(-1).get(key), start, end, seen(2).get(key), progress, metre)
+        else:
+            yield from _footprints(start, end, progress, key, turn)
 
 
 def _sideways(along: Array) -> Array:
