@@ -43,6 +43,8 @@ def test_a_project_works_after_its_folder_has_moved(scene, project, tmp_path):
         assert resolved(scene.wcrafter.sky_image) == moved / "matte.png"
         api.apply_preset("fog")
         assert not scene.wcrafter.sky_image
+        once = api.render(tmp_path / f"{index}.png", frames="7", settings={"sky_image": moved / "matte.png"})
+        assert once["timeline"]["sky_image"] and not scene.wcrafter.sky_image
         api.restore_take(1)
         manifest = api.render(engine="physical")
         assert manifest["output"].startswith(str(moved))

@@ -1,6 +1,7 @@
 """Weather presets: TOML files of control values and keyframes, and `--set` on top of them."""
 
 import json
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -135,7 +136,8 @@ def checked_setting(name: str, value: object, folder: Path = Path()) -> Setting:
     if name == SKY_IMAGE:
         if not isinstance(value, str | Path) or "\0" in str(value):
             raise WCrafterError(f"{name} must be a file's path, not {value!r}.")
-        return str((folder / Path(value).expanduser()).resolve()) if value else ""
+        expanded = os.path.expanduser(value)  # noqa: PTH111 - Path's raises on an unknown ~user
+        return str((folder / expanded).resolve()) if value else ""
     control_named(name)
     if not isinstance(value, dict) or not value:
         return checked_value(name, value)

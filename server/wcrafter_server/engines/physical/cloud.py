@@ -6,7 +6,7 @@ from wcrafter_addon.core.base.arrays import Array, smoothstep
 
 from ...base.images import colour, ease, luminance, mix
 from .light import colour_filter
-from .noise import Pattern, noise
+from .noise import NoiseUse, noise
 from .scene import Scene
 
 # The horizon's luminance over white's, in the lightest fall and in the heaviest.
@@ -59,7 +59,7 @@ def _thickness(x: Array, y: Array, seed: int) -> Array:
     """In deviations, at places on the deck."""
     thickness = np.zeros_like(x)
     for octave, (size_m, weight, bend_m) in enumerate(_FORMS):
-        form = noise(x, y, size_m, seed, Pattern.CLOUD + octave)
+        form = noise(x, y, size_m, seed, NoiseUse.CLOUD + octave)
         thickness += weight * form
         x, y = x + bend_m * form, y - bend_m * form
     return thickness

@@ -10,7 +10,7 @@ from .cloud import air_light
 from .figures import Figure
 from .haze_depth import hazed_distance_m
 from .layers import Veil
-from .noise import Pattern, noise
+from .noise import NoiseUse, noise
 from .particles import lamp_glow
 from .raised import raised_opacity
 from .scene import Scene
@@ -135,7 +135,7 @@ def _bank_m(scene: Scene) -> float:
 def _banks(scene: Scene, distance_m: Array) -> Array:
     """The log of the air's thickness, from a few points on each ray."""
     reach = np.minimum(resize(distance_m, fit_within(scene.coarse, _BANKS_PX)) / _bank_m(scene), _BANKS_DEEP)
-    along = enumerate(_ALONG_THE_RAY, Pattern.BANKS)
+    along = enumerate(_ALONG_THE_RAY, NoiseUse.BANKS)
     banks = [
         _air_at(scene, scene.camera.position, reach * share, _BANK_SHEAR, 1, pattern)
         for pattern, share in along
@@ -152,4 +152,4 @@ def _curtains(scene: Scene) -> Array:
         _CURTAIN_CONTRAST * ease(_CURTAINS_FROM, 1, weather.severity) * (1 - weather.snow) * (1 - weather.fog)
     )
     # They keep their distance, as cloud does: the sky would pulse if a car drove through them.
-    return _air_at(scene, np.zeros(3), 1, _CURTAIN_LEAN, _CURTAIN_RADIANS, Pattern.CURTAINS) * contrast
+    return _air_at(scene, np.zeros(3), 1, _CURTAIN_LEAN, _CURTAIN_RADIANS, NoiseUse.CURTAINS) * contrast

@@ -16,7 +16,7 @@ _BAND_OCTAVES, _REDNESS = 1.1, 1.5  # the width of its spectrum, and the power b
 _GOLDEN_ANGLE, _FIRST_TURN, _SHIFT = 2.39996, 0.3, 0.37  # each pattern lies another way, to hide the tiling
 
 
-class Pattern(IntEnum):
+class NoiseUse(IntEnum):
     """Each use's first pattern. Its further octaves take the next ones."""
 
     TERRAIN = 0

@@ -9,7 +9,7 @@ from wcrafter_addon.core.weather.wind import wind_velocity
 from ...base.images import blur, ease, pixel_grid, resize, size_of
 from .figures import Figure
 from .footing import footings, step_frames
-from .noise import Pattern, noise
+from .noise import NoiseUse, noise
 from .scene import FLATTEST_DIP, Scene
 
 _SPRAYING_M_S, _SOAKED, _SLUSH_SPRAYS_LESS = (2.0, 12.0), (0.2, 0.8), 0.5  # the second is of the accumulation
@@ -53,7 +53,7 @@ def _spray(scene: Scene, figure: Figure) -> Array:
     mist = figure.moved(figure.spread(figure.below(_SPRAY_HEIGHT_M), *_SPRAY_SPREAD_M), _SPRAY_DROP_M)
     x, y = ((each - each.mean()) / figure.px_per_m for each in pixel_grid(size_of(mist)))
     risen_m = _PUFF_RISE_M_S * scene.seconds
-    puffs = noise(x + figure.id % _PUFF_PATTERNS, y + risen_m, _PUFF_M, scene.seed, Pattern.SPRAY)
+    puffs = noise(x + figure.id % _PUFF_PATTERNS, y + risen_m, _PUFF_M, scene.seed, NoiseUse.SPRAY)
     return mist * np.exp(_PUFF_CONTRAST * puffs) * (_SPRAY_OPACITY * figure.grounded)
 
 
@@ -69,7 +69,7 @@ def _drifting_sheets(scene: Scene) -> Array:
     blown: Array = resize(scene.fine_position, scene.coarse) - travel_m
     x, y = blown
     sheets = noise(
-        (x * cos + y * sin) / _SHEET_LENGTH, y * cos - x * sin, _SHEET_M, scene.seed, Pattern.SHEETS
+        (x * cos + y * sin) / _SHEET_LENGTH, y * cos - x * sin, _SHEET_M, scene.seed, NoiseUse.SHEETS
     )
     sheets *= smoothstep(*_RESOLVED, scene.pixel_m / np.maximum(scene.dip, FLATTEST_DIP) / _SHEET_M)
     over_ground = scene.share(*GROUND) * (1 - scene.coarse_sky) * (1 - scene.coarse_subjects)

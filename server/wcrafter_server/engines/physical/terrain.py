@@ -10,7 +10,7 @@ from wcrafter_addon.core.base.arrays import Array, fit_within, smoothstep
 from wcrafter_addon.core.shot.classes import GROUND
 
 from ...base.images import dot, resize, slopes, to_pixels
-from .noise import Pattern, noise
+from .noise import NoiseUse, noise
 from .scene import NEAREST_M, Scene
 
 _DRIFT_M, _WIDE_VIEW_M, _WIDE_GROWTH = 0.9, 40, 0.4  # seen from 1 m; in wider views they grow faster
@@ -96,6 +96,6 @@ class Terrain:
         resolved = smoothstep(*_RESOLVED, self._step_m * (reach / feature_m))
         resolved *= 1 - _WORN_SMOOTH * index * layout.driving
         low, layer = np.s_[int(self._first_row * len(x)) :], np.zeros(x.shape, np.float32)
-        layer[low] = noise(x[low], y[low], feature_m, scene.seed, Pattern.TERRAIN + index, lit)
+        layer[low] = noise(x[low], y[low], feature_m, scene.seed, NoiseUse.TERRAIN + index, lit)
         layer *= resize(resolved, x.shape[::-1])
         return resize(layer, scene.fine)
