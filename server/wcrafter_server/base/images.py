@@ -79,6 +79,12 @@ def blur(image: Array, radius: float, vertical: float | None = None) -> Array:
     return resize(each_plane(gaussian, resize(image, small)), (width, height))
 
 
+def mean_around(image: Array, weight: Array, radius: float, vertical: float | None = None) -> Array:
+    """A weighted blur. Where nothing near has weight, it is a plain one."""
+    weight = np.maximum(weight, 1e-3)
+    return blur(image * weight, radius, vertical) / blur(weight, radius, vertical)
+
+
 def window_of(image: Array, radius: float) -> Size:
     side = 2 * max(1, round(radius * max(size_of(image)))) + 1
     return side, side
@@ -115,6 +121,12 @@ def sample(image: Array, x: Array, y: Array) -> Array:
         cv2.remap, map1=x, map2=y, interpolation=cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
     )
     return each_plane(remap, image, size_of(x))
+
+
+def shifted(image: Array, right_px: float, down_px: float) -> Array:
+    """Of one plane: what lies that far from each pixel. The edges extend outwards."""
+    shift = np.array([[1, 0, -right_px], [0, 1, -down_px]], np.float32)
+    return cv2.warpAffine(image, shift, size_of(image), borderMode=cv2.BORDER_REPLICATE)
 
 
 def fill(image: Array, known: Array) -> Array:
