@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import bpy
-from bpy.types import Scene
+from bpy.types import Mask, Scene
 
 from ..core import shot as shots
 from ..core.base.arrays import Size
@@ -25,10 +25,11 @@ from ..core.presets import save_preset as write_preset
 from ..core.protocol import DiffusionOptions, ReadingOptions, checked_seed
 from ..core.shot import Shot
 from ..core.weather.controls import SKY_IMAGE
+from ..core.weather.regions import checked_region
 from .jobs import render_plans, shot_plans
 from .jobs.preview import preview_plan
 from .jobs.render_plans import RenderOptions
-from .scene import paths, weather
+from .scene import paths, regions, weather
 from .scene.baking import Overrides
 from .scene.placement import saved_shot
 from .scene.restoring import restore_settings
@@ -109,6 +110,16 @@ def apply_preset(preset: PathLike, keep_animation: bool = True, scene: Scene | N
 def save_preset(file: PathLike, scene: Scene | None = None) -> None:
     refuse_footage([_path(file)], _footage_files(_scene(scene)))
     write_preset(weather.preset_of(_scene(scene)), _path(file))
+
+
+def add_region(mask: PathLike | Mask, scene: Scene | None = None, **settings: Any) -> Any:
+    """Its mask is a class, images or a Blender mask. The settings are those of a preset's region."""
+    is_blenders = isinstance(mask, Mask)
+    table = {"mask": "person" if is_blenders else str(mask), **settings}
+    item = regions.add_region(_scene(scene), checked_region(table, lambda path: str(_path(path))))
+    if isinstance(mask, Mask):
+        item.name, item.source, item.mask = mask.name, "MASK", mask
+    return item
 
 
 def set_weather(scene: Scene | None = None, **controls: float | Mapping[int, float] | PathLike) -> None:

@@ -21,7 +21,7 @@ from .weather.timeline import Obstacles, Timeline
 
 VERSION = 1
 INDEX = "passes.json"
-PASS_FILES = (INDEX, "[0-9]*.npz", "shelters-*.npz", "holdouts-*.npz", "matte-*.npz")
+PASS_FILES = (INDEX, "[0-9]*.npz", "shelters-*.npz", "holdouts-*.npz", "matte-*.npz", "region_masks-*.npz")
 # The controls that the built-in operators and the projection read.
 FIELD_CONTROLS = (
     *("severity", "snow", "density", "particle_size", "flutter", "splashes"),
@@ -78,7 +78,9 @@ def _field_key(passes: Passes) -> str | None:
         return None
     timeline = passes.timeline.to_json()
     timeline["controls"] = {name: timeline["controls"][name] for name in FIELD_CONTROLS}
-    return key_of(release(), passes.shot.identity, timeline | {"missed_keys": None, "sky_image": None})
+    return key_of(
+        release(), passes.shot.identity, timeline | {"missed_keys": None, "sky_image": None, "regions": None}
+    )
 
 
 def _reusable_frames(folder: Path | None, field_key: str | None) -> dict[int, str]:

@@ -4,7 +4,9 @@ import json
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +17,7 @@ from .base.outputs import refuse_inside_cache, whole
 from .base.release import PRESETS
 from .protocol import DEFAULT_PRESET, WeatherOptions, checked_seed
 from .weather.controls import CONTROLS, SKY_IMAGE, checked_value, control_named
+from .weather.regions import Region, checked_region
 from .weather.timeline import DEFAULT_STACK, Timeline, keys_that_miss
 
 VERSION = 1
@@ -28,6 +31,7 @@ class Preset:
     settings: Mapping[str, Setting] = field(default_factory=dict)  # the rest keep their defaults
     stack: tuple[str, ...] = DEFAULT_STACK
     description: str = ""
+    regions: tuple[Region, ...] = ()
 
     @property
     def sky_image(self) -> str:
@@ -43,7 +47,15 @@ class Preset:
         }
         keys = {name: setting for name, setting in self.settings.items() if isinstance(setting, dict)}
         missed = keys_that_miss(keys, frames)
-        return Timeline(frames, values, seed, self.stack, missed_keys=missed, sky_image=self.sky_image)
+        return Timeline(
+            frames,
+            values,
+            seed,
+            self.stack,
+            missed_keys=missed,
+            regions=self.regions,
+            sky_image=self.sky_image,
+        )
 
 
 def timeline_of(weather: WeatherOptions, frames: range) -> Timeline:
@@ -89,21 +101,29 @@ def save_preset(preset: Preset, path: Path) -> None:
 
 
 def preset_text(preset: Preset, folder: Path | None = None) -> str:
-    """For a file in `folder`, from which it names its sky image, so that the two can move together."""
+    """For a file in `folder`, from which it names its images, so that they can move together."""
     lines = [f"version = {VERSION}", f"description = {_quoted(preset.description)}"]
     if preset.stack != DEFAULT_STACK:
         lines.append(f"stack = {json.dumps(preset.stack)}")
-    for name, setting in preset.settings.items():
-        if isinstance(setting, dict):
-            keys = ", ".join(f"{frame} = {float(value)!r}" for frame, value in sorted(setting.items()))
-            lines.append(f"{name} = {{ {keys} }}")
-        elif not isinstance(setting, str):
-            lines.append(f"{name} = {float(setting)!r}")
-        elif setting:
-            lines.append(
-                f"{name} = {_quoted(relative_reference(Path(setting), folder) if folder else setting)}"
-            )
+
+    def from_the_folder(path: str) -> str:
+        return relative_reference(Path(path), folder) if folder else path
+
+    lines += [_line(name, setting) for name, setting in preset.settings.items() if name != SKY_IMAGE]
+    lines += [_line(SKY_IMAGE, from_the_folder(preset.sky_image))] if preset.sky_image else []
+    for region in preset.regions:
+        table = replace(region, mask=from_the_folder(region.mask)) if region.is_drawn else region
+        lines += ["", "[[regions]]", *(_line(name, each) for name, each in table.to_json().items())]
     return "\n".join(lines) + "\n"
+
+
+def _line(name: str, setting: Any) -> str:
+    if isinstance(setting, dict):
+        keys = ", ".join(f"{frame} = {float(value)!r}" for frame, value in sorted(setting.items()))
+        return f"{name} = {{ {keys} }}"
+    if isinstance(setting, str):
+        return f"{name} = {_quoted(setting)}"
+    return f"{name} = {'true' if setting is True else repr(float(setting))}"
 
 
 def _quoted(text: str) -> str:
@@ -136,8 +156,7 @@ def checked_setting(name: str, value: object, folder: Path = Path()) -> Setting:
     if name == SKY_IMAGE:
         if not isinstance(value, str | Path) or "\0" in str(value):
             raise WCrafterError(f"{name} must be a file's path, not {value!r}.")
-        expanded = os.path.expanduser(value)  # noqa: PTH111 - Path's raises on an unknown ~user
-        return str((folder / expanded).resolve()) if value else ""
+        return _located(folder, str(value)) if value else ""
     control_named(name)
     if not isinstance(value, dict) or not value:
         return checked_value(name, value)
@@ -145,6 +164,10 @@ def checked_setting(name: str, value: object, folder: Path = Path()) -> Setting:
         return {int(frame): checked_value(name, key) for frame, key in value.items()}
     except ValueError:
         raise WCrafterError(f"The keyframes of {name} need whole frame numbers, not {list(value)}.") from None
+
+
+def _located(folder: Path, path: str) -> str:
+    return str((folder / os.path.expanduser(path)).resolve())  # noqa: PTH111 - Path's raises on an unknown ~user
 
 
 def _number(text: str) -> float:
@@ -160,5 +183,10 @@ def _preset_from(content: dict[str, object], folder: Path) -> Preset:
     stack = content.pop("stack", base.stack)
     if not isinstance(stack, list | tuple):
         raise WCrafterError(f"stack must be a list of operator names, not {stack!r}.")
+    tables = content.pop("regions", [])
+    regions = (
+        checked_region(each, partial(_located, folder))
+        for each in (tables if isinstance(tables, list) else [None])
+    )
     settings = {name: checked_setting(name, value, folder) for name, value in content.items()}
-    return Preset({**base.settings, **settings}, tuple(map(str, stack)), description)
+    return Preset({**base.settings, **settings}, tuple(map(str, stack)), description, tuple(regions))

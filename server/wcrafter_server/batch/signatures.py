@@ -6,6 +6,7 @@ from pathlib import Path
 from wcrafter_addon.core.base.digests import file_digest, key_of
 from wcrafter_addon.core.base.progress import Progress
 from wcrafter_addon.core.base.release import release
+from wcrafter_addon.core.base.sequences import frame_files, sequence_of
 from wcrafter_addon.core.presets import Preset, load_preset, parse_settings
 from wcrafter_addon.core.shot.report import DepthSource
 from wcrafter_addon.core.weather.controls import SKY_IMAGE
@@ -29,10 +30,14 @@ def signature_of(task: BatchTask, source: Source | None, progress: Progress) -> 
     files = map(
         Path, [*labels, sky_image, spec.look.anchor, spec.look.models, "" if source else task.item.source]
     )
+    regions = preset.regions if preset else ()
+    drawn = [Path(region.mask) for region in regions if region.is_drawn]
+    masks = [file for path in drawn for file in frame_files(sequence_of(path)).values() or [path]]
     return key_of(
         release(),
         source and source_key(source, progress),
-        [_digest(file) for file in files if file.is_file()],
+        [_digest(file) for file in (*files, *masks) if file.is_file()],
+        [replace(region, mask="" if region.is_drawn else region.mask).to_json() for region in regions],
         preset
         and ({name: each for name, each in preset.settings.items() if name != SKY_IMAGE}, preset.stack),
         vars(replace(weather, preset=None, set=assignments)),

@@ -71,15 +71,19 @@ def passes(
     weather: WeatherOptions,
 ) -> None:
     """Write a shot's control, depth and particle passes."""
-    from wcrafter_addon.core.base.frames import format_frames, parse_frames, parse_size
+    from wcrafter_addon.core.base.frames import format_frames, frames_within, parse_frames, parse_size
     from wcrafter_addon.core.pass_files import write_pass_images
     from wcrafter_addon.core.passes import simulate_passes
     from wcrafter_addon.core.presets import timeline_of
     from wcrafter_addon.core.shot import open_shot
 
+    from ..pipeline.region_masks import with_region_masks
+
     pixels, opened = None if size is None else parse_size(size), open_shot(shot)
     frames = None if weather.frames is None else parse_frames(weather.frames)
-    simulated = simulate_passes(opened, timeline_of(weather, opened.frames), frames)
+    frames = frames_within(frames, opened.frames, "shot")
+    timeline = with_region_masks(timeline_of(weather, opened.frames), frames, opened.size)
+    simulated = simulate_passes(opened, timeline, frames)
     warner()(*simulated.timeline.warnings)
     with progress_bar() as progress:
         write_pass_images(simulated, output, pixels, progress, overwrite)

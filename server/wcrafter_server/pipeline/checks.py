@@ -20,6 +20,7 @@ from ..media.sky_image import open_sky_image
 from .classes import as_asked, settle_recognition
 from .earlier_takes import stale_extras
 from .manifests import manifest_path
+from .region_masks import with_region_masks
 from .solves import shots_of
 from .sources import Source
 from .spec import TakeSpec
@@ -63,6 +64,7 @@ def check_request(spec: TakeSpec, source: Source) -> CheckedTake:
         assert spec.weather
         timeline = timeline_of(spec.weather, source.all_frames)
         operators_named(timeline.stack)
+        timeline = with_region_masks(timeline, source.frames, source.footage.size)
     open_sky_image(timeline.sky_image)
     return CheckedTake(spec, source, timeline)
 

@@ -26,6 +26,7 @@ from ..scene.live import read_weather
 from ..scene.obstacles import obstacle_reader
 from ..scene.placement import frame_in
 from ..scene.properties import reading_of
+from ..scene.regions import regions_of
 from ..session import SESSION
 from . import Plan, start
 from .render_plans import shot_with_footage
@@ -40,10 +41,13 @@ def preview_plan(scene: Scene, control: bool = False) -> tuple[Plan, object]:
     shot, reading = live.shot, reading_of(scene)
     if not control:
         shot_with_footage(scene)
-    frame = frame_in(scene, shot)
-    with obstacle_reader(scene, shot) as obstacles_at:
+    frame, regions = frame_in(scene, shot), regions_of(scene)
+    with obstacle_reader(scene, shot, regions) as obstacles_at:
         obstacles: Obstacles = obstacles_at(frame)
-    timeline, temporary = replace(live.timeline, obstacles=lambda _: obstacles), bpy.app.tempdir
+    timeline, temporary = (
+        replace(live.timeline, regions=regions, obstacles=lambda _: obstacles),
+        bpy.app.tempdir,
+    )
 
     # The server keeps the classes that it finds, so only the first preview is long work.
     lacks_classes = reading["recognition"] and not (control or shot.is_recognised)
@@ -80,7 +84,17 @@ def preview_plan(scene: Scene, control: bool = False) -> tuple[Plan, object]:
         return file
 
     in_the_way = [part is not None and hash(part.tobytes()) for part in vars(obstacles).values()]
-    key = scene.session_uid, control, frame, live.key, in_the_way, reading, shot.footage, shot.colour_space
+    key = (
+        scene.session_uid,
+        control,
+        frame,
+        live.key,
+        in_the_way,
+        regions,
+        reading,
+        shot.footage,
+        shot.colour_space,
+    )
     return Plan(PREVIEWING, work, show, quiet=not is_long, undoable=False), key
 
 

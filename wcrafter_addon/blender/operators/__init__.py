@@ -1,5 +1,13 @@
 """The buttons. Each is a few lines over a function that scripts can call too."""
 
-from . import look, models, render, server, shot, weather
+from . import look, models, regions, render, server, shot, weather
 
-CLASSES = (*shot.CLASSES, *weather.CLASSES, *look.CLASSES, *models.CLASSES, *render.CLASSES, *server.CLASSES)
+CLASSES = (
+    *shot.CLASSES,
+    *weather.CLASSES,
+    *regions.CLASSES,
+    *look.CLASSES,
+    *models.CLASSES,
+    *render.CLASSES,
+    *server.CLASSES,
+)

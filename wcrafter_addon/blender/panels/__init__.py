@@ -1,6 +1,6 @@
-"""The sidebar, in the order of the work: Shot, Weather, Look, Diffusion, Render. Drawing it never waits."""
+"""The sidebar, in the order of the work. Drawing it never waits on anything."""
 
-from . import diffusion, look, preferences, render, shot, status, weather
+from . import diffusion, look, preferences, regions, render, shot, status, weather
 from .shot import draw_import_menu
 
 __all__ = ["CLASSES", "draw_import_menu"]
@@ -10,6 +10,7 @@ CLASSES = (
     *status.CLASSES,
     *shot.CLASSES,
     *weather.CLASSES,
+    *regions.CLASSES,
     *look.CLASSES,
     *diffusion.CLASSES,
     *render.CLASSES,

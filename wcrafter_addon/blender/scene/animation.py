@@ -125,3 +125,16 @@ def stand_in(scene: Scene, objects: Iterable[bpy.types.Object] = ()) -> Iterator
     finally:
         bpy.data.batch_remove([copy])  # scenes.remove crashes a Blender that has no window
         SESSION.sampling = was_sampling
+
+
+def as_setting(frames: range, values: Array) -> float | dict[int, float]:
+    """One number, or a key wherever the values leave a straight line."""
+    if not np.ptp(values):
+        return float(values[0])
+    bends = np.flatnonzero(np.abs(np.diff(values, 2)) > 1e-6 * np.abs(values).max()) + 1
+    return {frames[index]: float(values[index]) for index in (0, *bends.tolist(), len(frames) - 1)}
+
+
+def as_typed(values: object) -> Array:
+    """Blender's float32 0.55 as 0.55 again, so that a preset gives the same passes here as anywhere."""
+    return np.asarray(values, np.float32).astype(str).astype(np.float64)

@@ -20,6 +20,7 @@ from ...core.weather.controls import SKY_IMAGE
 from ...core.weather.timeline import DEFAULT_STACK, Timeline
 from .obstacles import obstacle_reader
 from .placement import shot_of
+from .regions import regions_of
 from .timeline import animated_controls, sample_timeline
 
 
@@ -56,8 +57,11 @@ def scene_passes(scene: Scene, frames: range, overrides: Overrides | None = None
         timeline = timeline if preset.stack == DEFAULT_STACK else replace(timeline, stack=preset.stack)
     timeline = _taking(timeline, Preset(overrides.settings).timeline(shot.frames), set(overrides.settings))
     seed = timeline.seed if overrides.seed is None else overrides.seed
-    with obstacle_reader(scene, shot) as obstacles:
-        yield simulate_passes(shot, replace(timeline, seed=seed, obstacles=obstacles), frames)
+    regions = (preset and preset.regions) or regions_of(scene, shot.frames)
+    with obstacle_reader(scene, shot, regions) as obstacles:
+        yield simulate_passes(
+            shot, replace(timeline, seed=seed, regions=regions, obstacles=obstacles), frames
+        )
 
 
 def _taking(timeline: Timeline, other: Timeline, names: set[str]) -> Timeline:

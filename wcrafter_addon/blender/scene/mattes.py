@@ -1,8 +1,9 @@
 """The matte at a frame, from a Blender mask, from images, or from both."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 import bpy
@@ -11,12 +12,13 @@ from bpy.types import Mask, Scene
 
 from ...core.base.arrays import Array, Size, fit_within, resize_linear
 from ...core.base.errors import WCrafterError
-from ...core.base.sequences import frame_files, sequence_of
+from ...core.base.sequences import mask_files
 from ...core.shot import Shot
+from ...core.weather.regions import Region
+from ...core.weather.timeline import MASK_SIDE_PX
 from . import paths
 from .animation import render_frame
-
-_LONGEST_SIDE = 960
+from .regions import DRAWN_IN_BLENDER
 
 
 def has_matte(scene: Scene) -> bool:
@@ -25,7 +27,7 @@ def has_matte(scene: Scene) -> bool:
 
 @contextmanager
 def matte_reader(scene: Scene, shot: Shot) -> Iterator[Callable[[int], Array | None]]:
-    matte, size = scene.wcrafter.matte, fit_within(shot.size, _LONGEST_SIDE)
+    matte, size = scene.wcrafter.matte, fit_within(shot.size, MASK_SIDE_PX)
     with ExitStack() as stack:
         sources = [stack.enter_context(_mask_reader(matte.mask, shot.frames, size))] if matte.mask else []
         if matte.images:
@@ -40,21 +42,34 @@ def matte_reader(scene: Scene, shot: Shot) -> Iterator[Callable[[int], Array | N
         yield matte_at
 
 
-def _image_reader(path: Path, use_alpha: bool, size: Size) -> Callable[[int], Array]:
-    files = frame_files(sequence_of(path))
-    if not files and not path.is_file():
-        raise WCrafterError(f"There are no matte images at {path}.")
+@contextmanager
+def region_mask_reader(regions: Sequence[Region], shot: Shot) -> Iterator[Callable[[int], Array | None]]:
+    size = fit_within(shot.size, MASK_SIDE_PX)
+    with ExitStack() as stack:
+        sources = [
+            stack.enter_context(_mask_reader(bpy.data.masks[name], shot.frames, size))
+            if (name := region.mask.removeprefix(DRAWN_IN_BLENDER)) != region.mask
+            else _image_reader(Path(region.mask), False, size)
+            for region in regions
+            if region.is_drawn
+        ]
 
-    def read(frame: int) -> Array:
-        if files and frame not in files:
-            raise WCrafterError(
-                f"The matte {path} has no frame {frame}. Its files run from {min(files)} to {max(files)}, "
-                "and must be numbered like the shot."
-            )
-        pixels = _read_pixels(files.get(frame, path))
+        def masks_at(frame: int) -> Array | None:
+            masks = [np.rint(source(frame).clip(0, 1) * 255) for source in sources]
+            return np.array(masks, np.uint8) if masks else None
+
+        yield masks_at
+
+
+def _image_reader(path: Path, use_alpha: bool, size: Size) -> Callable[[int], Array]:
+    mask_files(path, range(0))
+
+    @lru_cache(maxsize=1)
+    def read(file: Path) -> Array:
+        pixels = _read_pixels(file)
         return resize_linear(pixels[..., 3] if use_alpha else pixels[..., :3].mean(-1) * pixels[..., 3], size)
 
-    return read
+    return lambda frame: read(mask_files(path, range(frame, frame + 1))[frame])
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """Shelters, holdouts and the matte, read from the scene as the passes want them."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 
@@ -11,9 +11,10 @@ from bpy.types import Collection, Depsgraph, Object, Scene
 from ...core.base.arrays import Array
 from ...core.base.errors import WCrafterError
 from ...core.shot import Shot
+from ...core.weather.regions import Region
 from ...core.weather.timeline import Obstacles, no_obstacles
 from .animation import evaluated_at, stand_in
-from .mattes import has_matte, matte_reader
+from .mattes import has_matte, matte_reader, region_mask_reader
 from .meshes import owner_of, surfaces, transformed, triangles_of
 from .placement import blender_to_world
 
@@ -50,18 +51,21 @@ def collection_triangles(scene: Scene, collection: Collection | None, depsgraph:
 
 
 @contextmanager
-def obstacle_reader(scene: Scene, shot: Shot) -> Iterator[Callable[[int], Obstacles]]:
+def obstacle_reader(
+    scene: Scene, shot: Shot, regions: Sequence[Region] = ()
+) -> Iterator[Callable[[int], Obstacles]]:
     """Reads any frame without moving the playhead. Objects count even where they are hidden or excluded."""
     settings = scene.wcrafter
     members = {
         each for group in (settings.shelters, settings.holdouts) if group for each in group.all_objects
     }
     members -= {settings.shot.particles, settings.shot.cloud}
-    if not members and not has_matte(scene):
+    if not members and not has_matte(scene) and not any(region.is_drawn for region in regions):
         yield no_obstacles
         return
     with ExitStack() as stack:
         matte_at = stack.enter_context(matte_reader(scene, shot))
+        masks_at = stack.enter_context(region_mask_reader(regions, shot))
         copy = stack.enter_context(stand_in(scene, members))
         for each in members:
             if each.hide_viewport and not each.library:
@@ -74,7 +78,10 @@ def obstacle_reader(scene: Scene, shot: Shot) -> Iterator[Callable[[int], Obstac
             depsgraph = evaluated_at(copy, frame)
             shelters = collection_triangles(scene, settings.shelters, depsgraph)
             return Obstacles(
-                shelters, collection_triangles(scene, settings.holdouts, depsgraph), matte_at(frame)
+                shelters,
+                collection_triangles(scene, settings.holdouts, depsgraph),
+                matte_at(frame),
+                masks_at(frame),
             )
 
         yield obstacles_at

@@ -49,6 +49,7 @@ def _path_properties() -> Iterator[tuple[bpy.types.PropertyGroup, str]]:
             settings = scene.wcrafter
             yield from ((settings.shot, "path"), (settings.output, "folder"), (settings, "sky_image"))
             yield from ((settings.matte, "images"), (settings.look, "anchor"))
+            yield from ((region, "images") for region in settings.regions)
 
 
 def _media() -> set[bpy.types.ID]:

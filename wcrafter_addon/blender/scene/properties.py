@@ -16,11 +16,13 @@ from bpy.props import (
 )
 from bpy.types import Collection, Context, Image, Mask, MovieClip, Object, PropertyGroup
 
+from ...core.base.class_names import CLASSES as CLASS_NAMES
 from ...core.protocol import ReadingOptions
-from ...core.weather.controls import CONTROLS, SKY_IMAGE_TOOLTIP, Control
+from ...core.weather.controls import CONTROLS, MOST_MULTIPLIER, MULTIPLIERS, SKY_IMAGE_TOOLTIP, Control
 from ..session import SESSION
 
 FORMAT_VERSION = 2
+MASK_PROPERTIES = {"CLASS": "of_class", "MASK": "mask", "IMAGES": "images"}  # by a region's source
 _BLENDER_UNITS = {"m/s": "VELOCITY", "m": "LENGTH", "mm": "CAMERA"}
 _FIXED: dict[str, Any] = {"options": set()}  # takes no keyframes
 _PATH: dict[str, Any] = {"options": {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()}
@@ -51,6 +53,10 @@ TOKEN = StringProperty(
     get=lambda _: SESSION.hub_token,
     set=lambda _, token: setattr(SESSION, "hub_token", token),
 )
+
+
+def _choices(*names: str) -> list[tuple[str, str, str]]:
+    return [(name, name.title(), "") for name in names]
 
 
 def control_property(name: str, control: Control) -> Any:
@@ -151,6 +157,60 @@ class WCrafterMatte(PropertyGroup):
         update=_changed,
         **_FIXED,
     )
+
+
+class WCrafterRegion(PropertyGroup):
+    enabled: BoolProperty(name="Enabled", default=True, update=_changed, **_FIXED)
+    source: EnumProperty(
+        name="Mask",
+        items=[
+            ("CLASS", "Class", "All that the shot takes for one kind of thing"),
+            ("MASK", "Mask", "A Blender mask, which may be animated"),
+            ("IMAGES", "Images", "A still, or a sequence numbered like the shot. White is inside"),
+        ],
+        update=_changed,
+        **_FIXED,
+    )
+    of_class: EnumProperty(name="Class", items=_choices(*CLASS_NAMES, "ground"), update=_changed, **_FIXED)
+    mask: PointerProperty(type=Mask, name="Mask", update=_changed)
+    images: StringProperty(name="Images", subtype="FILE_PATH", update=_changed, **_PATH)
+    invert: BoolProperty(name="Invert", description="All but the mask", update=_changed, **_FIXED)
+    treat_as: EnumProperty(
+        name="Treat As",
+        description="What it really is, where the shot has it wrong",
+        items=[("NONE", "What It Is", ""), *_choices(*CLASS_NAMES)],
+        update=_changed,
+        **_FIXED,
+    )
+    distance: FloatProperty(
+        name="Distance",
+        description="How far away it is. 0: as the shot has it",
+        min=0,
+        max=10_000,
+        unit="LENGTH",
+        update=_changed,
+        **_FIXED,
+    )
+
+
+def _multiplier_properties(name: str, tooltip: str) -> dict[str, Any]:
+    def dragged(self: PropertyGroup, context: Context) -> None:
+        setattr(self, f"use_{name}", True)
+
+    limits = {"default": 1, "min": 0, "max": MOST_MULTIPLIER, "soft_max": 2, "subtype": "FACTOR"}
+    return {
+        name: FloatProperty(name=name.title(), description=tooltip, update=dragged, **limits),
+        f"use_{name}": BoolProperty(
+            name=f"Set {name.title()}",
+            description="Off: it stays as the weather and the regions above have it",
+            update=_changed,
+            **_FIXED,
+        ),
+    }
+
+
+for _each in MULTIPLIERS.items():
+    WCrafterRegion.__annotations__.update(_multiplier_properties(*_each))
 
 
 class WCrafterLook(PropertyGroup):
@@ -289,6 +349,8 @@ class WCrafterScene(PropertyGroup):
     sky_image: StringProperty(
         name="Sky Image", description=SKY_IMAGE_TOOLTIP, subtype="FILE_PATH", update=_changed, **_PATH
     )
+    regions: CollectionProperty(type=WCrafterRegion)
+    region_index: IntProperty(name="Region", **_FIXED)
     stack: CollectionProperty(type=WCrafterStep)
     stack_index: IntProperty(name="Operator", **_FIXED)
     wind_object: PointerProperty(
@@ -357,6 +419,7 @@ CLASSES = (
     WCrafterListed,
     WCrafterShot,
     WCrafterMatte,
+    WCrafterRegion,
     WCrafterLook,
     WCrafterOutput,
     WCrafterScene,

@@ -15,12 +15,12 @@ from ...core.shot import Shot, open_shot
 from ...core.take_folders import StoredTake
 from ...core.weather.timeline import Timeline
 from ..session import SESSION
-from . import paths, placement
-from .animation import curves_of, describe_keys, restore_keys
-from .properties import WCrafterLook, WCrafterMatte
+from . import paths, placement, regions
+from .animation import as_setting, curves_of, describe_keys, restore_keys
+from .properties import WCrafterLook, WCrafterMatte, WCrafterRegion
 from .shot_scene import switch_shot
 from .timeline import CONTROL_PATHS, sample_timeline, stack_of
-from .weather import as_setting, prepare_scene, reset_stack, set_control
+from .weather import prepare_scene, reset_stack, set_control
 
 _LINKS = {"wind_object": "objects", "shelters": "collections", "holdouts": "collections", "mask": "masks"}
 _PATHS = ("anchor", "images", "sky_image")
@@ -32,7 +32,14 @@ def capture_settings(scene: Scene) -> dict[str, Any]:
     placed = {role: getattr(settings.shot, role) for role in ("ground", "rig")}
     return {
         "scene": scene.name,
-        "keys": {c.data_path: describe_keys(c) for c in curves_of(scene) if c.data_path in CONTROL_PATHS},
+        "keys": {
+            c.data_path: describe_keys(c)
+            for c in curves_of(scene)
+            if c.data_path in CONTROL_PATHS or c.data_path.startswith(regions.PATH)
+        },
+        "regions": [
+            _described(scene, each, ["name", *WCrafterRegion.__annotations__]) for each in settings.regions
+        ],
         "stack": [[step.name, step.enabled] for step in settings.stack],
         "links": _described(scene, settings, ("wind_object", "shelters", "holdouts", "sky_image")),
         "matte": _described(scene, settings.matte, WCrafterMatte.__annotations__),
@@ -62,6 +69,11 @@ def restore_settings(scene: Scene, take: StoredTake) -> list[str]:
         reset_stack(scene, timeline.stack)
     for owner, key in ((settings, "links"), (settings.matte, "matte"), (settings.look, "look")):
         warnings += _restore_described(scene, owner, captured[key])
+    regions.arrange(scene, [])
+    for described in captured.get("regions", ()):
+        warnings += _restore_described(scene, settings.regions.add(), described)
+    for path in filter(lambda path: path.startswith(regions.PATH), captured["keys"]):
+        restore_keys(scene, path, captured["keys"][path])
     for path, name in CONTROL_PATHS.items():
         set_control(scene, name, float(timeline.values[name][0]))
         if path in captured["keys"]:

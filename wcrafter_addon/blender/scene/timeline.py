@@ -9,7 +9,7 @@ from ...core.base.errors import WCrafterError
 from ...core.weather.controls import CONTROLS
 from ...core.weather.timeline import DEFAULT_STACK, Timeline, keys_that_miss
 from . import paths
-from .animation import curves_of, evaluated_at, sampling, stand_in
+from .animation import as_typed, curves_of, evaluated_at, sampling, stand_in
 from .placement import blender_to_world
 
 CONTROL_PATHS = {f"wcrafter.{name}": name for name in CONTROLS}
@@ -18,11 +18,11 @@ CONTROL_PATHS = {f"wcrafter.{name}": name for name in CONTROLS}
 def sample_timeline(scene: Scene, frames: range, in_place: bool = False) -> Timeline:
     """`in_place` steps the scene itself where that is needed, which is exact but moves the playhead."""
     settings = scene.wcrafter
-    values = {name: np.full(len(frames), _as_typed(getattr(settings, name))) for name in CONTROLS}
+    values = {name: np.full(len(frames), as_typed(getattr(settings, name))) for name in CONTROLS}
     if not needs_evaluation(scene):
         for curve in curves_of(scene):
             if curve.data_path in CONTROL_PATHS and not curve.mute and not curve.is_empty:
-                values[CONTROL_PATHS[curve.data_path]] = _as_typed([curve.evaluate(at) for at in frames])
+                values[CONTROL_PATHS[curve.data_path]] = as_typed([curve.evaluate(at) for at in frames])
     elif in_place:
         with sampling(scene):
             values |= _evaluate(scene, frames)
@@ -54,7 +54,7 @@ def with_unkeyed_edits(scene: Scene, timeline: Timeline) -> Timeline:
     for name in animated_controls(scene) if scene.frame_current in timeline.frames else ():
         values, index = timeline.values[name], timeline.frames.index(scene.frame_current)
         if not (name == "wind_direction" and scene.wcrafter.wind_object):
-            values[index] = _as_typed(getattr(scene.wcrafter, name))
+            values[index] = as_typed(getattr(scene.wcrafter, name))
     return timeline
 
 
@@ -110,7 +110,7 @@ def _evaluate(scene: Scene, frames: range) -> dict[str, Array]:
         if arrow:
             aims.append(arrow.evaluated_get(depsgraph).matrix_world.col[2][:3])
     _refuse_dead_drivers(scene, depsgraph)
-    values = dict(zip(names, _as_typed(rows).T, strict=True))
+    values = dict(zip(names, as_typed(rows).T, strict=True))
     if arrow:
         x, y, _ = blender_to_world(scene)[:3, :3] @ np.transpose(aims)
         values["wind_direction"] = np.degrees(np.arctan2(y, x)).round(4)
@@ -134,8 +134,3 @@ def _refuse_dead_drivers(scene: Scene, depsgraph: Depsgraph) -> None:
             )
         if not scene.evaluated_get(depsgraph).animation_data.drivers.find(path).driver.is_valid:
             raise WCrafterError(f"The driver on {name} has an error. Fix or delete it in the Drivers editor.")
-
-
-def _as_typed(values: object) -> Array:
-    """Blender's float32 0.55 as 0.55 again, so that a preset gives the same passes here as anywhere."""
-    return np.asarray(values, np.float32).astype(str).astype(np.float64)

@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 from bpy.types import Scene
 
-from ...core.base.arrays import Array
 from ...core.presets import Preset, Setting, sample
 from ...core.weather.controls import CONTROLS, SKY_IMAGE
 from ...core.weather.timeline import DEFAULT_STACK
 from . import paths
-from .animation import remove_curve, set_keys
+from .animation import as_setting, remove_curve, set_keys
 from .placement import check_format
 from .properties import FORMAT_VERSION
+from .regions import refuse_blender_masks, regions_of, set_regions
 from .timeline import animated_controls, sample_timeline
 
 
@@ -52,6 +52,8 @@ def apply_preset(scene: Scene, preset: Preset, keep_animation: bool = True) -> l
         if name not in kept:
             set_control(scene, name, preset.settings.get(name, control.default))
     set_control(scene, SKY_IMAGE, preset.sky_image)
+    if preset.regions:  # or choosing another weather would lose the artist's corrections
+        set_regions(scene, preset.regions)
     if preset.stack != DEFAULT_STACK or not keep_animation:
         reset_stack(scene, preset.stack)
     return sorted(kept)
@@ -61,8 +63,13 @@ def preset_of(scene: Scene) -> Preset:
     """However a control is animated, the preset gets keys that give the same values."""
     timeline = sample_timeline(scene, frames_of(scene))
     settings = {name: as_setting(timeline.frames, values) for name, values in timeline.values.items()}
+    regions = regions_of(scene, timeline.frames)
+    refuse_blender_masks(regions)
     return Preset(
-        settings | {SKY_IMAGE: timeline.sky_image}, timeline.stack, f"Saved from the scene {scene.name}"
+        settings | {SKY_IMAGE: timeline.sky_image},
+        timeline.stack,
+        f"Saved from the scene {scene.name}",
+        regions,
     )
 
 
@@ -70,11 +77,3 @@ def frames_of(scene: Scene) -> range:
     shot = scene.wcrafter.shot
     first, last = (shot.first_frame, shot.last_frame) if shot.path else (scene.frame_start, scene.frame_end)
     return range(first, last + 1)
-
-
-def as_setting(frames: range, values: Array) -> float | dict[int, float]:
-    """One number, or a key wherever the values leave a straight line."""
-    if not np.ptp(values):
-        return float(values[0])
-    bends = np.flatnonzero(np.abs(np.diff(values, 2)) > 1e-6 * np.abs(values).max()) + 1
-    return {frames[index]: float(values[index]) for index in (0, *bends.tolist(), len(frames) - 1)}

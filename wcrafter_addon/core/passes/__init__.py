@@ -21,6 +21,7 @@ from ..weather.timeline import Obstacles, Timeline
 from .control_pass import control_profile, depth_pass, lifted
 from .picture_profile import picture_profile
 from .projection import ProjectedParticles, project
+from .regions import Masked, masked, multiplier_map, treated_classes, treated_geometry
 from .stamps import Profile, draw_stamps
 
 _ROOF_CLEARANCE_M = 0.6
@@ -39,12 +40,33 @@ class PassFrame:
         return self.passes.shot.camera(self.number)
 
     @cached_property
-    def geometry(self) -> Geometry:
+    def _shots_geometry(self) -> Geometry:
         return self.passes.shot.geometry(self.number)
 
     @cached_property
+    def _shots_classes(self) -> Classes:
+        return self.passes.shot.classes(self.number) or classes_from_geometry(
+            self.camera, self._shots_geometry
+        )
+
+    @cached_property
+    def regions(self) -> Masked:
+        regions = self.passes.timeline.regions
+        return masked(regions, self._shots_classes, self.obstacles.region_masks) if regions else ()
+
+    @cached_property
+    def geometry(self) -> Geometry:
+        if not self.regions:
+            return self._shots_geometry
+        return treated_geometry(self._shots_geometry, self.camera, self.classes, self.regions)
+
+    @cached_property
     def classes(self) -> Classes:
-        return self.passes.shot.classes(self.number) or classes_from_geometry(self.camera, self.geometry)
+        return treated_classes(self._shots_classes, self.regions)
+
+    def scale(self, name: str) -> Array | None:
+        """One of the regions' multipliers over the picture. None where it is 1 throughout."""
+        return multiplier_map(self.regions, name, self.number)
 
     @cached_property
     def weather(self) -> Weather:
@@ -90,6 +112,8 @@ class PassFrame:
     def particle_alpha(self, size: Size, profile: Profile | None = None) -> Array:
         stamps = (profile or picture_profile)(self.particles, size, self.weather, self.range_m)
         alpha = draw_stamps(stamps, size, self.occluder_depth)
+        if (scale := self.scale("particles")) is not None:
+            alpha = 1 - (1 - alpha) ** resize_linear(scale, size)
         return alpha if self.matte is None else alpha * (1 - resize_linear(self.matte, size))
 
     def depth_image(self, size: Size) -> Array:

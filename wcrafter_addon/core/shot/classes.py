@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from ..base.arrays import Array, Size, resize_linear, smoothstep
+from ..base.class_names import CLASSES
 from ..base.files import read_arrays, reading, write_arrays
 from .camera import Camera
 from .geometry import Geometry
 
-CLASSES = ("sky", "paved", "soil", "water", "foliage", "structure", "rock", "vehicle", "person", "animal")
 SURFACES = CLASSES[1:]
 GROUND = ("paved", "soil")
 SUBJECT_CLASSES = ("vehicle", "person", "animal")

@@ -124,3 +124,13 @@ def checked_value(name: str, value: object) -> float:
     if control.unit == "switch" and value not in (0, 1):
         raise WCrafterError(f"{name} is a switch: it must be 0 or 1, not {value:g}.")
     return float(value)
+
+
+MOST_MULTIPLIER = 4
+# What a region scales.
+MULTIPLIERS = {
+    "cover": "The snow that lies, and the wetness. 0 keeps it bare and dry",
+    "particles": "How strongly the falling drops and flakes show",
+    "haze": "The haze and fog in front of it",
+    "relight": "The change of light and sky. 0 keeps the footage's own",
+}

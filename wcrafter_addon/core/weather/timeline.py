@@ -10,7 +10,9 @@ from ..base.arrays import Array
 from ..base.frames import format_frames
 from ..base.messages import Message
 from .controls import CONTROLS, Weather
+from .regions import Region, checked_region
 
+MASK_SIDE_PX = 960  # the longest, of mattes and regions' masks
 DEFAULT_STACK = ("emit", "gravity", "wind", "turbulence", "drag", "flutter", "integrate", "collide", "splash")
 
 
@@ -21,6 +23,7 @@ class Obstacles:
     shelters: Array | None = None  # (n, 3, 3) world triangles; nothing falls or settles below them
     holdouts: Array | None = None  # (n, 3, 3) world triangles; they hide the particles behind them
     matte: Array | None = None  # (height, width) float32 over the picture, any size; 1 keeps the weather off
+    region_masks: Array | None = None  # (n, height, width) uint8, of the regions that are drawn, in order
 
 
 def no_obstacles(frame: int) -> Obstacles:
@@ -38,6 +41,7 @@ class Timeline:
     obstacles: Callable[[int], Obstacles] = no_obstacles
     # The first and last key of each control whose keys all miss these frames.
     missed_keys: Mapping[str, tuple[int, int]] = field(default_factory=dict)
+    regions: tuple[Region, ...] = ()  # later ones lie over earlier ones
     sky_image: str = ""  # an absolute path; empty for the generated cloud
 
     @property
@@ -63,6 +67,7 @@ class Timeline:
             "stack": list(self.stack),
             "sky_image": self.sky_image,
             "missed_keys": {name: list(span) for name, span in self.missed_keys.items()},
+            "regions": [region.to_json() for region in self.regions],
             "controls": {
                 name: values.tolist() if np.ptp(values) else float(values[0])
                 for name, values in self.values.items()
@@ -78,7 +83,10 @@ class Timeline:
         }
         missed = {name: (first, last) for name, (first, last) in content.get("missed_keys", {}).items()}
         stack, sky_image = tuple(content["stack"]), content.get("sky_image", "")
-        return cls(frames, values, content["seed"], stack, missed_keys=missed, sky_image=sky_image)
+        regions = tuple(map(checked_region, content.get("regions", ())))
+        return cls(
+            frames, values, content["seed"], stack, missed_keys=missed, regions=regions, sky_image=sky_image
+        )
 
 
 def keys_that_miss(keys: Mapping[str, Collection[int]], frames: range) -> dict[str, tuple[int, int]]:

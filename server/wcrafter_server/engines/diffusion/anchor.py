@@ -30,7 +30,7 @@ class Anchoring:
         self._aspect = footage.size[0] * footage.pixel_aspect / footage.size[1]
         self._weather = strongest(rendering.passes.timeline)
         shown = next(footage.previews(model_size(self._aspect, job.models.editor.size), [number]))
-        classes = rendering.passes.shot.classes(number)
+        classes = rendering.passes.frame(number).classes if rendering.passes.shot.is_recognised else None
         self.prompts = PromptWriter(job, shown, classes, Intent.of(self._weather, rendering.look.note))
 
     @property

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from wcrafter_addon.core.base.arrays import Array
+from wcrafter_addon.core.base.arrays import Array, Size
 from wcrafter_addon.core.passes import PassFrame
 
 from ...base.images import REC709
@@ -13,8 +13,20 @@ from ..base import Rendered, Rendering
 from ..physical.grain import lost_grain
 from ..physical.particles import draw_particles
 from .finishing import Finished, Finisher
-from .keeping import keep_subjects, relit
+from .keeping import keep_subjects, seen_around
 from .ramps import generated_share, strongest
+
+
+def _scales(passes: PassFrame, size: Size, shelters: bool) -> list[Array]:
+    """Of cover, relighting and haze, each (height, width, 1). Cover can only be taken away."""
+    maps = (passes.scale(name) for name in ("cover", "relight", "haze"))
+    cover, *others = (
+        np.ones(size[::-1], np.float32) if each is None else cv2.resize(each, size) for each in maps
+    )
+    bare = [mask for region, mask in passes.regions if region.treat_as == "water" and passes.weather.snow]
+    for mask in [*bare, *([passes.sheltered] if shelters and passes.sheltered is not None else [])]:
+        cover *= 1 - cv2.resize(mask.astype(np.float32), size)
+    return [each[..., None] for each in (cover.clip(0, 1), *others)]
 
 
 class Compositor:
@@ -73,22 +85,28 @@ class Compositor:
     def _with_what_is_kept(
         self, plate: Array, weathered: Array, finished: Finished, passes: PassFrame
     ) -> tuple[Array, Array]:
-        """The picture with the footage under shelters, people and the matte; and where those are."""
+        """The picture that honours people, shelters, regions and the matte; and where it is the plate."""
         look, size = self._rendering.look, self._rendering.footage.size
         own = np.zeros(size[::-1], np.float32)
-        if look.finish != "raw" and passes.sheltered is not None:
-            own = cv2.resize(passes.sheltered.astype(np.float32), size)
-            # Its light is read from what the model left as it was, for it may have laid snow in the shelter.
-            unchanged = cv2.resize(finished.unchanged * (finished.kept > 0), size)
-            unchanged *= 1 - cv2.resize(passes.classes.sky, size)
-            weathered = weathered + (relit(plate, weathered, unchanged) - weathered) * own[..., None]
+        generated = weathered
         if look.finish != "raw" and look.keep_people and passes.classes.subjects:
             snow = passes.weather.snow * (passes.weather.accumulation > 0)
-            weathered, people = keep_subjects(plate, weathered, passes.classes, snow)
-            own = np.maximum(own, people)
+            weathered, own = keep_subjects(plate, weathered, passes.classes, snow)
+        scales = _scales(passes, size, shelters=look.finish != "raw")
+        if any((scale != 1).any() for scale in scales):
+            # The light is read from what the model left as it was, for it may have laid snow in a shelter.
+            unchanged = cv2.resize(finished.unchanged, size) * (1 - cv2.resize(passes.classes.sky, size))
+            seen, (cover, relight, haze) = seen_around(plate, generated, unchanged), scales
+            surface = plate + (seen.undone(weathered) - plate) * cover
+            is_directed = (cover != 1) | (relight != 1) | (haze != 1)
+            weathered = np.where(is_directed, seen.of(surface, relight, haze).clip(0), weathered)
+            own = np.maximum(own, 1 - cover[..., 0])
         if passes.matte is not None:
             matte = cv2.resize(passes.matte, size)
-            weathered = weathered + (relit(plate, weathered, matte, air=False) - weathered) * matte[..., None]
+            weathered = (
+                weathered
+                + (seen_around(plate, weathered, matte).of(plate, haze=0) - weathered) * matte[..., None]
+            )
             own = np.maximum(own, matte)
         return weathered, own
 

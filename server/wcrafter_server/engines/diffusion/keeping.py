@@ -3,10 +3,12 @@
 Pictures are (height, width, 3) in linear light, and mattes are at their size.
 """
 
+from dataclasses import dataclass
+
 import cv2
 import numpy as np
 
-from wcrafter_addon.core.base.arrays import Array, fit_within
+from wcrafter_addon.core.base.arrays import Array, Size, fit_within
 from wcrafter_addon.core.shot.classes import Classes
 
 from ...base.pictures import picture_size, softened
@@ -16,16 +18,35 @@ _LIGHT_SIDE = 96  # the light is measured at this size, where a flake is far sma
 _LIGHT_REACH = 1 / 24  # of the picture's longer side
 _SUBJECT_REACH = 0.4  # of a subject's size, so that nothing of a redrawn face is as broad as the light
 _SETTLED_RIM = 0.03  # of a subject's size: how far down from its top the generated snow may lie
+_THICKEST_AIR = 0.05  # as the share of the contrast that is left
 _FAR_VOTE = 0.01  # the say of the whole picture, where there is nothing to go by nearby
 
 
-def relit(
-    plate: Array, weathered: Array, witness: Array, reach: float = _LIGHT_REACH, air: bool = True
-) -> Array:
-    """The plate times a gain, plus the air's veil, as `weathered` shows them around `witness`.
+@dataclass(frozen=True)
+class Seen:
+    """How the weather changes the sight of a surface that it leaves as it is. Smooth, at any size."""
 
-    Only means and spreads are compared, which do not care where the model has moved a feature.
-    """
+    light: Array  # a gain for each colour
+    clearness: Array  # the share of that which comes through the air
+    veil: Array  # the air's own light
+
+    def of(self, surface: Array, relight: Array | float = 1, haze: Array | float = 1) -> Array:
+        """Under so many times the change of light, and through so many times the air."""
+        light, clearness, veil = self._at(picture_size(surface))
+        through = clearness**haze
+        return surface * light**relight * through + veil * (1 - through) / np.maximum(1 - clearness, 1e-6)
+
+    def undone(self, picture: Array) -> Array:
+        light, clearness, veil = self._at(picture_size(picture))
+        return (picture - veil) / (light * clearness)
+
+    def _at(self, size: Size) -> tuple[Array, Array, Array]:
+        light, clearness, veil = (cv2.resize(each, size) for each in vars(self).values())
+        return light, clearness[..., None], veil
+
+
+def seen_around(plate: Array, weathered: Array, witness: Array, reach: float = _LIGHT_REACH) -> Seen:
+    """From the pixels of `witness`. Means and spreads are compared, which do not care what has moved."""
     size = picture_size(plate)
     small = fit_within(size, _LIGHT_SIDE)
     weight, old, new = (
@@ -33,7 +54,7 @@ def relit(
         for each in (witness, witness[..., None] * plate.clip(0), witness[..., None] * weathered.clip(0))
     )
     if not weight.any():
-        return plate
+        return Seen(np.ones_like(old), np.ones_like(weight), np.zeros_like(old))
     weight = weight[..., None]
     old, new = old / (weight + 1e-9), new / (weight + 1e-9)
 
@@ -52,8 +73,8 @@ def relit(
     # Air lowers the contrast; nothing that weather does raises it.
     blank = 1e-3 * (old_mean**2).sum(axis=2, keepdims=True) + 1e-12
     lit_spread = (spreads[0] + blank) * gain.mean(axis=2, keepdims=True) ** 2
-    gain *= np.sqrt((spreads[1] + blank) / lit_spread).clip(0, 1) if air else 1
-    return plate * cv2.resize(gain, size) + cv2.resize((new_mean - gain * old_mean).clip(0), size)
+    clearness = np.sqrt((spreads[1] + blank) / lit_spread).clip(_THICKEST_AIR, 1)
+    return Seen(gain, clearness[..., 0], new_mean * (1 - clearness))
 
 
 def keep_subjects(plate: Array, weathered: Array, classes: Classes, snow: float) -> tuple[Array, Array]:
@@ -75,7 +96,9 @@ def keep_subjects(plate: Array, weathered: Array, classes: Classes, snow: float)
         rim_px = max(1, round(_SETTLED_RIM * size_px))
         # Its light is read away from its edges, where there may be snow or what is behind it.
         inside = cv2.erode(matte, np.ones((4 * rim_px + 1,) * 2, np.uint8), borderValue=0) + 1e-3 * matte
-        own = relit(plate[box], weathered[box], inside, _SUBJECT_REACH * size_px / max(width, height))
+        own = seen_around(
+            plate[box], weathered[box], inside, _SUBJECT_REACH * size_px / max(width, height)
+        ).of(plate[box])
         under_itself = np.pad(whole, ((rim_px, 0), (0, 0)), "edge")[box]
         own += (weathered[box] - own).clip(0) * (snow * (1 - under_itself))[..., None]
         picture[box] += (own - weathered[box]) * matte[..., None]

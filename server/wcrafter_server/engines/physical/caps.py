@@ -30,7 +30,7 @@ def caught(scene: Scene, surfaces: Surfaces) -> Array:
     # From afar, each pixel holds both white tops and dark sides.
     blended = np.maximum(afar, leaves * resize(smoothstep(*_LEAF_IN_A_PIXEL_M, scene.pixel_m), scene.fine))
     edge = mix(_SOFT_EDGE, _DEFOCUSED_EDGE, surfaces.defocus) + _FAR_EDGE * blended
-    on_leaves, on_slopes = (rise * scene.snow_depth - start for rise, start in (_ON_LEAVES, _ON_SLOPES))
+    on_leaves, on_slopes = (rise * scene.local_snow_depth - start for rise, start in (_ON_LEAVES, _ON_SLOPES))
     cover = smoothstep(-1, 1, (_relief(scene, surfaces) + mix(on_slopes, on_leaves, leaves)) / edge)
     natural = np.minimum(leaves + surfaces.of("rock", "soil"), 1)
     if natural.min() < 1:

@@ -12,6 +12,7 @@ from wcrafter_addon.core.shot.classes import GROUND, SUBJECT_CLASSES
 from ...base.images import luminance, resize, to_pixels, to_planes
 from ...media import Frame
 from ..base import Rendered, Rendering
+from .directed import scale_change, scaled_haze
 from .figures import Figure, figures_in
 from .grain import lost_grain
 from .haze import haze_veil
@@ -69,7 +70,7 @@ def _composite(scene: Scene, with_layers: bool) -> tuple[Array, dict[str, Array]
         hazing = beside.submit(haze_veil, scene, sky, figures)
         changes = Changes(picture, with_layers)
         mattes = _change_surfaces(scene, surfaces, figures, log_gain, sky, changes, beside)
-        haze, falling = hazing.result(), particles.result()
+        haze, falling = scaled_haze(scene, hazing.result()), particles.result()
 
     changes.note("sky")
     haze.cover(picture)
@@ -94,10 +95,20 @@ def _change_surfaces(
 ) -> dict[str, Array]:
     """Turns the foreground, in place, into the scene as clear air would show it. Returns the mattes."""
     picture, solid, terrain = changes.picture, 1 - sky.share, Terrain(scene)
-    old_sky = (scene.picture - picture) * (1 - scene.gloom) if scene.gloom < 1 else None
+    relight = scene.scale("relight", scene.size)
+    clouded = 1.0 if relight is None else np.minimum(relight, 1)
+    old_sky = (
+        None
+        if scene.gloom == 1 and relight is None
+        else (scene.picture - picture) * (1 - scene.gloom * clouded)
+    )
+    sunlit = picture if relight is None else picture.copy()
     wet = snow = np.zeros(solid.shape, np.float32)
     under_cloud(scene, log_gain, picture)
     dull_water(scene, surfaces, picture, solid)
+    if relight is not None:
+        scale_change(sunlit, picture, relight)
+        sky = replace(sky, share=sky.share * clouded)
     changes.note("light")
     if wetness(scene) > 0:
         wet = soak(scene, surfaces, terrain, figures, picture, solid, beside)
@@ -115,6 +126,8 @@ def _change_surfaces(
 
 def _grain(scene: Scene, picture: Array, sky: Sky, haze: Veil, snow: Array) -> Array:
     lost = sky.share * scene.gloom
+    if (relight := scene.scale("relight", scene.size)) is not None:
+        lost *= np.minimum(relight, 1)
     lost += snow
     veiled = 1 - lost
     veiled *= haze.alpha

@@ -66,7 +66,7 @@ def _log_thickness(scene: Scene, surfaces: Surfaces, terrain: Terrain, log_gain:
     smooth = smoothstep(*_SMOOTH, scene.roughness)
     lying = mix(terrain.height(_PATCHES), terrain.height(_DUSTING), smooth)
     lying *= 1 - _EVEN_FROM_AFAR * surfaces.from_afar
-    lying += _THINNEST + _THICKENING * scene.snow_depth + _SOIL_FIRST * surfaces.of("soil")
+    lying += _THINNEST + _THICKENING * scene.local_snow_depth + _SOIL_FIRST * surfaces.of("soil")
     return lying - resize(_kept_off(scene, surfaces, log_gain), scene.fine)
 
 

@@ -107,6 +107,22 @@ class Scene:
         """From 0 to 1. Rain among the snow melts most of it."""
         return self.weather.accumulation * self.weather.snow**_MELTING
 
+    def scale(self, name: str, size: Size) -> Array | None:
+        """One of the regions' multipliers. None where it is 1 throughout."""
+        scale = self.frame.scale(name)
+        return None if scale is None else resize(scale, size)
+
+    @cached_property
+    def cover_scale(self) -> Array | float:
+        """At the fine size."""
+        scale = self.scale("cover", self.fine)
+        return 1.0 if scale is None else scale
+
+    @property
+    def local_snow_depth(self) -> Array | float:
+        """At the fine size."""
+        return self.snow_depth * self.cover_scale
+
     @property
     def white(self) -> float:
         """The luminance that is 1 in `tones`."""

@@ -28,6 +28,7 @@ _SHARPNESS = (0.36, 0.2)  # fine contrast over broad, from a sharp picture's to 
 _TELLING_CONTRAST, _CLEAR_OF_OUTLINES = (0.003, 0.008), (0.02, 0)
 _KNOWN_RADIUS, _KNOWN_TRUST = 0.04, (0, 0.2)
 _SHELTER_EDGE = 0.002
+_LAST_OF_THE_COVER = (0, 0.4)  # of a region's multiplier; above this it only thins
 
 
 class Surfaces:
@@ -174,11 +175,11 @@ class Surfaces:
 
     @cached_property
     def exposed(self) -> Array:
-        """1 where rain and snow reach the surface, and 0 under a shelter or the artist's matte."""
+        """1 where rain and snow reach the surface, and 0 under a shelter, the matte or a bare region."""
         scene, frame = self._scene, self._scene.frame
         exposed = np.ones(scene.fine[::-1], np.float32)
         if frame.sheltered is not None:
             exposed -= resize(blur(resize(frame.sheltered, scene.coarse), _SHELTER_EDGE), scene.fine)
         if frame.matte is not None:
             exposed *= 1 - resize(frame.matte, scene.fine)
-        return exposed.clip(0, 1)
+        return exposed.clip(0, 1) * smoothstep(*_LAST_OF_THE_COVER, np.asarray(scene.cover_scale, np.float32))

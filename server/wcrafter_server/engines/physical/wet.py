@@ -58,7 +58,7 @@ def soak(
 ) -> Array:
     """In place, wets a picture that is premultiplied by `solid`. Returns the shine's matte."""
     mirroring = beside.submit(mirrored, scene, surfaces, picture, solid)
-    wet, soil = wetness(scene) * surfaces.exposed, surfaces.of("soil")
+    wet, soil = np.minimum(wetness(scene) * scene.cover_scale, 1) * surfaces.exposed, surfaces.of("soil")
     # Water traps light in a rough surface, the more so the darker it is (Lekner and Dorf).
     tones = blur(scene.brightness, _ALBEDO_RADIUS)
     darkening = mix(*_DARKENING, np.minimum(tones**2, 1)) * wet
@@ -128,7 +128,7 @@ def _water(scene: Scene, surfaces: Surfaces, terrain: Terrain, paved: Array) -> 
     water = weather.puddles * weather.accumulation * (1 - weather.snow)
     # Grass and stones stand out of the water until it is deep, and a road is built to shed it.
     height += _GRAIN_HEIGHT * grain + (surfaces.ground - paved) * (1 + _TUFT_HEIGHT * scene.detail)
-    level = _DRY_LEVEL + _FILLING * water - _CAMBER * scene.layout.traffic
-    puddle = smoothstep(level + _SHORE, level - _SHORE, height) * ease(*_FIRST_PUDDLES, water)
+    level = _DRY_LEVEL + _FILLING * water * scene.cover_scale - _CAMBER * scene.layout.traffic
+    puddle = smoothstep(_SHORE, -_SHORE, height - level) * ease(*_FIRST_PUDDLES, water)
     puddle *= surfaces.ground * (1 - surfaces.from_afar) * (1 - surfaces.defocus)
     return paved * np.clip(film, _THINNEST_FILM, 1), puddle
