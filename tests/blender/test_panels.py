@@ -60,6 +60,7 @@ def test_every_control_and_every_operator_has_a_place(scene, monkeypatch):
     scene.wcrafter.written_edit_prompt = "Add snow"
     monkeypatch.setattr(SESSION, "problem", Problem("No weights", "wcrafter.allow_downloads", "Allow"))
     scene.wcrafter.shot.fixes = "no_weights"
+    api.add_region("sky")
     shown = set()
     for state in ("missing", "stopped", "running", "unresponsive"):
         monkeypatch.setattr(SESSION, "server_state", state)
@@ -72,7 +73,7 @@ def test_every_control_and_every_operator_has_a_place(scene, monkeypatch):
         for model in SESSION.model_set(scene)["models"]:
             model["downloaded"] = downloaded
         shown |= draw_everything()
-    assert {*CONTROLS, "wcrafter_token"} <= shown
+    assert {*CONTROLS, "wcrafter_token", "treat_as", "relight"} <= shown
     assert set(dir(bpy.ops.wcrafter)) - shown == {"cancel_job"}
 
 

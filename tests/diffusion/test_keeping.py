@@ -11,6 +11,7 @@ from tests.diffusion.stand_in import noise
 from tests.diffusion.studio import Take
 from tests.synthetic import camera_at, make_shot, trace_depth, true_classes
 from wcrafter_addon.core.shot import open_shot
+from wcrafter_addon.core.weather.regions import Region
 from wcrafter_addon.core.weather.timeline import Obstacles
 from wcrafter_server.engines.diffusion.compositing import Compositor
 from wcrafter_server.media import write_image
@@ -43,13 +44,21 @@ def filmed(studio):
     generated[FACE] = generated[FACE][::-1, ::-1]
     generated[60:63, 60:140] = SNOW
 
-    def finish(weather=None, **look):
+    masks = np.zeros((1, *person.shape), np.uint8)
+    masks[0, 210:, 145:260] = 255
+
+    def finish(weather=None, region=None, **look):
         rendering = studio.rendering(
             open_shot(studio.folder / "shot"), weather={"density": 0, "grain": 0, **(weather or {})}, **look
         )
         passes = rendering.passes
         passes = replace(
-            passes, timeline=replace(passes.timeline, obstacles=lambda _: Obstacles(shelters=AWNING))
+            passes,
+            timeline=replace(
+                passes.timeline,
+                regions=(region,) if region else (),
+                obstacles=lambda _: Obstacles(AWNING, region_masks=masks),
+            ),
         )
         rendering, (frame,) = replace(rendering, passes=passes), rendering.footage.read(range(1, 2))
         small = cv2.resize(generated, (320, 180), interpolation=cv2.INTER_AREA)
@@ -83,3 +92,11 @@ def test_flakes_still_fall_in_front_of_what_is_kept(filmed):
     change = np.abs(filmed.finish({"density": 3}) - filmed.finish()).max(axis=2)
     assert change[PERSON].max() > 0.1
     assert change[OPEN].max() == 0
+
+
+def test_a_region_takes_the_snow_away_and_then_the_light_and_the_haze(filmed):
+    plate = filmed.plate[OPEN]
+    for bare in (Region("drawn", multipliers={"cover": 0}), Region("drawn", treat_as="water")):
+        assert np.abs(filmed.finish(region=bare)[OPEN] - in_the_weather(plate)).mean() < 0.025
+    untouched = Region("drawn", multipliers=dict.fromkeys(("cover", "relight", "haze"), 0))
+    assert np.abs(filmed.finish(region=untouched)[OPEN] - plate).max() < 1 / 255

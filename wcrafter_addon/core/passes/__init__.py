@@ -44,7 +44,8 @@ class PassFrame:
         return self.passes.shot.geometry(self.number)
 
     @cached_property
-    def _shots_classes(self) -> Classes:
+    def shots_classes(self) -> Classes:
+        """Without the regions, whose masks are known only for the frames that are rendered."""
         return self.passes.shot.classes(self.number) or classes_from_geometry(
             self.camera, self._shots_geometry
         )
@@ -52,7 +53,7 @@ class PassFrame:
     @cached_property
     def regions(self) -> Masked:
         regions = self.passes.timeline.regions
-        return masked(regions, self._shots_classes, self.obstacles.region_masks) if regions else ()
+        return masked(regions, self.shots_classes, self.obstacles.region_masks) if regions else ()
 
     @cached_property
     def geometry(self) -> Geometry:
@@ -62,7 +63,7 @@ class PassFrame:
 
     @cached_property
     def classes(self) -> Classes:
-        return treated_classes(self._shots_classes, self.regions)
+        return treated_classes(self.shots_classes, self.regions)
 
     def scale(self, name: str) -> Array | None:
         """One of the regions' multipliers over the picture. None where it is 1 throughout."""

@@ -146,7 +146,7 @@ def shot_light(footage: Footage, passes: Passes) -> Light:
     previews = footage.previews(fit_within(footage.size, _READING_PX), missing) if missing else ()
     for number, preview in zip(missing, previews, strict=True):
         linear = encoding.to_linear(encoding.from_display(preview / np.float32(255)))
-        known[keys[number]] = measure_light(to_planes(linear), passes.frame(number).classes.sky)
+        known[keys[number]] = measure_light(to_planes(linear), passes.frame(number).shots_classes.sky)
     readings = [
         (each.typical, each.cast, each.levels, each.lamplit) for each in map(known.get, keys.values()) if each
     ]
