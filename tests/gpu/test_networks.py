@@ -11,7 +11,7 @@ import transformers
 from tests.conftest import ROOT
 from tests.tiny_models import save_random_depth_checkpoint
 from wcrafter_server.media import open_footage
-from wcrafter_server.recognise import detector, tensors, weights
+from wcrafter_server.recognise import detector, selector, tensors, weights
 from wcrafter_server.recognise.classifier import Classifier
 from wcrafter_server.recognise.outliner import Outliner
 
@@ -74,6 +74,14 @@ def test_outlines(install, pictures):
     install(transformers.Sam2Model(transformers.Sam2Config()))
     (odds,), (expected,) = on_both(lambda: Outliner()(pictures[0], np.array([[100.0, 80, 300, 250]])))
     assert np.corrcoef(odds.ravel(), expected.ravel())[0, 1] > 0.99
+
+
+def test_following_a_click(install, pictures, monkeypatch):
+    install(transformers.Sam2VideoModel(transformers.Sam2VideoConfig()))
+    monkeypatch.setitem(selector._SIDE_PX, "cpu", 1024)
+    found, expected = on_both(lambda: list(selector.Selector().follow(pictures[:2], [(0.4, 0.6, True)])))
+    assert np.shape(found) == (2, 256, 256)
+    assert np.abs(np.subtract(found, expected)).mean() < 0.1 * np.abs(expected).mean()
 
 
 def test_depth_and_cameras(pictures, tmp_path):

@@ -19,6 +19,7 @@ COMMANDS = {
     "import": ".shots:import_",
     "export": ".shots:export",
     "adjust": ".shots:adjust",
+    "select": ".selecting:select",
     "passes": ".rendering:passes",
     "anchor": ".rendering:anchor",
     "batch": ".running:batch",

@@ -69,11 +69,29 @@ def networks() -> dict[str, Any]:
 
 def recognise(footage: Footage, frames: range, folder: Path, progress: Progress) -> None:
     """Writes each frame's classes into `folder`."""
-    arguments = {
+    _CHILD.call(
+        f"{__name__}.stage:write_all", _about(footage, frames, folder), progress, "Loading recognition"
+    )
+
+
+def follow_clicks(
+    footage: Footage,
+    frames: range,
+    frame: int,
+    clicks: list[tuple[float, float, bool]],
+    folder: Path,
+    progress: Progress,
+) -> None:
+    """Writes each frame's log odds of being what was clicked on into `folder`, as NUMBER.npy."""
+    arguments = _about(footage, frames, folder) | {"frame": frame, "clicks": clicks}
+    _CHILD.call(f"{__name__}.selector:write_all", arguments, progress, "Loading recognition")
+
+
+def _about(footage: Footage, frames: range, folder: Path) -> dict[str, Any]:
+    return {
         "footage": str(footage.path.absolute()),
         "fps": str(footage.fps),
         "colour_space": footage.named_space,
         "frames": format_frames(frames),
         "folder": str(folder.absolute()),
     }
-    _CHILD.call(f"{__name__}.stage:write_all", arguments, progress, "Loading recognition")
