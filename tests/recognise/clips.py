@@ -20,6 +20,7 @@ BOXES, HORIZONS = (
     for name in ("boxes", "horizons")
 )
 CLIPS = sorted({box["clip"] for box in BOXES})
+MOST_HORIZON_SHARE, MOST_ROLL_DEGREES = 0.05, 2
 # For each kind of box: the range of mean snow cover in it, and of sky.
 ALLOWED = {
     "sky": ((0, 0.05), (0.9, 1)),
@@ -54,9 +55,14 @@ def faults(clip, shot, frame):
     return found
 
 
+def horizon_gap(camera, rows):
+    """In shares of the height at the picture's middle, and degrees of roll. `rows` are at its two edges."""
+    left, right = np.subtract(horizon_rows(camera), rows)
+    return abs(left + right) / 2 / camera.size[1], abs(np.degrees(np.arctan((right - left) / camera.size[0])))
+
+
 def horizon_error(clip, shot):
-    """In shares of the height at the picture's middle, and degrees of roll. None if it has no label."""
+    """None if it has no label."""
     for row in (row for row in HORIZONS if row["clip"] == clip):
-        left, right = np.subtract(horizon_rows(shot.camera(1)), (float(row["left_y"]), float(row["right_y"])))
-        return abs(left + right) / 2 / shot.size[1], abs(np.degrees(np.arctan((right - left) / shot.size[0])))
+        return horizon_gap(shot.camera(1), (float(row["left_y"]), float(row["right_y"])))
     return None
