@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -10,11 +11,11 @@ from wcrafter_addon.core.base.arrays import Array, fit_within, resize_nearest
 from wcrafter_addon.core.shot.camera import Camera
 from wcrafter_addon.core.shot.classes import GROUND, SUBJECT_CLASSES, Classes
 from wcrafter_addon.core.shot.levelling import Cues, Lines, unit
-from wcrafter_addon.core.shot.subjects import appearances
+from wcrafter_addon.core.shot.subjects import USUAL_BREADTH_M, USUAL_HEIGHT_M, Appearance, appearances
 
 from ..base.pictures import at_places
 from .clip import Clip
-from .horizon import Evidence, likeliest_level
+from .horizon import Evidence, Marks, likeliest_level
 from .sky import sky_in
 
 PICTURES = 8
@@ -25,6 +26,14 @@ _SKYLINE_RADIANS = np.radians(2)  # how far over the horizon the lowest sky usua
 _PERSON_AS_EDGE = 0.4  # people lean, so one counts as an edge of this share of their height
 _LEAST_LEVEL_SLANT = 0.25  # steeper edges are nearly all upright ones
 _SHORE_PX = 4  # water this far under the sky is the sea's horizon
+# How far down a subject the horizon usually crosses it, as a share of its height, and that kind's say.
+_EYE_LEVELS = {"person": (0.12, 1.0), "vehicle": (0.035, 0.6)}
+_EYE_LEVEL_SPREAD = (0.022, 0.085)  # of the picture's height, plus of the subject's
+_PARTLY_SEEN = 0.45  # the say that is left to one that is not seen standing whole
+_TOP_EDGE = 0.01  # of the picture's height
+_SHARPEST, _ENOUGH_SLANT = 0.005, 0.33  # a recognised horizon's least error, of the height; of the width
+
+Mark = tuple[Array, float, float]  # a direction, its spread and its weight
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +43,10 @@ class _Picture:
     sky: Array
     classes: Classes | None
 
+    @cached_property
+    def subjects(self) -> list[Appearance]:
+        return list(appearances(self.classes).values()) if self.classes else []
+
     def directions(self, pixels: Array) -> Array:
         return unit(self.camera.rays(pixels) @ self.camera.rotation)
 
@@ -41,12 +54,14 @@ class _Picture:
         assert self.classes
         return at_places(self.classes.surface(*names), pixels / self.camera.size)
 
+    def is_subject(self, pixels: Array) -> Array:
+        if not self.classes:
+            return np.zeros(len(pixels), bool)
+        return at_places(self.classes.subject_alpha, pixels / self.camera.size) > 0.5
+
     def is_solid(self, pixels: Array) -> Array:
         """Neither sky nor a subject."""
-        hidden = (
-            at_places(self.classes.subject_alpha, pixels / self.camera.size) > 0.5 if self.classes else False
-        )
-        return ~(at_places(self.sky, pixels / self.camera.size) | hidden)
+        return ~(at_places(self.sky, pixels / self.camera.size) | self.is_subject(pixels))
 
 
 def gravity_cues(clip: Clip, cameras: Sequence[Camera]) -> Cues:
@@ -61,14 +76,17 @@ def gravity_cues(clip: Clip, cameras: Sequence[Camera]) -> Cues:
     ]
     uprights, levels = zip(*map(_edges, pictures), strict=True)
     lines = _lines(pictures, uprights)
-    directions, above, below = map(np.concatenate, zip(*map(_samples, pictures), strict=True))
+    directions, above, shown, below = map(np.concatenate, zip(*map(_samples, pictures), strict=True))
     sea = np.concatenate([one.directions(_sea_horizon(one)) for one in pictures])
     evidence = Evidence(
         lines,
         _lines(pictures, levels),
         directions,
         above,
+        shown,
         below,
+        _marks([_slant(one) for one in pictures]),
+        _marks([_eye_levels(one) for one in pictures]),
         sea,
         len(sea) / len(pictures) / clip.size[0],
     )
@@ -105,7 +123,7 @@ def _edges(one: _Picture) -> tuple[Array, Array]:
     upright = own & (one.share(middles, *GROUND, "water", "rock", *SUBJECT_CLASSES) < 0.6)
     people = [
         np.array([each.foot, each.foot + (each.top - each.foot) * _PERSON_AS_EDGE]) * size
-        for each in appearances(one.classes).values()
+        for each in one.subjects
         if each.kind == "person" and each.is_upright
     ]
     level = own & one.is_solid(middles) & (one.share(middles, "paved", "structure") > 0.25)
@@ -120,8 +138,51 @@ def _lines(pictures: list[_Picture], all_ends: Sequence[Array]) -> Lines:
     return Lines(unit(np.cross(rays[:, 0], rays[:, 1])), unit(rays.sum(axis=1)), lengths, len(pictures))
 
 
-def _samples(one: _Picture) -> tuple[Array, Array, Array]:
-    """A grid of directions, the chance that each is above the horizon, and how surely its class is below."""
+def _marks(by_picture: list[list[Mark]]) -> Marks:
+    rows = np.reshape([np.hstack(mark) for marks in by_picture for mark in marks], (-1, 5))
+    return Marks(rows[:, :3], rows[:, 3], rows[:, 4] / len(by_picture))
+
+
+def _eye_levels(one: _Picture) -> list[Mark]:
+    marks, (width, height) = [], one.camera.size
+    for each in one.subjects:
+        if each.kind in _EYE_LEVELS and each.top[1] > _TOP_EDGE:
+            (drop, say), tall = _EYE_LEVELS[each.kind], (each.foot[1] - each.top[1]) * height
+            if not each.whole:
+                tall = max(
+                    tall, each.breadth * width * USUAL_HEIGHT_M[each.kind][0] / USUAL_BREADTH_M[each.kind]
+                )
+            direction = one.directions(each.top * one.camera.size + (0, drop * tall))
+            spread = np.dot(_EYE_LEVEL_SPREAD, (height, tall)) / one.camera.intrinsics[1, 1]
+            marks.append((direction, spread, say * (1 if each.is_upright else _PARTLY_SEEN)))
+    return marks
+
+
+def _slant(one: _Picture) -> list[Mark]:
+    """A line through where each column passes the recognised horizon. The straighter that is, the surer."""
+    if not one.classes:
+        return []
+    above, (width, height) = one.classes.hint("above_horizon"), one.camera.size
+    doubt, hidden = above * (1 - above), resize_nearest(one.classes.subject_alpha, above.shape[::-1])
+    crossed = (above.max(axis=0) > 0.6) & (above.min(axis=0) < 0.4)
+    if crossed.sum() < 3:
+        return []
+    shown = 1 - (doubt * hidden).sum(axis=0) / (doubt.sum(axis=0) + 1e-6)
+    columns = ((np.arange(len(shown)) + 0.5) / len(shown) * width)[crossed]
+    rows, spreads = above.mean(axis=0)[crossed] * height, (doubt.mean(axis=0)[crossed] + _SHARPEST) * height
+    weights = says = (shown[crossed] ** 2 + 0.01) / spreads
+    for _ in range(6):
+        line = np.polyfit(columns, rows, 1, w=np.sqrt(weights))
+        misses = np.abs(np.polyval(line, columns) - rows)
+        weights = says / (1 + (misses / spreads) ** 2)
+    lever = np.sqrt(np.cov(columns, aweights=weights, ddof=0))
+    left, right = one.directions(np.column_stack([(0, width), np.polyval(line, (0, width))]))
+    spread = (_SHARPEST * height + np.average(misses, weights=says)) / lever
+    return [(unit(right - left), spread, min(1, crossed.mean() / _ENOUGH_SLANT))]
+
+
+def _samples(one: _Picture) -> tuple[Array, Array, Array, Array]:
+    """A grid of directions, with what `Evidence` holds of each."""
     small = fit_within(one.camera.size, _SAMPLED_SIDE_PX)
     # Jittered, so that the horizon is placed more finely than the grid.
     grid = np.dstack(np.meshgrid(*map(np.arange, small))).reshape(-1, 2)
@@ -132,11 +193,12 @@ def _samples(one: _Picture) -> tuple[Array, Array, Array]:
         if sky.any():
             margin = _SKYLINE_RADIANS * one.camera.intrinsics[1, 1]
             above = 1.0 * (pixels[:, 1] < np.flatnonzero(one.sky.any(axis=1))[-1] + margin)
-        return one.directions(pixels), above, -1.0 * sky
+        return one.directions(pixels), above, np.ones(len(places), bool), -1.0 * sky
     flat = (one.share(pixels, "paved", "water") > 0.8) + 0.1 * (one.share(pixels, "soil") > 0.8)
     return (
         one.directions(pixels),
         at_places(one.classes.hint("above_horizon"), places),
+        ~one.is_subject(pixels),
         flat * one.is_solid(pixels) - sky,
     )
 

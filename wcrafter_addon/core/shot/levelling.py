@@ -62,6 +62,7 @@ class SeenLevel:
     up: Array
     cues: list[str]
     is_in_view: bool  # the horizon was recognised within the pictures
+    is_sure: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,7 +184,7 @@ def _best_level(points: Array, cameras: Sequence[Camera], cues: Cues) -> Level:
             > CLEAR_SLOPE_DEGREES
         ):
             doubt = unsure(f"The ground slopes by {slope:.0f} degrees against the horizon.")
-            return Level(seen.up, ground, seen.cues, "" if len(seen.cues) > 1 else doubt)
+            return Level(seen.up, ground, seen.cues, "" if seen.is_sure else doubt)
         doubt = unsure("Only the ground shows which way is up, so a slope would pass for level.")
         return Level(ground.normal, ground, ["the ground"], doubt)
 
@@ -201,9 +202,7 @@ def _best_level(points: Array, cameras: Sequence[Camera], cues: Cues) -> Level:
             if np.sum(drops > 0) > 2
             else None
         )
-        return Level(
-            seen.up, floor, seen.cues, "" if len(seen.cues) > 1 else only_from(f"{seen.cues[0]} alone")
-        )
+        return Level(seen.up, floor, seen.cues, "" if seen.is_sure else only_from(" and ".join(seen.cues)))
     if by_lines is not None:
         # Edges on a lone plane seen square on may as well be a street seen from above.
         square_on = planes and planes[0].share > 0.3 and len(skyward) <= FEWEST_SKY_SAMPLES

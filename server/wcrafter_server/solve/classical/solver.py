@@ -92,7 +92,7 @@ def guessed_scene(clip: Clip, cameras: list[Camera], report: Report) -> Reconstr
     seen = gravity_cues(clip, cameras).seen
     assert seen
     ground = Plane(seen.up, 1 - float(seen.up @ cameras[0].position))
-    doubt = "" if len(seen.cues) > 1 else unsure("Little in the picture shows which way is up.")
+    doubt = "" if seen.is_sure else unsure("Little in the picture shows which way is up.")
 
     def frames() -> Iterator[tuple[Geometry, Array]]:
         for index, camera in enumerate(cameras):
