@@ -18,7 +18,8 @@ from .tracks import Tracks
 
 ROBUST_PX, ROUGH_PX = 0.3, 1.5  # a sighting this far off counts half; the second, while far from the answer
 STEADINESS_PX = 3.0  # what doubling the speed between keyframes costs
-FOCAL_PRIOR_PX = 3.0  # what a focal length e times the usual costs
+FOCAL_PRIOR_PX = 2.0  # what a focal length e times the usual costs
+DISTORTION_PRIOR_PX = 3.0  # and a k1 of 1
 CENTRE_PRIOR = 0.3  # what each pixel between the lens's axis and the picture's middle costs
 MENDING_STEPS, MENDING_DAMPING = 3, 1e-4
 LENS_TERMS = 4
@@ -107,7 +108,7 @@ def _priors(frames: list[int], positions: Array, usual_focal: float) -> tuple[Ar
     speed = np.linalg.norm(velocity @ positions, axis=1).mean() + 1e-12
     rows = np.kron(np.diff(velocity, axis=0) * STEADINESS_PX / speed, np.eye(3, 6, 3))
     prior = np.pad(rows, (0, LENS_TERMS))
-    prior[-LENS_TERMS:, -LENS_TERMS:] = np.diag([FOCAL_PRIOR_PX, FOCAL_PRIOR_PX, CENTRE_PRIOR, CENTRE_PRIOR])
+    prior[-LENS_TERMS:, -LENS_TERMS:] = np.diag([FOCAL_PRIOR_PX, DISTORTION_PRIOR_PX, CENTRE_PRIOR, CENTRE_PRIOR])
     return prior, np.append(np.zeros(len(rows)), [FOCAL_PRIOR_PX * np.log(usual_focal), 0, 0, 0])
 
 

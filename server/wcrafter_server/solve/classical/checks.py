@@ -27,8 +27,8 @@ def checked(travel: Travel, sparse: Sparse, level: Level) -> Checks:
     doubts = []
     if travel.held_back_px > max(_SLIGHT_PX, _MOST_HELD_BACK_ERROR * travel.error_px):
         doubts.append(f"tracks that it was not fitted to miss it by {travel.held_back_px:.1f} px")
-    heights = heights_over_ground(travel.cameras, sparse, level.ground) if level.ground else NOWHERE
-    if len(heights := heights[np.isfinite(heights)]) > 1:
+    heights = heights_over_ground(travel.cameras, sparse, level.ground)[1] if level.ground else NOWHERE
+    if len(heights) > 1:
         findings["height_ratio"] = ratio = round(float(heights.max() / heights.min()), 2)
         if ratio > _MOST_HEIGHT_RATIO:
             doubts.append(

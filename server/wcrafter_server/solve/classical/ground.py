@@ -14,10 +14,11 @@ from .travelling import Sparse
 
 NEAREST_POINTS = 1200
 _STRETCHES, _FEWEST_GROUND_POINTS, _MOST_GROUND_POINTS = 5, 12, 250
+_SEEN_WITHIN = 1.5  # stretches
 _STIFFNESS, _STIFFNESS_AMONG_ALL = 30, 300  # against tilting; more where points may be of any class
-_STEADY_HEIGHT = 0.05
 _NEAR_HEIGHTS = 20  # camera heights: farther ground says little of the ground under the camera
 _GROUND_ROUGHNESS, _TILT_COST = 0.03, 5.0
+_GROUND_BEND = 0.035  # how far ground may leave its plane, for each unit of distance
 
 
 def points_near(sparse: Sparse, frame: int) -> Array:
@@ -73,49 +74,56 @@ def local_grounds(ground: Plane, sparse: Sparse, cameras: Sequence[Camera]) -> l
     ]
 
 
-def heights_over_ground(cameras: Sequence[Camera], sparse: Sparse, ground: Plane) -> Array:
-    """At the start of each stretch of the path, from the ground's points there alone; nan with too few."""
+def heights_over_ground(cameras: Sequence[Camera], sparse: Sparse, ground: Plane) -> tuple[Array, Array, Array]:
+    """Where it can be told at the start of a stretch: the stretch, the height, and its doubt as a share of it."""
     if sparse.on_ground is None:
-        return np.full(1, np.nan)
+        return np.empty(0), np.empty(0), np.empty(0)
     # Up as the camera has it, since a road climbs and banks, and a solve may bend.
     own_up = unit(np.mean([camera.rotation @ ground.normal for camera in cameras], axis=0))
-    heights = []
-    for frames in filter(len, np.array_split(np.arange(len(cameras)), _STRETCHES)):
-        camera = cameras[frames[0]]
-        up, recent = camera.rotation.T @ own_up, np.abs(sparse.frames - frames[0]) <= 1.5 * len(frames)
-        drops = camera.position - sparse.points[sparse.on_ground & recent]
-        # The nearest, since a track that slides along a painted line seems far off and deep down.
-        drops = drops[np.argsort(np.linalg.norm(drops, axis=1), kind="stable")[:_MOST_GROUND_POINTS]]
-        if len(drops):
-            drops = drops[np.linalg.norm(drops, axis=1) < _NEAR_HEIGHTS * np.median(drops @ up)]
-        if len(drops) < _FEWEST_GROUND_POINTS:
-            heights.append(np.nan)
-            continue
-        below, across = drops @ up, drops - np.outer(drops @ up, up)
-        height, terms = np.median(below), np.column_stack([np.ones(len(below)), across / np.median(below)])
-        fit = np.array([height, 0, 0, 0])
-        for _ in range(8):  # a plane through them, which may tilt a little
-            weights = 1 / (1 + ((terms @ fit - below) / (_GROUND_ROUGHNESS * height)) ** 2)
-            fit = np.linalg.solve(
-                terms.T * weights @ terms + np.diag([0, *[_TILT_COST] * 3]), weights * below @ terms
-            )
-        heights.append(fit[0])
-    return np.where(np.array(heights) > 0, heights, np.nan)
+    path = np.array([camera.position for camera in cameras])
+    travelled = np.linalg.norm(np.diff(path, axis=0, prepend=path[:1]), axis=1).cumsum()
+    stretches = travelled / (travelled[-1] or 1) * _STRETCHES
+    seen_from = np.interp(sparse.frames, range(len(cameras)), stretches)
+    found = []
+    for stretch in range(_STRETCHES):
+        camera = cameras[np.abs(stretches - stretch).argmin()]
+        drops = camera.position - sparse.points[sparse.on_ground & (np.abs(seen_from - stretch) <= _SEEN_WITHIN)]
+        if measured := _height_over(drops, camera.rotation.T @ own_up):
+            found.append((stretch, *measured))
+    return tuple(np.reshape(found, (-1, 3)).T)
+
+
+def _height_over(drops: Array, up: Array) -> tuple[float, float] | None:
+    """From a plane through the ground's points, which may tilt a little. `drops` lead from them to the camera."""
+    # The nearest, since a track that slides along a painted line seems far off and deep down.
+    drops = drops[np.argsort(np.linalg.norm(drops, axis=1), kind="stable")[:_MOST_GROUND_POINTS]]
+    if len(drops):
+        drops = drops[np.linalg.norm(drops, axis=1) < _NEAR_HEIGHTS * np.median(drops @ up)]
+    if len(drops) < _FEWEST_GROUND_POINTS:
+        return None
+    below, height = drops @ up, np.median(drops @ up)
+    across = (drops - np.outer(below, up)) / height
+    doubts = np.hypot(_GROUND_ROUGHNESS, _GROUND_BEND * np.linalg.norm(across, axis=1))
+    doubt = np.sort(doubts)[:_FEWEST_GROUND_POINTS].mean()
+    terms, fit = np.column_stack([np.ones(len(below)), across]), np.array([height, 0, 0, 0])
+    for _ in range(8):
+        weights = (doubt / doubts) ** 2 / (1 + ((terms @ fit - below) / (_GROUND_ROUGHNESS * height)) ** 2)
+        fit = np.linalg.solve(terms.T * weights @ terms + np.diag([0, *[_TILT_COST] * 3]), weights * below @ terms)
+    return (float(fit[0]), float(doubt)) if fit[0] > 0 else None
 
 
 def under_first_camera(ground: Plane, cameras: Sequence[Camera], sparse: Sparse) -> Plane:
     """The scale rests on the first camera's height, and a road may have left the plane of its whole there."""
-    heights, height = heights_over_ground(cameras, sparse, ground), ground.height(cameras[0].position)
-    known = heights[np.isfinite(heights)]
-    # A camera on a car or a shoulder keeps its height, and then all of the path measures it.
-    own = heights[0]
-    if len(known) > 2 and np.mean(np.abs(known / np.median(known) - 1) < _STEADY_HEIGHT) > 0.7:
-        own = own if abs(own / np.median(known) - 1) > 4 * _STEADY_HEIGHT else np.median(known)
-    return (
-        Plane(ground.normal, ground.offset + float(own - height))
-        if abs(own / height - 1) > _GROUND_ROUGHNESS
-        else ground
-    )
+    stretches, heights, doubts = heights_over_ground(cameras, sparse, ground)
+    height = ground.height(cameras[0].position)
+    own, doubt = (heights[0], doubts[0]) if 0 in stretches else (height, np.inf)
+    # The ground under the first camera is seldom seen. What it passes over later is, and its height changes slowly.
+    if len(heights) > 2:
+        trend = np.exp(np.polyfit(stretches, np.log(heights), 1, w=doubts**-2)[-1])
+        own = np.clip(trend, *own * np.exp([-doubt, doubt]))
+    if abs(own / height - 1) < _GROUND_ROUGHNESS:
+        return ground
+    return Plane(ground.normal, ground.offset + float(own - height))
 
 
 def settled(local: Plane, ground: Plane, camera: Camera) -> Plane:
