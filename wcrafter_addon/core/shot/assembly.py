@@ -11,10 +11,10 @@ from ..base.arrays import Array, Size, resize_nearest
 from ..base.progress import Progress
 from . import CLASSES, Cloud, Geometry, Report, Shot, ShotWriter, classes_reader, open_shot
 from .camera import Camera
-from .classes import Classes
 from .dressing import Dresser
 from .fingerprints import Fingerprints
 from .gravity import pitch_and_roll, place
+from .layout import floor_seems_far
 from .levelling import Level, floor_height
 from .planes import Plane, nearest_viewpoints
 from .subjects import Appearances, appearances, camera_heights_m
@@ -24,7 +24,7 @@ CLOUD_FRAMES = 40
 LEAST_CONFIDENCE = 0.5
 STEEPEST_STEP = 0.06  # in log depth, from one pixel to the next
 FARTHEST_GUESS_SHOWN = 80  # camera heights
-_MUCH_FAR_LAND, _SPECK = 0.15, 0.015  # of the picture; of its width
+_SPECK = 0.015  # of the picture's width: a broader subject is near
 SENSOR_WIDTH_MM = 36.0
 
 
@@ -72,6 +72,8 @@ def assemble(
     if not seen and (writer.folder / CLASSES).is_dir():
         seen = [appearances(classes_at(index)) for index in range(count)]
     heights_m = camera_heights_m(seen, scene.cameras, grounds) if scene.level.ground else []
+    all_is_far = bool(seen) and floor_seems_far(classes_at(0)) > 0.5
+    all_is_far = all_is_far and all(one.breadth < _SPECK for one in seen[0].values())
     solver_to_world, findings = place(
         scene.level,
         scene.points,
@@ -80,7 +82,7 @@ def assemble(
         camera_height,
         scene.metric,
         heights_m,
-        bool(seen) and _all_is_far(classes_at(0), seen[0]),
+        all_is_far,
     )
     metres_per_unit = float(np.cbrt(np.linalg.det(solver_to_world[:3, :3])))
     dress = Dresser(scene.cameras, grounds, classes_at, seen, origin, metres_per_unit, fps)
@@ -120,15 +122,6 @@ def assemble(
         fingerprints=source.fingerprints,
     )
     remeasured(open_shot(writer.folder)).save()
-
-
-def _all_is_far(classes: Classes, subjects: Appearances) -> bool:
-    """As from the air: all is below the horizon, much of it is far land, and no subject is near."""
-    is_far = (
-        classes.hint("far").mean() > _MUCH_FAR_LAND
-        and classes.hint("above_horizon").mean() < _MUCH_FAR_LAND / 3
-    )
-    return bool(is_far) and all(one.breadth < _SPECK for one in subjects.values())
 
 
 def remeasured(shot: Shot) -> Shot:

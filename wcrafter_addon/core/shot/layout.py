@@ -5,7 +5,7 @@ Maps are inverse z-depth, which is linear across a plane. Distances are in camer
 
 import numpy as np
 
-from ..base.arrays import Array, fit_within, resize_linear, smoothstep
+from ..base.arrays import Array, Size, fit_within, resize_linear, smoothstep
 from .camera import Camera
 from .classes import GROUND, Classes
 from .planes import Plane
@@ -16,7 +16,8 @@ BACKDROP = 25.0  # where nothing says how far a thing is
 _FARTHEST_FOOT = 60.0  # of what is not far land: nearer the horizon, a pixel's error is worth too much
 _LEANS = {"foliage": 0.6, "rock": 1.5}  # metres back for each metre up; walls are upright
 _DEEPEST_LEAN = 3.0  # times the foot's distance
-_FAR_BELOW, _NO_HORIZON = (0.05, 0.12), (0.1, 0.05)  # means of the hints `far` and `above_horizon`
+_NEAR_FOOT = 0.25  # of the picture's height: from the ground, at least this much of it is near
+_FAR_OUT_OF_PLACE = (0.05, 0.1)  # of the picture
 _SIDE_PX = 160
 _ACROSS = 0.02  # of the picture's width: feet are averaged this far sideways
 
@@ -44,7 +45,7 @@ def standing_nearness(camera: Camera, ground: Plane, classes: Classes | None) ->
         return resize_linear(classes.surface(*names), size)
 
     flat = smoothstep(0.2, 0.5, share(*GROUND, "water"))
-    far = smoothstep(0.4, 0.8, resize_linear(classes.hint("far"), size)) * _on_near_ground(classes)
+    far = far_land(classes, size)
     foot = _feet(np.maximum(-slope, 1 / _FARTHEST_FOOT), flat > 0.5)
     lean = _averaged(np.sum([share(name) * lean for name, lean in _LEANS.items()], axis=0))
     distance = np.clip((1 / foot + lean) / np.maximum(1 - lean * slope, 1e-3), 0, _DEEPEST_LEAN / foot)
@@ -56,11 +57,20 @@ def standing_nearness(camera: Camera, ground: Plane, classes: Classes | None) ->
     return resize_linear((nearness * reach / height).astype(np.float32), camera.size)
 
 
-def _on_near_ground(classes: Classes) -> Array:
-    """0 from the air, where even the picture's foot is far: the floor is then that far land itself."""
-    far = classes.hint("far")
-    is_far_below = smoothstep(*_FAR_BELOW, far[-len(far) // 4 :].mean())
-    return 1 - is_far_below * smoothstep(*_NO_HORIZON, classes.hint("above_horizon").mean())
+def far_land(classes: Classes, size: Size) -> Array:
+    """What lies beyond the edge of the ground, from 0 to 1."""
+    return smoothstep(0.4, 0.8, resize_linear(classes.hint("far"), size)) * (1 - floor_seems_far(classes))
+
+
+def floor_seems_far(classes: Classes) -> float:
+    """From 0 to 1. Far land runs from the horizon down to near ground. Anywhere else, it is the floor.
+
+    That is so from the air, and where boulders are taken for mountains.
+    """
+    far, below = classes.hint("far"), 1 - classes.hint("above_horizon")
+    gains = np.cumsum((2 * far - 1) * below, axis=0)[: round(len(far) * (1 - _NEAR_FOOT))]
+    out_of_place = (far * below).sum(axis=0) - gains.max(axis=0, initial=0)
+    return float(smoothstep(*_FAR_OUT_OF_PLACE, out_of_place.mean() / len(far)))
 
 
 def _feet(floor: Array, flat: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from wcrafter_addon.core.base.arrays import Array, smoothstep
 from wcrafter_addon.core.shot.camera import Camera
 from wcrafter_addon.core.shot.classes import GROUND, SUBJECT_CLASSES, Classes
-from wcrafter_addon.core.shot.layout import standing_nearness
+from wcrafter_addon.core.shot.layout import far_land, standing_nearness
 from wcrafter_addon.core.shot.planes import Plane
 
 from ...base.images import blur, grow, mix, resize
@@ -37,7 +37,7 @@ def measure(
     far, flat = np.zeros_like(floor), np.ones_like(floor)
     if classes:
         flat = smoothstep(0.3, 0.7, resize(classes.surface(*GROUND, "water"), size))
-        far = smoothstep(0.4, 0.8, resize(classes.hint("far"), size)) * (1 - flat)
+        far = far_land(classes, size) * (1 - flat)
         floor = floor * (1 - far)  # a valley lies lower than the ground that it is seen from
         moves = resize(classes.subject_alpha, size) + resize(classes.surface("water", *SUBJECT_CLASSES), size)
         usable *= grow(moves, _BESIDE_SUBJECTS) < 0.5
