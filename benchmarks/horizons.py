@@ -1,8 +1,8 @@
 """Stills against their horizons: `python -m benchmarks.horizons DIR [--set-aside]`.
 
-The photos are ones that the recognition head was not fitted on, and their horizons are model-labelled, in percent
-of the height. KITTI's are its road's, from the stereo pairs. Each is solved as it is, and reframed as a film might
-be. Nothing is tuned on the half that is set aside. The shots are kept in DIR, and none is solved twice.
+The photos are ones that the recognition head was not fitted on, and their horizons are model-labelled, in
+percent of the height. KITTI's are its road's, from the stereo pairs. Each is solved as it is, and reframed as
+a film might be. Nothing is tuned on the half that is set aside. Shots are kept in DIR, and not solved again.
 """
 
 import argparse
@@ -14,7 +14,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from tests.recognise.clips import MOST_HORIZON_SHARE, MOST_ROLL_DEGREES, horizon_gap
+from tests.recognise.clips import horizon_gap, is_close
 from wcrafter_addon.core.base.arrays import Array
 from wcrafter_addon.core.protocol import SolveRequest
 from wcrafter_addon.core.shot import is_shot, open_shot
@@ -63,7 +63,7 @@ def main() -> None:
             solve_shot(SolveRequest(str(file), str(folder), solver="classical"))
         shot = open_shot(folder)
         share, degrees = horizon_gap(shot.cameras[0], rows)
-        is_hit = share < MOST_HORIZON_SHARE and degrees < MOST_ROLL_DEGREES
+        is_hit = is_close(share, degrees)
         warns = any(each.code == "level_unsure" for each in shot.report.notices)
         results[name.rpartition("-")[2]].append((share, is_hit, warns))
         if not is_hit:

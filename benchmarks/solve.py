@@ -1,6 +1,7 @@
-"""The solver's figures: `python -m benchmarks.solve kitti|renders|depth|peer|speed|scaling [--shared DIR]`.
+"""The solver's figures: `python -m benchmarks.solve kitti|recut|renders|depth|peer|speed|scaling`.
 
-`peer` is pycolmap's own mapper on the same frames. `speed` needs `--against DIR`, another release's sources.
+`recut` is the drives reversed, halted and so on. `peer` is pycolmap's own mapper on the same frames.
+`speed` needs `--against DIR`, another release's sources.
 """
 
 import argparse
@@ -10,8 +11,11 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from tests.solve import kitti, truth_shots
@@ -20,6 +24,7 @@ from wcrafter_addon.core.protocol import SolveRequest
 from wcrafter_addon.core.shot import Shot
 from wcrafter_addon.core.shot.assembly import SENSOR_WIDTH_MM
 from wcrafter_addon.core.shot.camera import Camera
+from wcrafter_addon.core.shot.gravity import Z_UP
 from wcrafter_addon.core.shot.levelling import degrees_between
 from wcrafter_addon.core.shot.planes import large_planes
 from wcrafter_server.solve import solve_shot
@@ -35,21 +40,36 @@ def solved(footage: Path, folder: Path, **options: float) -> Shot:
 
 
 DRIVES = (("kitti_straight", "l"), ("kitti_bend", "l"), ("kitti_bend", "r"))
+RECUTS = {
+    "mirrored": range(51),
+    "reversed": range(50, -1, -1),
+    "half rate": range(0, 51, 2),
+    "first half": range(25),
+    "halted": [*range(20), *[20] * 15, *range(21, 51)],
+}
 HEADING = (
-    f"{'shot':<18}{'RMS m':>7}{'turn deg':>9}{'length':>8}{'gravity deg':>12}{'largest plane':>14}  warns"
+    f"{'shot':<28}{'RMS m':>7}{'turn deg':>9}{'length':>8}"
+    f"{'gravity: worst':>16}{'least':>7}{'mean':>6}{'largest plane':>15}  warns"
 )
 
 
 def print_row(name: str, shot: Shot, truth: list[Camera], ups: dict[int, np.ndarray]) -> None:
-    """Gravity is against the mean of the true ups, since a road climbs and banks."""
-    up = np.mean([shot.cameras[index].rotation.T @ true for index, true in ups.items()], axis=0)
+    """Gravity is against the worst frame's true up, and against their mean.
+
+    A road climbs and banks, so no one up can come nearer to all of them than `least`: half their widest gap.
+    """
+    placed = [shot.cameras[index].rotation.T @ up for index, up in ups.items()]
+    true = [truth[index].rotation.T @ up for index, up in ups.items()]
+    least = max(degrees_between(one, other) for one in true for other in true) / 2
     path = np.array([camera.position for camera in shot.cameras])
     largest = large_planes(shot.cloud().points, path, -shot.cameras[0].rotation[1], most=1)[0]
-    ours, papers = (degrees_between(found, up) for found in (np.array([0, 0, 1]), largest.normal))
+    worst, papers = (max(degrees_between(found, up) for up in placed) for found in (Z_UP, largest.normal))
+    mean = degrees_between(Z_UP, np.mean(placed, axis=0))
     rms, turn, length = truth_shots.path_errors(shot.cameras, truth)
     warns = "yes" if shot.report.warnings else "no"
     print(
-        f"{name:<18}{rms:>7.3f}{turn:>9.2f}{length - 1:>+8.1%}{ours:>12.2f}{papers:>14.1f}  {warns}",
+        f"{name:<28}{rms:>7.3f}{turn:>9.2f}{length - 1:>+8.1%}"
+        f"{worst:>16.2f}{least:>7.2f}{mean:>6.2f}{papers:>15.1f}  {warns}",
         flush=True,
     )
 
@@ -61,6 +81,23 @@ def drives(shared: Path, work: Path) -> None:
         print_row(
             f"{name} {side}", shot, kitti.true_cameras(shared, name, side), kitti.road_normals(shared, name)
         )
+
+
+def recut(shared: Path, work: Path) -> None:
+    print(HEADING)
+    for name, (cut, order) in product(("kitti_straight", "kitti_bend"), RECUTS.items()):
+        files, folder = sorted((shared / "footage" / name / "image_l").glob("*.png")), work / f"{name} {cut}"
+        side = -1 if cut == "mirrored" else 1
+        folder.mkdir()
+        for number, index in enumerate(order):
+            cv2.imwrite(str(folder / f"{number:04d}.png"), cv2.imread(str(files[index]))[:, ::side])
+        flip, cameras = np.diag([side, 1, 1, 1]), kitti.true_cameras(shared, name)
+        truth = [
+            replace(cameras[at], world_to_camera=flip @ cameras[at].world_to_camera @ flip) for at in order
+        ]
+        normals = kitti.road_normals(shared, name)
+        ups = {number: flip[:3, :3] @ normals[at] for number, at in enumerate(order) if at in normals}
+        print_row(folder.name, solved(folder, work / "shot", camera_height=1.65, fps=10), truth, ups)
 
 
 def renders(shared: Path, work: Path) -> None:
@@ -146,6 +183,7 @@ def scaling(shared: Path, work: Path) -> None:
 def main() -> None:
     parts = {
         "kitti": drives,
+        "recut": recut,
         "renders": renders,
         "depth": depth,
         "peer": peer,

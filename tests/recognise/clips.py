@@ -20,7 +20,6 @@ BOXES, HORIZONS = (
     for name in ("boxes", "horizons")
 )
 CLIPS = sorted({box["clip"] for box in BOXES})
-MOST_HORIZON_SHARE, MOST_ROLL_DEGREES = 0.05, 2
 # For each kind of box: the range of mean snow cover in it, and of sky.
 ALLOWED = {
     "sky": ((0, 0.05), (0.9, 1)),
@@ -59,6 +58,10 @@ def horizon_gap(camera, rows):
     """In shares of the height at the picture's middle, and degrees of roll. `rows` are at its two edges."""
     left, right = np.subtract(horizon_rows(camera), rows)
     return abs(left + right) / 2 / camera.size[1], abs(np.degrees(np.arctan((right - left) / camera.size[0])))
+
+
+def is_close(share, degrees):
+    return share < 0.05 and degrees < 2
 
 
 def horizon_error(clip, shot):

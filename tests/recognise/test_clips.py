@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pytest
 
-from tests.recognise.clips import CLIPS, faults, horizon_error, labelled_frames
+from tests.recognise.clips import CLIPS, faults, horizon_error, is_close, labelled_frames
 from tests.solve import kitti
 from wcrafter_addon.core.protocol import SolveRequest
 from wcrafter_addon.core.shot.classes import CLASSES
@@ -30,8 +30,9 @@ def test_snow_lies_where_it_should_and_a_wrong_horizon_warns(shared, tmp_path, c
     shot = solved(shared, clip, str(frame), tmp_path)
     found = faults(clip, shot, frame)
     assert len(found) <= KNOWN_FAULTS.get(clip, 0), found
-    share, degrees = horizon_error(clip, shot) or (0, 0)
-    assert (share < 0.05 and degrees < 2) or "level_unsure" in [each.code for each in shot.report.notices]
+    assert is_close(*horizon_error(clip, shot) or (0, 0)) or "level_unsure" in [
+        each.code for each in shot.report.notices
+    ]
 
 
 def test_a_woman_and_her_dog_are_followed_and_stand_on_the_ground(shared, tmp_path):
