@@ -84,12 +84,48 @@ def test_from_the_air_far_land_lies_on_the_ground_and_not_under_it():
     assert np.median(depth / trace_depth(camera)) > 0.5 and np.max(depth / trace_depth(camera)) < 1.1
 
 
+def test_far_land_in_patches_is_the_floor_even_under_a_horizon():
+    camera, (rows, columns) = camera_at(pitch=-10, size=SIZE, fov=FOV), np.indices(SIZE[::-1])
+    above, boulders = np.isinf(trace_depth(camera)), (rows // 30 + columns // 40) % 3 == 0
+    classes = classes_of(far=boulders, above_horizon=above, sky=above, soil=~boulders, rock=boulders)
+    assert camera.unproject(1 / standing_nearness(camera, Plane(UP, 0.0), classes))[90:, :, 2].min() > -0.1
+
+
+def seen_horizon(folder, camera, above, *subjects):
+    """In a blank picture whose classes say nothing more. Also whether the solve warns of it."""
+    classes = classes_of(subjects, above_horizon=above, sky=np.zeros(SIZE[::-1]), foliage=1)
+    shot = solved(folder, [(np.full((*SIZE[::-1], 3), 0.5, np.float32), classes)])
+    gap_px = np.abs(np.subtract(horizon_rows(shot.cameras[0]), horizon_rows(camera))).max()
+    return gap_px, "level_unsure" in [each.code for each in shot.report.notices]
+
+
+def test_a_crisp_horizon_outvotes_the_level_camera(tmp_path):
+    camera = camera_at(pitch=-5, roll=3, size=SIZE, fov=FOV)
+    assert seen_horizon(tmp_path, camera, np.isinf(trace_depth(camera)))[0] < 2
+
+
+def test_what_is_filled_in_behind_a_subject_does_not_move_the_horizon(tmp_path):
+    camera, (rows, columns) = camera_at(size=SIZE, fov=FOV), np.indices(SIZE[::-1])
+    horse = (rows > 40) & (np.abs(columns - 160) < 110)
+    assert seen_horizon(tmp_path, camera, rows < 90 + 50 * horse, ("animal", horse))[0] < 2
+
+
+@pytest.mark.parametrize("places", [[], [(-2, 6), (1, 9), (4, 14), (-1, 12)]])
+def test_heads_show_a_vague_horizon_and_without_them_it_warns(tmp_path, places):
+    camera = camera_at((0, 0, 1.5), pitch=-8, size=SIZE, fov=FOV)
+    masks = [np.isfinite(trace_depth(camera, [person_at(*place)], ground=False)) for place in places]
+    vague = np.clip(0.5 + (80 - np.indices(SIZE[::-1])[0]) / 150, 0, 1)
+    gap_px, warns = seen_horizon(tmp_path, camera, vague, *(("person", mask) for mask in masks))
+    assert gap_px < 9 if places else gap_px > 9 and warns
+
+
 def test_the_sea_gives_the_horizon_where_the_classifier_is_in_doubt(tmp_path):
     camera = camera_at(pitch=7, roll=-3, size=SIZE, fov=FOV)
     depth = trace_depth(camera)
     shot = solved(tmp_path, [(paint(camera, depth), classes_of(sky=np.isinf(depth), water=1))])
     assert horizon_rows(shot.cameras[0]) == pytest.approx(horizon_rows(camera), abs=1.5)
     assert "the sea's horizon" in shot.report.findings["gravity_from"]
+    assert "level_unsure" not in [each.code for each in shot.report.notices]
 
 
 @pytest.mark.parametrize("height", [0.8, 4.0])

@@ -13,6 +13,7 @@ from wcrafter_addon.core.shot.classes import GROUND, SUBJECT_CLASSES, Classes
 from wcrafter_addon.core.shot.levelling import Cues, Lines, unit
 from wcrafter_addon.core.shot.subjects import USUAL_BREADTH_M, USUAL_HEIGHT_M, Appearance, appearances
 
+from ..base.images import size_of
 from ..base.pictures import at_places
 from .clip import Clip
 from .horizon import Evidence, Marks, likeliest_level
@@ -163,7 +164,7 @@ def _slant(one: _Picture) -> list[Mark]:
     if not one.classes:
         return []
     above, (width, height) = one.classes.hint("above_horizon"), one.camera.size
-    doubt, hidden = above * (1 - above), resize_nearest(one.classes.subject_alpha, above.shape[::-1])
+    doubt, hidden = above * (1 - above), resize_nearest(one.classes.subject_alpha, size_of(above))
     crossed = (above.max(axis=0) > 0.6) & (above.min(axis=0) < 0.4)
     if crossed.sum() < 3:
         return []

@@ -18,6 +18,7 @@ from .tracks import Tracks
 
 ROBUST_PX, ROUGH_PX = 0.3, 1.5  # a sighting this far off counts half; the second, while far from the answer
 STEADINESS_PX = 3.0  # what doubling the speed between keyframes costs
+SCALE_PRIOR_PX = 300.0  # the same for the whole path, where nothing else holds its size
 FOCAL_PRIOR_PX = 2.0  # what a focal length e times the usual costs
 DISTORTION_PRIOR_PX = 3.0  # and a k1 of 1
 CENTRE_PRIOR = 0.3  # what each pixel between the lens's axis and the picture's middle costs
@@ -64,7 +65,7 @@ def adjust(
     free = np.append(
         np.repeat([frame not in held for frame in frames], 6), np.repeat(free_lens, (1, LENS_TERMS - 1))
     )
-    prior, expected = _priors(frames, state.positions, usual_focal_px(first.size))
+    prior, expected = _priors(frames, state.positions, usual_focal_px(first.size), len(held) < 2)
 
     def prior_errors(state: _State) -> Array:
         return prior @ np.append(np.hstack([0 * state.positions, state.positions]), state.lens) - expected
@@ -102,14 +103,24 @@ def adjust(
     }
 
 
-def _priors(frames: list[int], positions: Array, usual_focal: float) -> tuple[Array, Array]:
+def _priors(
+    frames: list[int], positions: Array, usual_focal: float, holds_scale: bool
+) -> tuple[Array, Array]:
     """Rows that ask for a steady velocity and a usual lens, over each view's pose, then the lens."""
     velocity = np.diff(np.eye(len(frames)), axis=0) / np.diff(frames)[:, None]
     speed = np.linalg.norm(velocity @ positions, axis=1).mean() + 1e-12
-    rows = np.kron(np.diff(velocity, axis=0) * STEADINESS_PX / speed, np.eye(3, 6, 3))
+    unsteadiness = np.kron(np.diff(velocity, axis=0) * STEADINESS_PX / speed, np.eye(3, 6, 3))
+    # A smaller path is a steadier one, so the steps would go on shrinking it and never find the lens.
+    outwards, size_px = positions - positions.mean(axis=0), SCALE_PRIOR_PX * holds_scale
+    size = np.hstack([0 * outwards, outwards]).ravel() * size_px / ((outwards**2).sum() + 1e-24)
+    rows = np.vstack([unsteadiness, size])
     prior = np.pad(rows, (0, LENS_TERMS))
-    prior[-LENS_TERMS:, -LENS_TERMS:] = np.diag([FOCAL_PRIOR_PX, DISTORTION_PRIOR_PX, CENTRE_PRIOR, CENTRE_PRIOR])
-    return prior, np.append(np.zeros(len(rows)), [FOCAL_PRIOR_PX * np.log(usual_focal), 0, 0, 0])
+    prior[-LENS_TERMS:, -LENS_TERMS:] = np.diag(
+        [FOCAL_PRIOR_PX, DISTORTION_PRIOR_PX, CENTRE_PRIOR, CENTRE_PRIOR]
+    )
+    return prior, np.append(
+        np.zeros(len(unsteadiness)), [size_px, FOCAL_PRIOR_PX * np.log(usual_focal), 0, 0, 0]
+    )
 
 
 def _projected(state: _State, seen: Sightings) -> tuple[Array, Array]:

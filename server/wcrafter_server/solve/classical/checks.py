@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from wcrafter_addon.core.base.messages import Message
 from wcrafter_addon.core.shot.levelling import NOWHERE, Level
 

@@ -14,7 +14,7 @@ from .travelling import Sparse
 
 NEAREST_POINTS = 1200
 _STRETCHES, _FEWEST_GROUND_POINTS, _MOST_GROUND_POINTS = 5, 12, 250
-_SEEN_WITHIN = 1.5  # stretches
+_SEEN_WITHIN, _FEWEST_STEADY = 1.5, 3  # stretches
 _STIFFNESS, _STIFFNESS_AMONG_ALL = 30, 300  # against tilting; more where points may be of any class
 _NEAR_HEIGHTS = 20  # camera heights: farther ground says little of the ground under the camera
 _GROUND_ROUGHNESS, _TILT_COST = 0.03, 5.0
@@ -74,8 +74,10 @@ def local_grounds(ground: Plane, sparse: Sparse, cameras: Sequence[Camera]) -> l
     ]
 
 
-def heights_over_ground(cameras: Sequence[Camera], sparse: Sparse, ground: Plane) -> tuple[Array, Array, Array]:
-    """Where it can be told at the start of a stretch: the stretch, the height, and its doubt as a share of it."""
+def heights_over_ground(
+    cameras: Sequence[Camera], sparse: Sparse, ground: Plane
+) -> tuple[Array, Array, Array]:
+    """The stretches at whose start it can be told, the heights, and their doubts as shares of them."""
     if sparse.on_ground is None:
         return np.empty(0), np.empty(0), np.empty(0)
     # Up as the camera has it, since a road climbs and banks, and a solve may bend.
@@ -87,14 +89,16 @@ def heights_over_ground(cameras: Sequence[Camera], sparse: Sparse, ground: Plane
     found = []
     for stretch in range(_STRETCHES):
         camera = cameras[np.abs(stretches - stretch).argmin()]
-        drops = camera.position - sparse.points[sparse.on_ground & (np.abs(seen_from - stretch) <= _SEEN_WITHIN)]
+        drops = (
+            camera.position - sparse.points[sparse.on_ground & (np.abs(seen_from - stretch) <= _SEEN_WITHIN)]
+        )
         if measured := _height_over(drops, camera.rotation.T @ own_up):
             found.append((stretch, *measured))
     return tuple(np.reshape(found, (-1, 3)).T)
 
 
 def _height_over(drops: Array, up: Array) -> tuple[float, float] | None:
-    """From a plane through the ground's points, which may tilt a little. `drops` lead from them to the camera."""
+    """Over a plane that may tilt a little. `drops` lead from the ground's points to the camera."""
     # The nearest, since a track that slides along a painted line seems far off and deep down.
     drops = drops[np.argsort(np.linalg.norm(drops, axis=1), kind="stable")[:_MOST_GROUND_POINTS]]
     if len(drops):
@@ -108,7 +112,9 @@ def _height_over(drops: Array, up: Array) -> tuple[float, float] | None:
     terms, fit = np.column_stack([np.ones(len(below)), across]), np.array([height, 0, 0, 0])
     for _ in range(8):
         weights = (doubt / doubts) ** 2 / (1 + ((terms @ fit - below) / (_GROUND_ROUGHNESS * height)) ** 2)
-        fit = np.linalg.solve(terms.T * weights @ terms + np.diag([0, *[_TILT_COST] * 3]), weights * below @ terms)
+        fit = np.linalg.solve(
+            terms.T * weights @ terms + np.diag([0, *[_TILT_COST] * 3]), weights * below @ terms
+        )
     return (float(fit[0]), float(doubt)) if fit[0] > 0 else None
 
 
@@ -116,11 +122,13 @@ def under_first_camera(ground: Plane, cameras: Sequence[Camera], sparse: Sparse)
     """The scale rests on the first camera's height, and a road may have left the plane of its whole there."""
     stretches, heights, doubts = heights_over_ground(cameras, sparse, ground)
     height = ground.height(cameras[0].position)
-    own, doubt = (heights[0], doubts[0]) if 0 in stretches else (height, np.inf)
-    # The ground under the first camera is seldom seen. What it passes over later is, and its height changes slowly.
-    if len(heights) > 2:
-        trend = np.exp(np.polyfit(stretches, np.log(heights), 1, w=doubts**-2)[-1])
-        own = np.clip(trend, *own * np.exp([-doubt, doubt]))
+    own = heights[0] if 0 in stretches else height
+    # The ground under the first camera is seldom seen, but what it passes over later is. While it keeps its
+    # height, as on a car or a shoulder, that measures it better.
+    for count in range(_FEWEST_STEADY, len(heights) + 1):
+        steady = np.average(heights[:count], weights=doubts[:count] ** -2)
+        if (np.abs(heights / steady - 1) < doubts + _GROUND_ROUGHNESS)[:count].all():
+            own = steady
     if abs(own / height - 1) < _GROUND_ROUGHNESS:
         return ground
     return Plane(ground.normal, ground.offset + float(own - height))

@@ -19,7 +19,7 @@ from .tracks import Tracks
 SEED_KEYS = 12
 WINDOW_KEYS = 8
 HALT_SHARE = 0.25  # of a long step between keyframes: under it, the camera has all but stopped
-ENOUGH_RANGED = 30
+LONGEST_HALT_KEYS, ENOUGH_RANGED = 60, 30
 CALIBRATING_KEYS = 60
 HELD_BACK_EVERY = 11  # a prime, so that it does not fall in with the bundle's thinning
 CLEARLY_BETTER = 0.95  # of the tracks' error
@@ -140,14 +140,17 @@ def _grown(
     ahead = [key for key in keys if key > min(seed) and key not in seed]
     for key in ahead + [key for key in reversed(keys) if key < min(seed)]:
         progress(len(cameras) / len(keys))
-        near, halt = _neighbours(key, cameras)
+        near = sorted(cameras, key=lambda known: abs(known - key))[:LONGEST_HALT_KEYS]
+        # Through a halt the window reaches back to where the camera moved, or the scale would be lost.
+        apart = _apart(near, cameras)
+        near = list(dict.fromkeys(near[: WINDOW_KEYS - 1] + apart[: WINDOW_KEYS // 2]))
         window = {known: cameras[known] for known in near}
         last, before = window[near[0]], window[near[1]]
         guess = blended(before, last, (key - near[1]) / (near[0] - near[1]))
         stride = _distance(last, window[near[-1]]) / len(near)
         marks = locate(tracks, window)
         # Tracks that began in a halt have no distance yet, and would pass for far ones.
-        ranged = np.isin(marks.ids, tracks.ids[key]) & (np.linalg.norm(marks.origins - last.position, axis=1) > halt)
+        ranged = np.isin(marks.ids, np.intersect1d(tracks.ids[key], tracks.ids[apart[:2][-1]]))
         marks = marks.select(ranged) if ranged.sum() > ENOUGH_RANGED else marks
         window[key] = resect(guess, marks, tracks, key, stride)
         held = set(near[min(3, len(near) - 2) :]) | set(seed)
@@ -155,18 +158,14 @@ def _grown(
     return cameras
 
 
-def _neighbours(key: int, cameras: dict[int, Camera]) -> tuple[list[int], float]:
-    """The nearest in time first, and the distance that counts as none.
-
-    Through a halt they reach back to where the camera moved, or the scale would be lost.
-    """
-    near = sorted(cameras, key=lambda known: abs(known - key))[:CALIBRATING_KEYS]
-    steps = [_distance(cameras[one], cameras[other]) for one, other in pairwise(near)]
-    halt, apart = HALT_SHARE * np.percentile(steps, 90), near[:1]
-    for known in near:
-        if _distance(cameras[known], cameras[apart[-1]]) > halt:
-            apart.append(known)
-    return list(dict.fromkeys(near[: WINDOW_KEYS - 1] + apart[: WINDOW_KEYS // 2])), float(halt)
+def _apart(keys: list[int], cameras: dict[int, Camera]) -> list[int]:
+    """The first, and each that is at another place than the one before."""
+    steps = [_distance(cameras[one], cameras[other]) for one, other in pairwise(sorted(keys))]
+    halt, apart = HALT_SHARE * np.percentile(steps, 90), keys[:1]
+    for key in keys:
+        if _distance(cameras[key], cameras[apart[-1]]) > halt:
+            apart.append(key)
+    return apart
 
 
 def _most_turning(keys: list[int], cameras: dict[int, Camera]) -> list[int]:
