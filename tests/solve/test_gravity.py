@@ -83,6 +83,13 @@ def test_lines_make_the_ground_a_slope_unless_it_is_too_steep_or_a_wall_disagree
     assert bool(level.warning) == warns
 
 
+def test_a_horizon_in_view_outvotes_lines_that_lean():
+    cameras = [camera_at((x, 0, 1.6), pitch=-10) for x in (0, 1)]
+    seen = SeenLevel(Rotation.from_euler("x", 4, degrees=True).apply(gravity.Z_UP), ["eye level"], True)
+    level = find_level(seen_points(cameras), cameras, Cues(upright_in_the_picture(cameras[0]), seen=seen))
+    assert degrees_between(level.up, seen.up) < 0.1 and "slopes by 4" in level.warning
+
+
 @pytest.mark.parametrize(("off_degrees", "warns"), [(1, False), (6, True)])
 def test_a_level_that_the_pictures_horizon_contradicts_warns(off_degrees, warns):
     cameras = [camera_at(yaw=yaw, pitch=-10) for yaw in (0, 20, 40)]

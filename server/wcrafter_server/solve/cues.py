@@ -33,6 +33,7 @@ _EYE_LEVEL_SPREAD = (0.022, 0.085)  # of the picture's height, plus of the subje
 _PARTLY_SEEN = 0.45  # the say that is left to one that is not seen standing whole
 _TOP_EDGE = 0.01  # of the picture's height
 _SHARPEST, _ENOUGH_SLANT = 0.005, 0.33  # a recognised horizon's least error, of the height; of the width
+_LIKELY, _HIDDEN_SAY = 0.6, 0.01  # the chance of either side in a column that has both; behind a subject
 
 Mark = tuple[Array, float, float]  # a direction, its spread and its weight
 
@@ -165,13 +166,13 @@ def _slant(one: _Picture) -> list[Mark]:
         return []
     above, (width, height) = one.classes.hint("above_horizon"), one.camera.size
     doubt, hidden = above * (1 - above), resize_nearest(one.classes.subject_alpha, size_of(above))
-    crossed = (above.max(axis=0) > 0.6) & (above.min(axis=0) < 0.4)
+    crossed = (above.max(axis=0) > _LIKELY) & (above.min(axis=0) < 1 - _LIKELY)
     if crossed.sum() < 3:
         return []
     shown = 1 - (doubt * hidden).sum(axis=0) / (doubt.sum(axis=0) + 1e-6)
     columns = ((np.arange(len(shown)) + 0.5) / len(shown) * width)[crossed]
     rows, spreads = above.mean(axis=0)[crossed] * height, (doubt.mean(axis=0)[crossed] + _SHARPEST) * height
-    weights = says = (shown[crossed] ** 2 + 0.01) / spreads
+    weights = says = (shown[crossed] ** 2 + _HIDDEN_SAY) / spreads
     for _ in range(6):
         line = np.polyfit(columns, rows, 1, w=np.sqrt(weights))
         misses = np.abs(np.polyval(line, columns) - rows)

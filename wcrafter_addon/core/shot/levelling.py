@@ -166,7 +166,9 @@ def _best_level(points: Array, cameras: Sequence[Camera], cues: Cues) -> Level:
         ground = max(grounds, key=merit)
         if agreed := seconders(ground):
             return Level(ground.normal, ground, ["the ground", *agreed])
-        if by_lines is not None and (slope := degrees_between(by_lines, ground.normal)) < 40:
+        # A horizon in view has weighed the lines among its cues. Alone, they are far oftener wrong.
+        in_view = seen and seen.is_in_view and seen.cues
+        if by_lines is not None and not in_view and (slope := degrees_between(by_lines, ground.normal)) < 40:
             doubt = unsure(f"The ground slopes by {slope:.0f} degrees against the vertical lines.")
             # On a hillside walls follow the lines. One that follows the ground outvotes them.
             if any(abs(degrees_between(wall.normal, by_lines) - 90) > 5 for wall in walls_on(ground)):
@@ -176,13 +178,9 @@ def _best_level(points: Array, cameras: Sequence[Camera], cues: Cues) -> Level:
             confirmed = held_level and slope < STEEPEST_STREET_DEGREES
             agreed = ["vertical lines", "the level camera"] if confirmed else ["vertical lines"]
             return Level(by_lines, ground, agreed, "" if confirmed else doubt)
-        if (
-            seen
-            and seen.cues
-            and STEEPEST_GROUND_DEGREES
-            > (slope := degrees_between(seen.up, ground.normal))
-            > CLEAR_SLOPE_DEGREES
-        ):
+        least = CLEAR_SLOPE_DEGREES if by_lines is None else AGREEMENT_DEGREES
+        slope = degrees_between(seen.up, ground.normal) if seen else 0
+        if seen and seen.cues and least < slope < STEEPEST_GROUND_DEGREES:
             doubt = unsure(f"The ground slopes by {slope:.0f} degrees against the horizon.")
             return Level(seen.up, ground, seen.cues, "" if seen.is_sure else doubt)
         doubt = unsure("Only the ground shows which way is up, so a slope would pass for level.")
