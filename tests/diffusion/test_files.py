@@ -17,7 +17,7 @@ from tests.conftest import ROOT
 from tests.diffusion.studio import generated_by, watching
 from wcrafter_addon.core.base.errors import WCrafterError
 from wcrafter_server.engines.diffusion import DiffusionEngine, step_cache
-from wcrafter_server.engines.diffusion.checkpoints import FP8, Checkpoint, load_network
+from wcrafter_server.engines.diffusion.checkpoints import FP8, NetworkFiles, load_network
 from wcrafter_server.engines.diffusion.memory import MemoryPlan
 
 LOOKS = {"final": {}, "draft": {"quality": "draft"}, "step cache": {"step_cache": True}}
@@ -121,7 +121,9 @@ def test_each_weight_is_what_diffusers_would_make_it(tiny, model, fp8):
     folder = tiny.parent / model / "transformer"
     name = json.loads((folder / "config.json").read_text())["_class_name"]
     stock = getattr(diffusers, name).from_pretrained(folder, dtype=torch.bfloat16)
-    ours = load_network(Checkpoint(folder, name, list(folder.glob("*.safetensors"))), torch.bfloat16, fp8=fp8)
+    ours = load_network(
+        NetworkFiles(folder, name, list(folder.glob("*.safetensors"))), torch.bfloat16, fp8=fp8
+    )
     stored = load_file(next(folder.glob("*.safetensors")))
     for network in (stock, ours) if fp8 else ():
         network.enable_layerwise_casting(FP8, torch.bfloat16)
@@ -146,10 +148,10 @@ for file in [*warming, "packed.gguf", "half.safetensors", "fp8.safetensors", "te
     before = peaks.ram_gb()
     with peaks.peak_memory() as peak:
         if "text" in file:
-            checkpoint = checkpoints.Checkpoint(folder / "text", "UMT5EncoderModel", [folder / file])
+            checkpoint = checkpoints.NetworkFiles(folder / "text", "UMT5EncoderModel", [folder / file])
             kept.append(checkpoints.load_text_encoder(checkpoint, torch.bfloat16, "cpu", lambda _: None))
         else:
-            checkpoint = checkpoints.Checkpoint(folder, "WanVACETransformer3DModel", [folder / file])
+            checkpoint = checkpoints.NetworkFiles(folder, "WanVACETransformer3DModel", [folder / file])
             kept.append(checkpoints.load_network(checkpoint, torch.bfloat16, fp8=fp8))
     gc.collect()
     mapped = file in pathlib.Path("/proc/self/maps").read_text()

@@ -302,7 +302,7 @@ def test_a_rerun_keeps_a_take_whose_sky_image_has_moved_but_not_one_whose_has_ch
 
 
 def test_a_rerun_keeps_takes_after_a_move_but_not_once_auto_means_something_else(project, monkeypatch):
-    jobs = job_file(project, f'{SHOT}frames = 1\n[[shots]]\nfootage = "frames/street.0001.png"')
+    jobs = job_file(project, f'{SHOT}[[shots]]\nfootage = "frames/street.0001.png"')
     assert len(run_here(jobs)) == 2
     moved = shutil.copytree(
         project, project.with_name(f"{project.name}-moved"), copy_function=shutil.copyfile

@@ -12,7 +12,7 @@ import pytest
 from tests.conftest import ROOT
 from tests.server.helpers import digests, wcrafter
 from wcrafter_addon.core.presets import load_preset, preset_names
-from wcrafter_addon.core.protocol import DiffusionOptions
+from wcrafter_addon.core.protocol import DiffusionOptions, flag_of
 from wcrafter_addon.core.shot import open_shot
 from wcrafter_addon.core.weather.controls import CONTROLS
 from wcrafter_addon.core.weather.timeline import Timeline
@@ -264,4 +264,4 @@ def test_the_reference_names_every_command_and_option(capsys):
         assert f"wcrafter {name}" in reference
         assert not {option for option in options if option not in reference}, name
         if name == "render":
-            assert {f"--{field.name.replace('_', '-')}" for field in fields(DiffusionOptions)} <= options
+            assert set(map(flag_of, fields(DiffusionOptions))) <= options

@@ -1,6 +1,5 @@
 """Random weights prove the wiring, never the quality; true geometry proves the joining."""
 
-import json
 import os
 import shutil
 from contextlib import nullcontext
@@ -87,19 +86,9 @@ def footage(tmp_path):
 
 
 def save_random_checkpoint(folder, model_name):
-    import torch
-    from safetensors.torch import save_model
+    from tests.tiny_models import save_random_depth_checkpoint  # which needs torch, unlike most tests here
 
-    from wcrafter_server.solve.da3.network import build
-
-    torch.manual_seed(0)
-    network = build(model_name)
-    if decoder := network["model"].cam_dec:
-        decoder.fc_fov[0].bias.data.fill_(1)  # untrained, its field of view can be zero
-    folder.mkdir()
-    (folder / "config.json").write_text(json.dumps({"model_name": model_name}))
-    save_model(network, folder / "model.safetensors")
-    return folder
+    return save_random_depth_checkpoint(folder, model_name)
 
 
 @pytest.fixture(scope="module")

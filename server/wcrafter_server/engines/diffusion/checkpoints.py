@@ -33,7 +33,7 @@ _PIECES = 16  # in which a matrix is unpacked, since that takes several times it
 
 
 @dataclass(frozen=True)
-class Checkpoint:
+class NetworkFiles:
     folder: Path  # with the network's config.json
     class_name: str
     files: Sequence[Path]
@@ -81,7 +81,7 @@ class Checkpoint:
         return tensors
 
 
-def load_network(checkpoint: Checkpoint, dtype: torch.dtype, device: str = "cpu", fp8: bool = False) -> Any:
+def load_network(checkpoint: NetworkFiles, dtype: torch.dtype, device: str = "cpu", fp8: bool = False) -> Any:
     """A transformer or a VAE. With `fp8`, its blocks' matrices are left at 8 bits, for casting hooks."""
     checkpoint.refuse_scaled()
     kind = getattr(diffusers, checkpoint.class_name)
@@ -108,7 +108,7 @@ def load_network(checkpoint: Checkpoint, dtype: torch.dtype, device: str = "cpu"
     return network.eval()
 
 
-def _load_packed(kind: Any, checkpoint: Checkpoint, dtype: torch.dtype) -> Any:
+def _load_packed(kind: Any, checkpoint: NetworkFiles, dtype: torch.dtype) -> Any:
     """The matrices stay packed, and each is unpacked as it runs. Nothing else can be."""
     tensors = load_gguf_checkpoint(str(checkpoint.files[0]))
     tensors.update({name: dequantize_gguf_tensor(each) for name, each in tensors.items() if each.ndim != 2})
@@ -130,7 +130,7 @@ def _renamed(network: Any, tensors: dict[str, Any]) -> dict[str, Any]:
 
 
 def load_text_encoder(
-    checkpoint: Checkpoint, dtype: torch.dtype, device: str, report: Callable[[float], None]
+    checkpoint: NetworkFiles, dtype: torch.dtype, device: str, report: Callable[[float], None]
 ) -> Any:
     """Into RAM. A GGUF is unpacked, on `device`, so it saves download and not memory."""
     checkpoint.refuse_scaled()

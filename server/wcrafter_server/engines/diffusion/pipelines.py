@@ -11,7 +11,7 @@ from .memory import Demand, MemoryPlan
 from .weights import Weights
 
 if TYPE_CHECKING:
-    from .checkpoints import Checkpoint
+    from .checkpoints import NetworkFiles
 
 _CLASSES = {"editor": ("FluxKontextPipeline", "Flux2KleinPipeline"), "video": ("WanVACEPipeline",)}
 
@@ -99,12 +99,12 @@ def _parts(found: Weights, *kinds: str) -> list[str]:
     return [name for name in found.config("model_index.json") if name.startswith(kinds)]
 
 
-def _checkpoint(found: Weights, part: str) -> "Checkpoint":
-    from .checkpoints import Checkpoint
+def _checkpoint(found: Weights, part: str) -> "NetworkFiles":
+    from .checkpoints import NetworkFiles
 
     if not found.files(part):
         raise WCrafterError(f"{found.folder / part} holds no .safetensors weights.")
-    return Checkpoint(found.folder / part, found.config("model_index.json")[part][1], found.files(part))
+    return NetworkFiles(found.folder / part, found.config("model_index.json")[part][1], found.files(part))
 
 
 def _assembled(job: DiffusionJob, role: str, parts: dict[str, Any]) -> Any:
