@@ -3,7 +3,7 @@ import pytest
 from tests.diffusion.conftest import engine, packed, planned, studio, tiny  # noqa: F401
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture(scope="session", autouse=True)
 def gpu():
     """Skipped even in CI, which has none. `make test-gpu` runs these."""
     torch = pytest.importorskip("torch")

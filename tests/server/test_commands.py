@@ -258,7 +258,7 @@ def test_the_reference_names_every_command_and_option(capsys):
     reference = (ROOT / "docs/commands.md").read_text(encoding="utf-8")
     for name in COMMANDS:
         assert wcrafter(name, "--help") == 0
-        options = set(re.findall(r"^  (?:-\w, )?(--[\w-]+)", capsys.readouterr().out, re.MULTILINE)) - {
+        options = set(re.findall(r"^  (?:-\w, | / )?(--[\w-]+)", capsys.readouterr().out, re.MULTILINE)) - {
             "--help"
         }
         assert f"wcrafter {name}" in reference
