@@ -225,3 +225,11 @@ def test_what_is_no_shot_leaves_the_scene_as_it_was(empty, shot):
         api.open_shot(shot.folder)
     assert not empty.objects
     assert not empty.wcrafter.shot.path
+
+
+def test_the_points_start_hidden_and_a_second_shot_renames_the_collection(scene, project):
+    stored = scene.wcrafter.shot
+    assert (stored.cloud.hide_viewport, stored.collection.name) == (True, "WCrafter shot")
+    stored.cloud.hide_viewport = False
+    api.open_shot(filmed_shot(project / "second", count=2).folder.rename(project / "second/other"))
+    assert (stored.cloud.hide_viewport, stored.collection.name) == (False, "WCrafter other")

@@ -20,6 +20,7 @@ from .takes import list_takes
 from .weather import prepare_scene
 
 _ROLES = ("particles", "ground", "cloud", "camera", "rig")
+_COLLECTION = "WCrafter "
 _POINT_ANGLE = 0.003  # radians that a point spans from the nearest camera
 _SRGB = np.arange(256, dtype=np.float32) / 255
 _LINEAR = np.where(_SRGB < 0.04045, _SRGB / 12.92, ((_SRGB + 0.055) / 1.055) ** 2.4).astype(np.float32)
@@ -117,8 +118,10 @@ def _claim_objects(scene: Scene, shot: Shot) -> None:
     if shared and stored.collection in scene.collection.children.values():
         scene.collection.children.unlink(stored.collection)
     if stored.collection not in scene.collection.children_recursive:
-        stored.collection = bpy.data.collections.new(f"WCrafter {shot.folder.name}")
+        stored.collection = bpy.data.collections.new(_COLLECTION)
         scene.collection.children.link(stored.collection)
+    if stored.collection.name.startswith(_COLLECTION):  # as the artist has not named it
+        stored.collection.name = f"{_COLLECTION}{shot.folder.name}"
     for role in _ROLES:
         each = getattr(stored, role)
         if each and each not in scene.objects.values():
@@ -161,6 +164,7 @@ def _fill_cloud(cloud: Object, points: Array, colours: Array, eyes: Array) -> No
     cloud.data.color_attributes.active_color_name = cloud.data.color_attributes.default_color_name = "colour"
     cloud.hide_render = cloud.hide_select = True
     if not cloud.modifiers:
+        cloud.hide_viewport = True  # Over the footage, they would hide its subjects and the grid.
         cloud.modifiers.new(nodes.CLOUD, "NODES").node_group = nodes.cloud_nodes()
 
 
