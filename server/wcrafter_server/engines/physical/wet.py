@@ -58,7 +58,10 @@ def soak(
 ) -> Array:
     """In place, wets a picture that is premultiplied by `solid`. Returns the shine's matte."""
     mirroring = beside.submit(mirrored, scene, surfaces, picture, solid)
-    wet, soil = np.minimum(wetness(scene) * scene.cover_scale, 1) * surfaces.exposed, surfaces.of("soil")
+    wet, soil = (
+        np.minimum(wetness(scene) * scene.cover_scale, 1, dtype=np.float32) * surfaces.exposed,
+        surfaces.of("soil"),
+    )
     # Water traps light in a rough surface, the more so the darker it is (Lekner and Dorf).
     tones = blur(scene.brightness, _ALBEDO_RADIUS)
     darkening = mix(*_DARKENING, np.minimum(tones**2, 1)) * wet
