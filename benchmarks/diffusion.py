@@ -5,6 +5,7 @@ python -m benchmarks.diffusion [--shared ../shared]
 
 import argparse
 import time
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +15,11 @@ from tests.diffusion import stand_in
 from wcrafter_server.engines.diffusion import memory
 from wcrafter_server.engines.diffusion.finishing import Finisher
 from wcrafter_server.engines.diffusion.host import silence_libraries
+from wcrafter_server.engines.diffusion.model_sets import load_model_set
 from wcrafter_server.media import open_footage
 
 FINAL_STEPS, DRAFT_STEPS = 50, 4
-CARDS_GB = {"14B": 24, "1.3B": 12}
+SETS = {"14B": ("paper", "standard"), "1.3B": ("small", "lite")}
 CLIPS = {"dog": (832, 480), "highway": (416, 240), "rollercoaster": (416, 240), "skatepark": (288, 160)}
 
 
@@ -25,18 +27,19 @@ def arithmetic_table():
     print("\nThe full-size models at 81x832x480, traced without data: arithmetic, not a measurement on a GPU")
     (encode, _), (decode, decode_gb) = full.trace_vae()
     print(f"VAE: {encode:.0f} TFLOP to encode; {decode:.0f} TFLOP and {decode_gb:.1f} GB to decode")
-    for name, card_gb in CARDS_GB.items():
+    for name, sets in SETS.items():
         weights_gb, forward, work_gb = full.trace_transformer(name)
-        demand = memory.Demand(
-            weights_gb + 0.5, *memory.video_work(full.TRANSFORMERS[name], full.SIZE, full.FRAMES, 32)
-        )
-        plan = memory.plans_for(demand, memory.Hardware("card", card_gb, card_gb - 1, 64, 56))[0]
         stock, draft = (count * forward + 2 * encode + decode for count in (2 * FINAL_STEPS, DRAFT_STEPS))
-        print(
-            f"{name}: weights {weights_gb:.1f} GB; a forward {forward:.0f} TFLOP and {work_gb:.1f} GB;\n"
-            f"  draft does 1/{stock / draft:.1f} of the stock work; a {card_gb} GB card gets '{plan}', "
-            f"planned at {demand.on_gpu(plan):.1f} GB"
-        )
+        print(f"{name}: weights {weights_gb:.1f} GB; a forward {forward:.0f} TFLOP and {work_gb:.1f} GB")
+        print(f"  draft does 1/{stock / draft:.1f} of the stock work")
+        for models, (quality, vae_bits) in product(map(load_model_set, sets), (("draft", 16), ("final", 32))):
+            file = models.video.transformer
+            work = memory.video_work(full.TRANSFORMERS[name], full.SIZE, full.FRAMES, vae_bits)
+            is_packed = bool(file and file.files[0].endswith(".gguf"))
+            demand = memory.Demand((file.download_gb if is_packed else weights_gb) + 0.5, *work, is_packed)
+            card = memory.Hardware("card", models.gpu_gb, (models.gpu_gb - 1) * 2**30 / 1e9, 64, 56)
+            plan = memory.plans_for(demand, card)[0]
+            print(f"  {models.name} {quality} on {models.gpu_gb:g} GB: {demand.on_gpu(plan):.1f} GB ({plan})")
 
 
 def finishing_table(shared):
