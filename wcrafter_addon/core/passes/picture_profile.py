@@ -21,7 +21,9 @@ _WHOLE_STREAK = 0.04  # of the same: longer ones are seen only in part
 _RUSHING_DROP_M_S, _RUSHING_FLAKE_M_S = 17, 22  # past the camera; at these they are half as strong
 _FAR_TO_NEAR = (0.7, 1.5)  # of `_View.nearness`
 _THINNING_FADE = 0.1
-_FAINTEST_RUSHING_DROP, _FAINTEST_RUSHING_FLAKE = 0.22, 0.11
+_FAINTEST_RUSHING_DROP, _FAINTEST_RUSHING_FLAKE = 0.55, 0.13
+_WELL_FILLED = 0.1  # of the range: enough particles are nearer than this
+_BROUGHT, _BROUGHT_GROWTH = 0.45, 0.75  # their share; and the power by which they grow, which in life is 1
 _LOBES = 3
 _COMPANION_REACH = 0.05  # of the picture; within the margin in which particles are kept around it
 _DICE_SEED = 11
@@ -43,10 +45,15 @@ class _View:
         return self.range_m / 8 / particles.depth_m
 
 
-def picture_profile(particles: ProjectedParticles, size: Size, weather: Weather, range_m: float) -> Stamps:
-    """`range_m` is how far the field draws particles. A particle may have several stamps."""
+def picture_profile(
+    particles: ProjectedParticles, size: Size, weather: Weather, range_m: float, near_m: float = np.inf
+) -> Stamps:
+    """`range_m` is how far the field draws particles, and `near_m` how far off the near things are.
+
+    A particle may have several stamps.
+    """
     view = _View(size, range_m, _focal_px(particles, size, weather))
-    particles = _by_distance(particles, view, weather)
+    particles = _by_distance(_before_a_close_subject(particles, view, near_m), view, weather)
     drops, flakes = (
         particles.select(~particles.is_splash & ~particles.is_snow),
         particles.select(particles.is_snow),
@@ -59,6 +66,19 @@ def picture_profile(particles: ProjectedParticles, size: Size, weather: Weather,
     joined = {name: np.concatenate([vars(kind)[name] for kind in kinds]) for name in vars(kinds[0])}
     joined["peak"] = 1 - (1 - joined["peak"]) ** weather.particle_opacity
     return Stamps(**joined)
+
+
+def _before_a_close_subject(particles: ProjectedParticles, view: _View, near_m: float) -> ProjectedParticles:
+    """A deep field leaves the air between the lens and a face empty, so some are brought along their rays."""
+    squeeze = min(near_m / (_WELL_FILLED * view.range_m), 1)
+    is_brought = (uniform(_DICE_SEED + 3, particles.id, 1)[0] < _BROUGHT) & ~particles.is_splash
+    nearer = np.where(is_brought, squeeze, 1).astype(np.float32)
+    return replace(
+        particles,
+        depth_m=particles.depth_m * nearer,
+        diameter=particles.diameter / nearer**_BROUGHT_GROWTH,
+        streak=particles.streak / nearer[:, None] ** _BROUGHT_GROWTH,
+    )
 
 
 def _by_distance(particles: ProjectedParticles, view: _View, weather: Weather) -> ProjectedParticles:

@@ -12,11 +12,12 @@ DEEPEST_CAP_M = 0.14  # at full accumulation
 _CAP_PX = (0.0016, 0.008)  # of the picture: its least and greatest thickness
 _LUMPY_CAP, _UNDER_THE_SKY, _DEFOCUSED_CAP = 0.2, (0.1, 0.6), 0.6
 _SOFT_EDGE, _DEFOCUSED_EDGE, _FAR_EDGE = 0.9, 1.8, 0.8  # half the width of a clump's edge, in deviations
+_EDGE_FROM_AFAR = 0.9
 _LEAF_IN_A_PIXEL_M = (0.008, 0.03)
 _CLUMPS, _TIPS, _OUTER_BOUGHS, _STANDING = 0.5, 0.75, 1.6, 1.8  # their weights in the relief
 _BOUGH_RADII, _BOUGH_RANGE = (0.003, 0.025), (-0.6, 0.35)  # of the picture, and of the log of their tones
-_LAND_RADIUS, _OPEN_FROM_AFAR, _WOODS_TO_FIELDS = 0.25, 4, (0.1, 1.6)
-_IN_SHADE = 0.45  # the least relief of what is dark from afar, and yet no wood
+_LAND_RADIUS, _OPEN_FROM_AFAR, _WOODS_TO_FIELDS = 0.25, 4, (0.45, 1.9)
+_IN_SHADE = 0.7  # the least relief of what is dark from afar, and yet no wood
 # How far full accumulation raises the snow line through the relief, and how far below it that starts.
 _ON_LEAVES, _ON_SLOPES = (1.5, 1.3), (2.1, 1.55)
 _NO_WALL, _LEDGE_LIES = (0.05, -0.4), (0, -0.5)  # of `upright`
@@ -29,7 +30,7 @@ def caught(scene: Scene, surfaces: Surfaces) -> Array:
     afar, leaves = surfaces.from_afar, surfaces.of("foliage")
     # From afar, each pixel holds both white tops and dark sides.
     blended = np.maximum(afar, leaves * resize(smoothstep(*_LEAF_IN_A_PIXEL_M, scene.pixel_m), scene.fine))
-    edge = mix(_SOFT_EDGE, _DEFOCUSED_EDGE, surfaces.defocus) + _FAR_EDGE * blended
+    edge = mix(_SOFT_EDGE, _DEFOCUSED_EDGE, surfaces.defocus) + _FAR_EDGE * blended + _EDGE_FROM_AFAR * afar
     on_leaves, on_slopes = (rise * scene.local_snow_depth - start for rise, start in (_ON_LEAVES, _ON_SLOPES))
     cover = smoothstep(-1, 1, (_relief(scene, surfaces) + mix(on_slopes, on_leaves, leaves)) / edge)
     natural = np.minimum(leaves + surfaces.of("rock", "soil"), 1)
@@ -64,7 +65,8 @@ def _ledges(scene: Scene, surfaces: Surfaces) -> Array:
     """Long level lines, with the shade of an overhang below."""
     step = surfaces.log_tones - scene.looking_down(surfaces.log_tones, _cap_px(scene))
     lines = smoothstep(*_LEDGE_STEP, blur(step * surfaces.seen, *_LEDGE_RADII))
-    return lines * resize(smoothstep(*_LEDGE_LIES, surfaces.upright) * scene.snow_depth**0.5, scene.fine)
+    level = smoothstep(*_LEDGE_LIES, surfaces.upright) * (1 - surfaces.coarse_afar)
+    return lines * resize(level * scene.snow_depth**0.5, scene.fine)
 
 
 def _cap_px(scene: Scene) -> Array:

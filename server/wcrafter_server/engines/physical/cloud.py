@@ -10,7 +10,7 @@ from .noise import NoiseUse, noise
 from .scene import Scene
 
 # The horizon's luminance over white's, in the lightest fall and in the heaviest.
-_RAIN_HORIZON, _SNOW_HORIZON, _FOG_HORIZON, _NIGHT_HORIZON = (0.86, 0.74), (0.8, 0.74), 0.68, 0.2
+_RAIN_HORIZON, _SNOW_HORIZON, _FOG_HORIZON, _NIGHT_HORIZON = (0.86, 0.78), (0.8, 0.74), 0.68, 0.2
 _CLOUD_BASE_M = 600
 _CURVATURE = 0.2  # added to the sine of a ray's rise: the deck curves down to the horizon
 _WIND_ALOFT = 3  # over the wind at the ground
@@ -18,9 +18,9 @@ _WIND_ALOFT = 3  # over the wind at the ground
 _FORMS = ((1100, 0.7, 45), (330, 0.42, 16), (100, 0.22, 5), (35, 0.1, 0))
 _SCUD_FROM = (0.3, 1.2)  # of the thickness: scud hangs under the deck, darker and with an edge
 # Log darkening: of the zenith in the heaviest fall, of each deviation of thickness, of scud, and of none.
-_OVERHEAD, _BY_THICKNESS, _BY_SCUD, _THINNEST = 0.45, 0.17, 0.12, -0.15
-_OVERHEAD_RISE, _CLEAR_OF_THE_HORIZON = 0.5, 0.12  # sines
-_HIDDEN_BY_SNOW, _HIDDEN_BY_FOG = 0.6, 0.9
+_OVERHEAD, _BY_THICKNESS, _BY_SCUD, _THINNEST = 0.85, 0.19, 0.14, -0.15
+_OVERHEAD_RISE, _CLEAR_OF_THE_HORIZON = 0.33, 0.12  # sines
+_HIDDEN_BY_SNOW, _HIDDEN_BY_FOG = 0.65, 0.9
 _THICK_CLOUD = colour(1.08, 1.0, 0.9)  # how fast each channel darkens: thick cloud is slate blue
 _HEADROOM = 0.22  # how much brighter than the horizon thin cloud may be
 

@@ -64,7 +64,9 @@ def _composite(scene: Scene, with_layers: bool) -> tuple[Array, dict[str, Array]
     with ThreadPoolExecutor(_THREADS_BESIDE) as beside:
         keying = beside.submit(cut_out_sky, scene)
         bands = BANDS if with_layers else ALL_AT_ONCE
-        particles = beside.submit(particle_veils, scene.picture, scene.frame, scene.light, bands)
+        particles = beside.submit(
+            particle_veils, scene.picture, scene.frame, scene.light, bands, scene.layout.near_m
+        )
         log_gain, figures = sun_and_shade_gain(scene, surfaces), figures_in(scene)
         sky, picture = keying.result()
         hazing = beside.submit(haze_veil, scene, sky, figures)

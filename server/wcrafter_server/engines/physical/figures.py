@@ -16,11 +16,13 @@ _LEAST_PIXELS, _FAINTEST_MATTE = 12, 0.1
 # By class: how far up it shades the ground, how widely (both in metres), and how deeply.
 _SHADES = {
     "vehicle": ((0.5, 0.14, 3.0), (0.9, 0.45, 1.0)),
-    "person": ((0.12, 0.05, 2.2), (0.45, 0.26, 1.3)),
-    "animal": ((0.1, 0.05, 1.3), (0.5, 0.18, 0.9)),
+    "person": ((0.08, 0.04, 2.2), (0.16, 0.24, 1.9)),
+    "animal": ((0.06, 0.03, 1.3), (0.16, 0.2, 1.1)),
 }
+_LEAST_SIDE_ON = {"vehicle": 0.0, "person": 0.3, "animal": 0.3}
 _LEAST_FORESHORTENING = 0.3
 _SHADE_DROP, _HIDDEN_FROM_ABOVE = 0.4, 0.5  # of its reach; and the share of the shade that it hides itself
+_STANDING, _SEEN_FROM_ABOVE = (1.3, 2), (0.5, 0.8)  # of height over width, and of the dip
 _NEAR_THE_GROUND_M = (1.2, 0.5)  # of the lowest part seen, when the feet are not
 
 
@@ -32,13 +34,19 @@ class Figure:
     matte: Array  # in that window
     px_per_m: float  # by its own size, since a solve's scale may be assumed
     dip: float  # the sine of the angle at which it is looked down on
-    over_feet_m: Array  # (rows, 1): how far up the picture from its lowest part
+    feet_row: int  # of the fine maps: just under its lowest part
     grounded: float  # from 0 to 1: how surely that part is on the ground
 
     @property
+    def over_feet_m(self) -> Array:
+        """(rows, 1): how far up the picture from its lowest part."""
+        rows = np.arange(self.window[0].start, self.window[0].stop, dtype=np.float32)
+        return (self.feet_row - rows).clip(0)[:, None] / self.px_per_m
+
+    @property
     def side_on(self) -> float:
-        """The share of its extent up the picture that is height. From overhead, all of it is low."""
-        return (1 - self.dip) ** 2
+        """The share of its extent up the picture that is height. From overhead, all of a car is low."""
+        return max((1 - self.dip) ** 2, _LEAST_SIDE_ON[self.kind])
 
     def below(self, height_m: float) -> Array:
         """Its matte, fading out above that height."""
@@ -84,11 +92,13 @@ def _figure(
     foot = int((rows.stop - 1) * scale), int((columns.start + columns.stop - 1) / 2 * scale)
     foot = min(foot[0], scene.coarse[1] - 1), foot[1]
     dip = float(scene.dip[foot])
-    above = (rows.stop - np.arange(down.start, down.stop, dtype=np.float32)).clip(0)[:, None]
     gap_m = scene.eye[2, 0, 0] + scene.rays[2][foot] / scene.subject_nearness[foot]
     grounded = ease(*_NEAR_THE_GROUND_M, gap_m) if rows.stop >= len(own) else 1.0
+    if kind == "person":  # with their legs drawn up, they may be in the air
+        tall, wide = own[box].shape
+        grounded *= max(ease(*_STANDING, tall / wide), ease(*_SEEN_FROM_ABOVE, dip))
     matte = alpha[down, across] * own[down, across]
-    return Figure(number, kind, (down, across), matte, px_per_m, dip, above / px_per_m, grounded)
+    return Figure(number, kind, (down, across), matte, px_per_m, dip, rows.stop, grounded)
 
 
 def contact_shade(scene: Scene, figures: list[Figure]) -> Array:

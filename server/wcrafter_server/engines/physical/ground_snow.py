@@ -30,6 +30,7 @@ _IN_THE_OPEN = (0.6, 0.97)  # of the ground's share nearby
 _UNDER_SOMETHING = 5  # the log thickness that is lost there
 _PRESSED_THIN, _WORN_THIN = 1.0, (4.6, 0.7)  # the same: wheels bare a thin fall, and only churn a deep one
 _SLUSH_ANYWHERE, _SLUSH_IN_RUTS, _SLUSH_IN_MARKS = 0.2, 0.85, 0.2
+_TRODDEN, _SPECKS = 0.3, (0.02, 0.12)  # the share of far streets that is bare; and of the scene's detail
 _MARKS_LOST_IN_RUTS, _MARK_EDGE = 0.6, (0.05, 1.05)
 
 
@@ -58,7 +59,11 @@ def snow_on_ground(scene: Scene, surfaces: Surfaces, terrain: Terrain, log_gain:
         lying -= _PRESSED_THIN * pressed
         slush = np.maximum(slush, _SLUSH_IN_MARKS * pressed)
     # Flakes land at random, so what stays bare falls off exponentially with the thickness.
-    return GroundSnow(1 - np.exp(-np.exp(lying + _TIPS_FIRST * surfaces.tips)), shade, slush)
+    cover = 1 - np.exp(-np.exp(lying + _TIPS_FIRST * surfaces.tips))
+    if surfaces.coarse_afar.any():  # there, specks on the paving are the people and cars that tread it
+        streets = surfaces.from_afar * surfaces.of("paved")
+        cover *= 1 - streets * (_TRODDEN + (1 - _TRODDEN) * smoothstep(*_SPECKS, np.abs(scene.detail)))
+    return GroundSnow(cover, shade, slush)
 
 
 def _log_thickness(scene: Scene, surfaces: Surfaces, terrain: Terrain, log_gain: Array) -> Array:

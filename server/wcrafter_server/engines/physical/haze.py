@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from wcrafter_addon.core.base.arrays import Array, fit_within, smoothstep
+from wcrafter_addon.core.base.arrays import Array, smoothstep
 from wcrafter_addon.core.weather.precipitation import rain_rate, snow_rate
 
 from ...base.images import dot, ease, luminance, mix, resize, size_of
+from .banks import banks, curtains, wisps
 from .cloud import air_light
 from .figures import Figure
 from .haze_depth import hazed_distance_m
 from .layers import Veil
-from .noise import NoiseUse, noise
 from .particles import lamp_glow
 from .raised import raised_opacity
 from .scene import Scene
@@ -22,8 +22,9 @@ _RAIN_GAIN = 4.0  # on film, spray and mist come with the drops
 _FOG_PER_M = 0.06  # 50 m of visibility at fog = severity = 1
 # A nearer scene is hazed as if it were this deep, or nothing would show.
 _LEAST_DEPTH_M, _LEAST_DEPTH_IN_FOG_M, _LEAST_DEPTH_FROM_THE_AIR_M = 6, 14, 400
-_BACK_OVER_TYPICAL = 1.9  # the back of the scene is at least this far
-_THICKEST = {"rain": 0.48, "snow": 0.5, "fog": 1.9}  # optical depths at the back of the scene
+# The back of the scene is at least this far, unless a foreground will stay readable anyway.
+_BACK_OVER_TYPICAL, _BACK_OVER_NEAR = 1.9, 12
+_THICKEST = {"rain": 0.8, "snow": 0.72, "fog": 1.9}  # optical depths at the back of the scene
 _VISTA_M, _VISTA_THICKENING = (80, 900), 2.2  # a view this deep may lose more of its distance
 _TOE, _TAIL = 0.35, 3  # the optical depth under which a camera's curve crushes the veil; see `_opacity`
 _BLACK_POINT, _NEAR_THINGS = (
@@ -33,19 +34,17 @@ _BLACK_POINT, _NEAR_THINGS = (
 _NOTHING_NEAR = 0.4  # the part of that which stays in a view from the air
 _CRUSHED, _CRUSHED_TONES = 0.85, (0.45, 0.16)
 _SKY_OVER_FAR = 6  # the cloud is hazed as if it were this many times as far as the back of the scene
-_MIST, _MIST_M = 0.3, 9  # fog's optical depth over the first metres, however deep the scene
+_MIST, _MIST_M = 0.42, 7  # fog's optical depth over the first metres, however deep the scene
+_CLEAR_OF_THE_BACKDROP = 0.75  # a subject is no farther than this share of the way to what is behind it
+_WISPS_WITHIN = 0.55  # the optical depth beyond which they are lost in one another
 _GLOW, _NEAR_GLOW = 3.5, 0.3
-_BANKS_PX, _BANK_OVER_TYPICAL, _LEAST_BANK_M, _BANKS_DEEP = 120, 1.2, 5, 4
-_ALONG_THE_RAY, _BANK_SHEAR, _BANK_CONTRAST = (0.3, 0.6, 0.9), (0.4, 0.9), (0.07, 0.19)  # calm, and gusty
-_IN_FOG = 0.05  # added to that
-_CURTAIN_RADIANS, _CURTAIN_LEAN, _CURTAIN_CONTRAST, _CURTAINS_FROM = 0.12, (0.15, 0.08), 0.24, 0.5
 _CURTAIN_SHADE = 0.3
 
 
 def optical_depth_per_m(scene: Scene) -> float:
     """By the visibility, until that would hide the scene. From there on it gives way."""
     weather, layout = scene.weather, scene.layout
-    back_m = max(layout.far_m, _BACK_OVER_TYPICAL * layout.typical_m)
+    back_m = max(layout.far_m, min(_BACK_OVER_TYPICAL * layout.typical_m, _BACK_OVER_NEAR * layout.near_m))
     vista = 1 + _VISTA_THICKENING * ease(*_VISTA_M, layout.far_m)
 
     def readable(per_m: float, least_m: float, thickest: float) -> float:
@@ -70,21 +69,23 @@ def haze_veil(scene: Scene, sky: Sky, figures: list[Figure]) -> Veil:
     weather, layout, per_m = scene.weather, scene.layout, optical_depth_per_m(scene)
     lengths = np.sqrt(dot(scene.rays, scene.rays))
     distance_m = hazed_distance_m(scene, lengths / scene.nearness)
-    curtains, mist = _curtains(scene), _MIST * weather.fog * weather.severity
-    thickness_per_m = per_m * resize(np.exp(_banks(scene, distance_m) + curtains), scene.coarse)
+    sheets, mist = curtains(scene), _MIST * weather.fog * weather.severity
+    thickness_per_m = per_m * resize(np.exp(banks(scene, distance_m) + sheets), scene.coarse)
+    uneven = wisps(scene)
     # A picture's black point is set by its nearest things, which takes their veil off all of it.
     clear_m = _BLACK_POINT * min(_NEAR_THINGS * layout.near_m, layout.typical_m) * (1 - weather.fog)
     clear_m *= 1 - _NOTHING_NEAR * layout.aerial
 
     def opacity_at(reach_m: Array) -> Array:
         veiling_m = reach_m - clear_m * np.tanh(reach_m / (clear_m + 1e-6))
-        return _opacity(veiling_m * thickness_per_m + mist * np.tanh(reach_m / _MIST_M))
+        thickness = veiling_m * thickness_per_m + mist * np.tanh(reach_m / _MIST_M)
+        return _opacity(thickness + uneven * np.tanh(thickness / _WISPS_WITHIN) * _WISPS_WITHIN)
 
     behind = opacity_at(distance_m)
     alpha = resize(_crushed(scene, scene.guide.refine(behind, scene.fine)), scene.size)
     if scene.coarse_subjects.any():
-        own = _crushed(scene, resize(opacity_at(lengths / scene.subject_nearness), scene.fine))
-        scene.on_subjects(alpha, own)
+        own_m = np.minimum(lengths / scene.subject_nearness, _CLEAR_OF_THE_BACKDROP * distance_m)
+        scene.on_subjects(alpha, _crushed(scene, resize(opacity_at(own_m), scene.fine)))
     if scene.coarse_sky.any():
         in_sky = float(_opacity(np.array(per_m * _SKY_OVER_FAR * layout.far_m + mist))) - alpha
         np.maximum(in_sky, 0, out=in_sky)
@@ -95,8 +96,8 @@ def haze_veil(scene: Scene, sky: Sky, figures: list[Figure]) -> Veil:
     if raised.any():
         alpha += (1 - alpha) * resize(raised, scene.size)
     air = sky.air  # a curtain shades itself, and so shows against the cloud
-    if scene.coarse_sky.any() and curtains.any():
-        air = air * resize(np.exp(-_CURTAIN_SHADE * weather.sky_contrast * curtains), size_of(air))
+    if scene.coarse_sky.any() and sheets.any():
+        air = air * resize(np.exp(-_CURTAIN_SHADE * weather.sky_contrast * sheets), size_of(air))
     if not scene.light.night:
         return Veil(air, alpha)
     # A lamp is clipped, so what the air takes from it would not show.
@@ -116,40 +117,3 @@ def _crushed(scene: Scene, opacity: Array) -> Array:
     return opacity * (
         1 - smoothstep(*_CRUSHED_TONES, veiled) * (_CRUSHED * (1 - scene.weather.fog) * scene.light.daylight)
     )
-
-
-def _air_at(
-    scene: Scene, start_m: Array, reach: Array | float, lean: tuple[float, float], size: float, pattern: int
-) -> Array:
-    """In deviations: the air that the wind has carried to `reach` along each ray. Lengths are in banks."""
-    directions = resize(scene.directions, fit_within(scene.coarse, _BANKS_PX))
-    origin = (start_m - scene.wind_travel_m) / _bank_m(scene)
-    x, y, z = origin.astype(np.float32)[:, None, None] + directions * reach
-    return noise(x + lean[0] * z, y + lean[1] * z, size, scene.seed, pattern)
-
-
-def _bank_m(scene: Scene) -> float:
-    return max(_BANK_OVER_TYPICAL * scene.layout.typical_m, _LEAST_BANK_M)
-
-
-def _banks(scene: Scene, distance_m: Array) -> Array:
-    """The log of the air's thickness, from a few points on each ray."""
-    reach = np.minimum(resize(distance_m, fit_within(scene.coarse, _BANKS_PX)) / _bank_m(scene), _BANKS_DEEP)
-    along = enumerate(_ALONG_THE_RAY, NoiseUse.BANKS)
-    banks = [
-        _air_at(scene, scene.camera.position, reach * share, _BANK_SHEAR, 1, pattern)
-        for pattern, share in along
-    ]
-    return np.sum(banks, axis=0) * (
-        float(mix(*_BANK_CONTRAST, scene.weather.gusts)) + _IN_FOG * scene.weather.fog
-    )
-
-
-def _curtains(scene: Scene) -> Array:
-    """The same for heavy rain, which is alike at every height but for the lean that the wind gives it."""
-    weather = scene.weather
-    contrast = (
-        _CURTAIN_CONTRAST * ease(_CURTAINS_FROM, 1, weather.severity) * (1 - weather.snow) * (1 - weather.fog)
-    )
-    # They keep their distance, as cloud does: the sky would pulse if a car drove through them.
-    return _air_at(scene, np.zeros(3), 1, _CURTAIN_LEAN, _CURTAIN_RADIANS, NoiseUse.CURTAINS) * contrast

@@ -3,10 +3,10 @@
 import cv2
 import numpy as np
 
-from wcrafter_addon.core.base.arrays import Array, smoothstep
+from wcrafter_addon.core.base.arrays import Array, fit_within, smoothstep
 from wcrafter_addon.core.shot.classes import GROUND
 
-from ...base.images import blur, dot, fill, grow, mean_around, mix, shrink
+from ...base.images import blur, dot, fill, grow, luminance, mean_around, mix, resize, shrink
 from .scene import Scene
 
 _TRUSTED = 0.4
@@ -14,13 +14,36 @@ _STEP_BLUR, _UNSURE, _CREST, _SLIT = 0.006, 0.012, 0.045, 0.035  # of the pictur
 _CREST_STEP, _SIDES = (2.0, 3.0), (0.25, 0.6)  # in log distance; and of the way from near to far
 _BY_PLACE = 0.7  # how much it counts which side the depth had put a spot on
 _TELLING = (0.04, 0.1)  # of the difference of their tones
+_RECESS_PX, _RECESS, _WIDEST_MOUTH = 120, 0.06, 0.33  # the last two are of the picture
+_UNLIT_TONES, _AMONG_DARK_WALLS, _NO_SKY = (
+    (0.35, 0.18),
+    (0.03, 0.2),
+    (0.04, 0),
+)  # the last two are shares nearby
 _BEYOND_THE_BACK = 0.65  # the share of the log distance past the back of the scene that is believed
 
 
 def hazed_distance_m(scene: Scene, distance_m: Array) -> Array:
     """At the coarse size."""
-    if scene.trust.min() >= _TRUSTED:
+    if scene.trust.min() < _TRUSTED:
+        distance_m = _believed_m(scene, distance_m)
+    return _up_to_doorways_m(scene, distance_m)
+
+
+def _up_to_doorways_m(scene: Scene, distance_m: Array) -> Array:
+    """No daylight reaches the air in a dark recess of a building, so the haze ends at its mouth."""
+    size = fit_within(scene.coarse, _RECESS_PX)
+    dark = smoothstep(*_UNLIT_TONES, resize(luminance(scene.coarse_tones), size))
+    indoors = smoothstep(*_AMONG_DARK_WALLS, blur(dark * resize(scene.share("structure"), size), _RECESS))
+    indoors *= smoothstep(*_NO_SKY, blur(resize(scene.coarse_sky, size), 2 * _RECESS)) * scene.light.daylight
+    if not indoors.any():
         return distance_m
+    across = np.ones((1, round(_WIDEST_MOUTH * scene.coarse[0]) | 1), np.uint8)
+    mouth_m = cv2.morphologyEx(distance_m, cv2.MORPH_OPEN, across)
+    return distance_m * (mouth_m / distance_m) ** resize(indoors, scene.coarse)
+
+
+def _believed_m(scene: Scene, distance_m: Array) -> Array:
     inferred = np.log(distance_m)
     if scene.coarse_subjects.any():  # carried behind them as nearness, the ground would bulge up there
         inferred = fill(inferred, np.maximum(scene.coarse_subjects == 0, 1e-6, dtype=np.float32))

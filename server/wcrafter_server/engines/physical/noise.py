@@ -25,6 +25,7 @@ class NoiseUse(IntEnum):
     CURTAINS = 15
     SPRAY = 16
     SHEETS = 17
+    WISPS = 18
 
 
 @lru_cache(maxsize=4)

@@ -20,7 +20,7 @@ from .light import Light, lamps_in, measure_light
 BANDS = {"particles_far": (0.2, np.inf), "particles_middle": (0.06, 0.2), "particles_near": (0, 0.06)}
 ALL_AT_ONCE = {"particles": (0, np.inf)}  # the bands share their light, so this is the same as stacking them
 # Pairs are for a drop and for a flake.
-_LUMINANCE = (0.8, 0.97)  # over white's
+_LUMINANCE = (0.95, 0.99)  # over white's
 _IN_SHADE, _OUT_OF_IT, _BRIGHTEST = (0.05, 0.3), 1.55, 1.08  # of that; the second by the tones around them
 _IN_THE_DARK = 0.12  # the share that reaches one far from any lamp
 _IN_LIT_PLACES = (1.1, 3.6)  # what the light around them adds to that
@@ -34,16 +34,17 @@ def draw_particles(linear: Array, pass_frame: PassFrame) -> Array:
     """The frame's particles over a (height, width, 3) picture in linear light."""
     picture = to_planes(linear)
     light = measure_light(picture, pass_frame.classes.sky).at(picture, pass_frame.weather)
-    particle_veils(picture, pass_frame, light, ALL_AT_ONCE)["particles"].cover(picture)
+    particle_veils(picture, pass_frame, light, ALL_AT_ONCE, np.inf)["particles"].cover(picture)
     return to_pixels(picture)
 
 
 def particle_veils(
-    picture: Array, frame: PassFrame, light: Light, bands: Mapping[str, tuple[float, float]]
+    picture: Array, frame: PassFrame, light: Light, bands: Mapping[str, tuple[float, float]], near_m: float
 ) -> dict[str, Veil]:
+    """`near_m` is how far off the scene's near things are."""
     lit = _particle_light(picture, frame, light)
     alphas = {
-        name: frame.particle_alpha(size_of(picture), partial(_band_profile, band))
+        name: frame.particle_alpha(size_of(picture), partial(_band_profile, band, near_m))
         for name, band in bands.items()
     }
     if light.night:  # a drop never dims the lamp behind it
@@ -53,10 +54,16 @@ def particle_veils(
 
 
 def _band_profile(
-    band: tuple[float, float], particles: ProjectedParticles, size: Size, weather: Weather, range_m: float
+    band: tuple[float, float],
+    near_m: float,
+    particles: ProjectedParticles,
+    size: Size,
+    weather: Weather,
+    range_m: float,
 ) -> Stamps:
     depth = particles.depth_m / range_m
-    return picture_profile(particles.select((depth >= band[0]) & (depth < band[1])), size, weather, range_m)
+    in_band = particles.select((depth >= band[0]) & (depth < band[1]))
+    return picture_profile(in_band, size, weather, range_m, near_m)
 
 
 def _particle_light(picture: Array, frame: PassFrame, light: Light) -> Array:

@@ -23,7 +23,7 @@ _BEYOND_THE_BACK = (1, 4)  # times the distance of the back of the scene
 _UNKNOWN_GREENERY = 0.6  # the share of a shot without classes that is faded as plants are
 # Under flat light a picture is given more contrast, which keeps its blacks black.
 _TOE_TONES, _TOE_DEPTH = (0.4, 0.12), 0.7
-_WET_SATURATION, _FOG_FADING = 0.15, 0.2
+_WET_SATURATION, _FOG_FADING = 0.08, 0.55
 
 
 def under_cloud(scene: Scene, log_gain: Array, picture: Array) -> None:

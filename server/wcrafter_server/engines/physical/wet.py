@@ -18,7 +18,7 @@ from .terrain import Terrain
 
 _FIRST_DROPS, _SOAKING = (0, 0.1), (-0.1, 0.6)  # of the accumulation
 _SNOW_WETS_LESS, _DRY_SNOW = 0.1, (0.8, 0.55)  # the second is of its depth
-_UPRIGHT_WETNESS, _SUBJECT_WETNESS, _SOIL_DRAINS = 0.3, 0.25, 0.2  # of the paving's
+_UPRIGHT_WETNESS, _SUBJECT_WETNESS, _SOIL_DRAINS = 0.3, 0.45, 0.2  # of the paving's
 _DARKENING, _ALBEDO_RADIUS = (0.6, 0.42), 0.002  # of black, and of white
 _PAINT_DETAIL = (0.04, 0.16)  # road paint is not porous, and keeps its brightness
 _HALO = 0.004  # of the picture
@@ -35,6 +35,7 @@ _SMOOTHED_AT_SPEED = 0.65
 _DRAINED, _WIPED_BY_TYRES = 0.1, 0.4  # the film lost for each deviation of height, and in a rut
 _OWN_GRAIN, _GRAIN_SHINE, _GRAIN_HEIGHT = 0.03, 5, 6  # the most of the scene's detail, and its effects
 _TUFT_HEIGHT, _DRY_LEVEL, _FILLING, _SHORE, _CAMBER = 9, -2.3, 2, 0.4, 0.5  # in deviations of height
+_DRAINING_STONES = 12  # the same, for each unit of roughness over tones
 _FIRST_PUDDLES = (0, 0.3)
 _TOO_ROUGH, _GLINTING_TIPS = (0.08, 0.03), (0, 3)  # of roughness over tones, and in deviations
 _GLINT, _GLINTING_PIXEL_M = 0.23, (0.03, 0.005)  # the first is over the horizon's light
@@ -57,15 +58,17 @@ def soak(
     beside: Executor,
 ) -> Array:
     """In place, wets a picture that is premultiplied by `solid`. Returns the shine's matte."""
-    mirroring = beside.submit(mirrored, scene, surfaces, picture, solid)
+    mirroring = beside.submit(mirrored, scene, surfaces, figures, picture, solid)
     wet, soil = np.minimum(wetness(scene) * scene.cover_scale, 1) * surfaces.exposed, surfaces.of("soil")
     # Water traps light in a rough surface, the more so the darker it is (Lekner and Dorf).
     tones = blur(scene.brightness, _ALBEDO_RADIUS)
     darkening = mix(*_DARKENING, np.minimum(tones**2, 1)) * wet
     soaking = mix(_UPRIGHT_WETNESS * surfaces.land, 1 - _SOIL_DRAINS * soil, surfaces.ground)
     paved = np.minimum(surfaces.of("paved") + _SHINING_SOIL * soil, surfaces.ground)
-    paved *= smoothstep(*_TOO_ROUGH, scene.roughness / (tones + TONE_FLOOR) * scene.light.daylight)
-    film, puddle = (wet * each for each in _water(scene, surfaces, terrain, paved))
+    # On a road in use, what looks rough is paint.
+    rough = scene.roughness / (tones + TONE_FLOOR) * (scene.light.daylight * (1 - scene.layout.traffic))
+    paved *= smoothstep(*_TOO_ROUGH, rough)
+    film, puddle = (wet * each for each in _water(scene, surfaces, terrain, paved, rough))
     shine, mirror = _shine(scene, surfaces, film, puddle, mirroring.result())
     shine += air_light(scene) * (wet * _glints(scene, surfaces, paved))
     kept = (1 - darkening * soaking - _UNDER_A_PUDDLE * puddle) * (1 - mirror)
@@ -114,7 +117,9 @@ def _glints(scene: Scene, surfaces: Surfaces, paved: Array) -> Array:
     return smoothstep(*_GLINTING_TIPS, surfaces.tips) * uneven * near * strength
 
 
-def _water(scene: Scene, surfaces: Surfaces, terrain: Terrain, paved: Array) -> tuple[Array, Array]:
+def _water(
+    scene: Scene, surfaces: Surfaces, terrain: Terrain, paved: Array, rough: Array
+) -> tuple[Array, Array]:
     """Where a film of water shines, and where it stands in puddles."""
     weather, grain = scene.weather, np.clip(scene.detail, -_OWN_GRAIN, _OWN_GRAIN)
     height, grit = (
@@ -128,6 +133,7 @@ def _water(scene: Scene, surfaces: Surfaces, terrain: Terrain, paved: Array) -> 
     water = weather.puddles * weather.accumulation * (1 - weather.snow)
     # Grass and stones stand out of the water until it is deep, and a road is built to shed it.
     height += _GRAIN_HEIGHT * grain + (surfaces.ground - paved) * (1 + _TUFT_HEIGHT * scene.detail)
+    height += _DRAINING_STONES * rough
     level = _DRY_LEVEL + _FILLING * water * scene.cover_scale - _CAMBER * scene.layout.traffic
     puddle = smoothstep(_SHORE, -_SHORE, height - level) * ease(*_FIRST_PUDDLES, water)
     puddle *= surfaces.ground * (1 - surfaces.from_afar) * (1 - surfaces.defocus)
