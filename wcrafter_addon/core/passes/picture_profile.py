@@ -21,7 +21,7 @@ _WHOLE_STREAK = 0.04  # of the same: longer ones are seen only in part
 _RUSHING_DROP_M_S, _RUSHING_FLAKE_M_S = 17, 22  # past the camera; at these they are half as strong
 _FAR_TO_NEAR = (0.7, 1.5)  # of `_View.nearness`
 _THINNING_FADE = 0.1
-_FAINTEST_RUSHING_DROP, _FAINTEST_RUSHING_FLAKE = 0.55, 0.13
+_FAINTEST_RUSHING_DROP, _FAINTEST_RUSHING_FLAKE = 0.48, 0.15
 _WELL_FILLED = 0.1  # of the range: enough particles are nearer than this
 _BROUGHT, _BROUGHT_GROWTH = 0.45, 0.75  # their share; and the power by which they grow, which in life is 1
 _LOBES = 3
@@ -142,7 +142,7 @@ def _flakes(flakes: ProjectedParticles, view: _View) -> Stamps:
     dice = uniform(_DICE_SEED, lobes.id ^ (lobe.astype(np.int64) << 26), 3)
     lobe_px = body_px * (1 - ragged * (0.25 + 0.35 * dice[2]))
     # The nearest are faint, or in a close-up they would hide its subject.
-    faint = 1 - 0.7 * smoothstep(0.002, 0.006, _through_lens(lobes, view.size, body_px) / max(view.size))
+    faint = 1 - 0.8 * smoothstep(0.002, 0.006, _through_lens(lobes, view.size, body_px) / max(view.size))
     gain = 1.5 * faint * min(view.sparseness, 1) ** 0.5 * np.where(lobe == 0, 1, ragged)
     stamps = _exposed(lobes, view, lobe_px, gain, most=0.95, stretch=1)
     return replace(stamps, centre_px=stamps.centre_px + (2.6 * ragged * body_px * (dice[:2] - 0.5)).T)

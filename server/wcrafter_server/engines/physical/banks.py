@@ -15,7 +15,11 @@ _CURTAIN_RADIANS, _CURTAIN_LEAN, _CURTAIN_CONTRAST, _CURTAINS_FROM = 0.12, (0.15
 # From billows down to shreds: each one's size and how far it curls the next, both in reaches, and its weight.
 _WISPS = ((0.5, 0.07, 0.5), (0.19, 0.025, 0.26), (0.07, 0, 0.11))
 _WISP_REACH, _LEAST_REACH_M = 0.7, 2.5  # the first is of the typical distance
-_WISP_LENGTH, _WISP_RISE = 1.8, (0.5, 2.2)  # they are drawn out, and lie in layers
+_WISP_LENGTH, _WISP_RISE = 1.2, (0.5, 1.5)  # they are drawn out, and lie in layers
+_DEEP_VIEW, _IN_A_DEEP_VIEW = (
+    (2, 5),
+    0.45,
+)  # far over near; there distance shows the fog, and they would be smoke
 _WISPS_PX = 240
 
 
@@ -61,6 +65,7 @@ def wisps(scene: Scene) -> Array | float:
     strength = scene.weather.fog * (1 - scene.layout.driving)  # from a car they would only flicker
     if strength == 0:
         return 0.0
+    strength *= float(mix(1.0, _IN_A_DEEP_VIEW, ease(*_DEEP_VIEW, scene.layout.far_m / scene.layout.near_m)))
     reach_m = max(_WISP_REACH * scene.layout.typical_m, _LEAST_REACH_M)
     origin = ((scene.camera.position - scene.wind_travel_m) / reach_m).astype(np.float32)
     x, y, z = origin[:, None, None] + resize(scene.directions, fit_within(scene.coarse, _WISPS_PX))

@@ -15,8 +15,13 @@ _SOFT_EDGE, _DEFOCUSED_EDGE, _FAR_EDGE = 0.9, 1.8, 0.8  # half the width of a cl
 _EDGE_FROM_AFAR = 0.9
 _LEAF_IN_A_PIXEL_M = (0.008, 0.03)
 _CLUMPS, _TIPS, _OUTER_BOUGHS, _STANDING = 0.5, 0.75, 1.6, 1.8  # their weights in the relief
+_UNRESOLVED = 0.6  # the share of the clumps that is lost in defocus, or from afar
 _BOUGH_RADII, _BOUGH_RANGE = (0.003, 0.025), (-0.6, 0.35)  # of the picture, and of the log of their tones
-_LAND_RADIUS, _OPEN_FROM_AFAR, _WOODS_TO_FIELDS = 0.25, 4, (0.45, 1.9)
+_LAND_RADIUS, _OPEN_FROM_AFAR, _WOODS_TO_FIELDS = 0.25, 5, (0.35, 2.4)
+_LAWN, _ON_A_LAWN = (
+    (0.022, 0.008),
+    1.3,
+)  # of the scene's roughness, which tells it from crowns; and its relief
 _IN_SHADE = 0.7  # the least relief of what is dark from afar, and yet no wood
 # How far full accumulation raises the snow line through the relief, and how far below it that starts.
 _ON_LEAVES, _ON_SLOPES = (1.5, 1.3), (2.1, 1.55)
@@ -33,7 +38,9 @@ def caught(scene: Scene, surfaces: Surfaces) -> Array:
     edge = mix(_SOFT_EDGE, _DEFOCUSED_EDGE, surfaces.defocus) + _FAR_EDGE * blended + _EDGE_FROM_AFAR * afar
     on_leaves, on_slopes = (rise * scene.local_snow_depth - start for rise, start in (_ON_LEAVES, _ON_SLOPES))
     cover = smoothstep(-1, 1, (_relief(scene, surfaces) + mix(on_slopes, on_leaves, leaves)) / edge)
-    natural = np.minimum(leaves + surfaces.of("rock", "soil"), 1)
+    # From afar and without depth, walls cannot be told from roofs, and a town is only lighter land.
+    land = resize(surfaces.coarse_afar * (1 - surfaces.known), scene.fine)
+    natural = np.minimum(leaves + surfaces.of("rock", "soil") + land, 1)
     if natural.min() < 1:
         cover = mix(np.maximum(cover * _roofs(scene, surfaces), _ledges(scene, surfaces)), cover, natural)
     cover *= np.sqrt(cover)  # a thin cover over black is a grey film, and not snow
@@ -50,8 +57,10 @@ def _relief(scene: Scene, surfaces: Surfaces) -> Array:
     if surfaces.from_afar.any():  # there it is fields that are light, and woods that are dark
         lighter = np.clip(_OPEN_FROM_AFAR * (tones - blur(tones, _LAND_RADIUS)), *_WOODS_TO_FIELDS)
         lighter = np.maximum(lighter, _IN_SHADE * (1 - scene.share("foliage")))
-        broad = mix(broad, lighter, surfaces.coarse_afar)
-    return _CLUMPS * surfaces.clumps + _TIPS * surfaces.tips + resize(broad, scene.fine)
+        is_lawn = smoothstep(*_LAWN, resize(scene.roughness, scene.coarse)) * surfaces.known
+        broad = mix(broad, lighter + _ON_A_LAWN * is_lawn * scene.share("foliage"), surfaces.coarse_afar)
+    clumps = surfaces.clumps * (1 - _UNRESOLVED * np.maximum(surfaces.defocus, surfaces.from_afar))
+    return _CLUMPS * clumps + _TIPS * surfaces.tips + resize(broad, scene.fine)
 
 
 def _roofs(scene: Scene, surfaces: Surfaces) -> Array:

@@ -10,7 +10,7 @@ from .noise import NoiseUse, noise
 from .scene import Scene
 
 # The horizon's luminance over white's, in the lightest fall and in the heaviest.
-_RAIN_HORIZON, _SNOW_HORIZON, _FOG_HORIZON, _NIGHT_HORIZON = (0.86, 0.78), (0.8, 0.74), 0.68, 0.2
+_RAIN_HORIZON, _SNOW_HORIZON, _FOG_HORIZON, _NIGHT_HORIZON = (0.86, 0.78), (0.8, 0.66), 0.68, 0.2
 _CLOUD_BASE_M = 600
 _CURVATURE = 0.2  # added to the sine of a ray's rise: the deck curves down to the horizon
 _WIND_ALOFT = 3  # over the wind at the ground

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import find_objects
 
-from wcrafter_addon.core.base.arrays import Array, resize_nearest
+from wcrafter_addon.core.base.arrays import Array, resize_nearest, smoothstep
 from wcrafter_addon.core.shot.subjects import USUAL_BREADTH_M
 
 from ...base.images import blur, ease, resize, shifted, size_of
@@ -17,12 +17,13 @@ _LEAST_PIXELS, _FAINTEST_MATTE = 12, 0.1
 _SHADES = {
     "vehicle": ((0.5, 0.14, 3.0), (0.9, 0.45, 1.0)),
     "person": ((0.08, 0.04, 2.2), (0.16, 0.24, 1.9)),
-    "animal": ((0.06, 0.03, 1.3), (0.16, 0.2, 1.1)),
+    "animal": ((0.06, 0.03, 1.3), (0.2, 0.2, 1.2)),
 }
 _LEAST_SIDE_ON = {"vehicle": 0.0, "person": 0.3, "animal": 0.3}
 _LEAST_FORESHORTENING = 0.3
 _SHADE_DROP, _HIDDEN_FROM_ABOVE = 0.4, 0.5  # of its reach; and the share of the shade that it hides itself
 _STANDING, _SEEN_FROM_ABOVE = (1.3, 2), (0.5, 0.8)  # of height over width, and of the dip
+_SOLE_M, _IMAGE_BLUR_M = 0.03, (0.018, 0.05)  # the second is across and down
 _NEAR_THE_GROUND_M = (1.2, 0.5)  # of the lowest part seen, when the feet are not
 
 
@@ -112,3 +113,17 @@ def contact_shade(scene: Scene, figures: list[Figure]) -> Array:
             shade = figure.moved(shade, _SHADE_DROP * reach_m * figure.side_on)
             hidden[figure.window] += shade * (depth * figure.grounded * shown)
     return np.exp(-hidden)
+
+
+def walkers_images(scene: Scene, figures: list[Figure]) -> Array:
+    """At the fine size: their mattes, turned over about the feet. Mirrored rays miss thin legs."""
+    images = np.zeros(scene.fine[::-1], np.float32)
+    for figure in figures:
+        if figure.kind != "vehicle":
+            sole_px = _SOLE_M * figure.px_per_m
+            feet_px = figure.feet_row - figure.window[0].start - sole_px
+            turned = shifted(figure.matte[::-1].copy(), 0, len(figure.matte) - 2 * feet_px)
+            below_m = (np.arange(len(turned), dtype=np.float32)[:, None] - feet_px) / figure.px_per_m
+            fading = smoothstep(_MARGIN_M, 0, below_m) ** 0.5 * (figure.grounded * (1 - figure.dip**2))
+            images[figure.window] += figure.spread(turned, *_IMAGE_BLUR_M) * fading
+    return np.minimum(images, 1)

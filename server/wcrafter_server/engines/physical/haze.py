@@ -25,14 +25,14 @@ _LEAST_DEPTH_M, _LEAST_DEPTH_IN_FOG_M, _LEAST_DEPTH_FROM_THE_AIR_M = 6, 14, 400
 # The back of the scene is at least this far, unless a foreground will stay readable anyway.
 _BACK_OVER_TYPICAL, _BACK_OVER_NEAR = 1.9, 12
 _THICKEST = {"rain": 0.8, "snow": 0.72, "fog": 1.9}  # optical depths at the back of the scene
-_VISTA_M, _VISTA_THICKENING = (80, 900), 2.2  # a view this deep may lose more of its distance
+_VISTA_M, _VISTA_THICKENING = (80, 900), 1.6  # a view this deep may lose more of its distance
 _TOE, _TAIL = 0.35, 3  # the optical depth under which a camera's curve crushes the veil; see `_opacity`
 _BLACK_POINT, _NEAR_THINGS = (
-    0.7,
+    0.72,
     2,
 )  # the share of their veil that goes; they are this many times `near_m` off
 _NOTHING_NEAR = 0.4  # the part of that which stays in a view from the air
-_CRUSHED, _CRUSHED_TONES = 0.85, (0.45, 0.16)
+_CRUSHED, _CRUSHED_TONES = 0.9, (0.48, 0.2)
 _SKY_OVER_FAR = 6  # the cloud is hazed as if it were this many times as far as the back of the scene
 _MIST, _MIST_M = 0.42, 7  # fog's optical depth over the first metres, however deep the scene
 _CLEAR_OF_THE_BACKDROP = 0.75  # a subject is no farther than this share of the way to what is behind it
@@ -71,14 +71,14 @@ def haze_veil(scene: Scene, sky: Sky, figures: list[Figure]) -> Veil:
     distance_m = hazed_distance_m(scene, lengths / scene.nearness)
     sheets, mist = curtains(scene), _MIST * weather.fog * weather.severity
     thickness_per_m = per_m * resize(np.exp(banks(scene, distance_m) + sheets), scene.coarse)
-    uneven = wisps(scene)
+    uneven, mist_m = wisps(scene), min(_MIST_M, layout.typical_m)
     # A picture's black point is set by its nearest things, which takes their veil off all of it.
     clear_m = _BLACK_POINT * min(_NEAR_THINGS * layout.near_m, layout.typical_m) * (1 - weather.fog)
     clear_m *= 1 - _NOTHING_NEAR * layout.aerial
 
     def opacity_at(reach_m: Array) -> Array:
         veiling_m = reach_m - clear_m * np.tanh(reach_m / (clear_m + 1e-6))
-        thickness = veiling_m * thickness_per_m + mist * np.tanh(reach_m / _MIST_M)
+        thickness = veiling_m * thickness_per_m + mist * np.tanh(reach_m / mist_m)
         return _opacity(thickness + uneven * np.tanh(thickness / _WISPS_WITHIN) * _WISPS_WITHIN)
 
     behind = opacity_at(distance_m)
@@ -114,6 +114,5 @@ def _opacity(thickness: Array) -> Array:
 def _crushed(scene: Scene, opacity: Array) -> Array:
     """At the fine size. A thin veil over black falls in that toe too, but in fog, which has no blacks."""
     veiled = np.sqrt(mix(scene.brightness**2, luminance(air_light(scene)) / scene.white, opacity))
-    return opacity * (
-        1 - smoothstep(*_CRUSHED_TONES, veiled) * (_CRUSHED * (1 - scene.weather.fog) * scene.light.daylight)
-    )
+    crushed = _CRUSHED * (1 - scene.weather.fog) * scene.light.daylight * scene.light.toe
+    return opacity * (1 - crushed * smoothstep(*_CRUSHED_TONES, veiled))

@@ -6,11 +6,12 @@ import numpy as np
 from wcrafter_addon.core.base.arrays import Array, fit_within, smoothstep
 from wcrafter_addon.core.shot.classes import GROUND
 
-from ...base.images import blur, dot, fill, grow, luminance, mean_around, mix, resize, shrink
+from ...base.images import blur, dot, fill, grow, luminance, mean_around, median, mix, resize, shrink
 from .scene import Scene
 
 _TRUSTED = 0.4
 _STEP_BLUR, _UNSURE, _CREST, _SLIT = 0.006, 0.012, 0.045, 0.035  # of the picture
+_PATCH = 0.04  # of the picture
 _CREST_STEP, _SIDES = (2.0, 3.0), (0.25, 0.6)  # in log distance; and of the way from near to far
 _BY_PLACE = 0.7  # how much it counts which side the depth had put a spot on
 _TELLING = (0.04, 0.1)  # of the difference of their tones
@@ -47,6 +48,8 @@ def _believed_m(scene: Scene, distance_m: Array) -> Array:
     inferred = np.log(distance_m)
     if scene.coarse_subjects.any():  # carried behind them as nearness, the ground would bulge up there
         inferred = fill(inferred, np.maximum(scene.coarse_subjects == 0, 1e-6, dtype=np.float32))
+    # Touching things fade together: a small patch at a distance of its own is an error.
+    inferred = mix(median(inferred, _PATCH), inferred, scene.share(*GROUND, "water"))
     inferred = _stepped_at_crests(scene, blur(_without_slits(scene, inferred), _STEP_BLUR))
     inferred -= (1 - _BEYOND_THE_BACK) * np.maximum(inferred - float(np.log(scene.layout.far_m)), 0)
     return mix(np.exp(inferred), distance_m, smoothstep(0, _TRUSTED, scene.trust))

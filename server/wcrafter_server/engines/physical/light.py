@@ -32,6 +32,7 @@ _SKY_WEIGHT = 4  # a little bright sky is surer proof of day than a pale wall
 _BRIGHT_SKY, _BRIGHT_SURFACE = (0.12, 0.25), (0.35, 0.55)
 _CONTENT_STOPS = 0.35  # a smaller change of every level is more likely the view's than the light's
 _CAST_BY_DAY, _CAST_BY_NIGHT = 0.075, 0.6  # how much of the picture's colour the cloud's light has
+_ALL_IN_SHADOW = (0.015, 0.05)  # the darkest quarter's luminance, over white's
 _WARMTHS = (-1, 2)
 _LAMPS_SHOW = (0, 0.5)  # of the night
 _AMBIENT_PERCENTILE, _SKY_IN_THE_CAST = 90, 0.01
@@ -70,6 +71,11 @@ class Light:
     @property
     def albedo(self) -> float:
         return self.typical * self.exposure / self.white
+
+    @property
+    def toe(self) -> float:
+        """From 0 to 1: how far blacks may be deepened. Where much is nearly black, that would lose it."""
+        return ease(*_ALL_IN_SHADOW, float(np.exp(self.levels[0])) * self.exposure / self.white)
 
     @property
     def warmth(self) -> float:

@@ -4,23 +4,21 @@ import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array, fit_within, smoothstep
 
-from ...base.images import mix, pixel_grid, resize, sample, size_of
+from ...base.images import mix, pixel_grid, resize, sample
 from .cloud import air_light, cloud_shade
-from .figures import Figure
 from .scene import Scene
 from .surfaces import Surfaces
 
 _MIRROR_PX = 320
 _MARCH = np.linspace(0.1, 0.99, 18) ** 2  # shares of the way to the ray's vanishing point
-_SKY_OVER_PICTURE = 1.3  # a real sky is brighter than a picture can show it
+_SKY_OVER_PICTURE = 1.7  # a real sky is brighter than a picture can show it
 _LAMP_OVER_CLIPPED, _NEARLY_CLIPPED = 7, (0.6, 1)
-_UNDERSIDE = 0.3  # what water shows of a walker, over what the lens sees
 _LEAST_AHEAD = 0.05  # a ray that turns back towards the camera has no vanishing point
 _MET, _PASSED_BEHIND = (0.9, 1.05), (1.5, 1.15)  # a thing's nearness over the ray's; and over its start's
 _ABOVE_THE_GROUND, _ABOVE_THE_PICTURE = 0.07, 0.15  # of the picture's height
 
 
-def mirrored(scene: Scene, surfaces: Surfaces, figures: list[Figure], picture: Array, solid: Array) -> Array:
+def mirrored(scene: Scene, surfaces: Surfaces, picture: Array, solid: Array) -> Array:
     """Small planes, from a picture that is premultiplied by `solid`."""
     size = fit_within(scene.coarse, _MIRROR_PX)
     ground, columns, rows = resize(surfaces.coarse_ground, size), *pixel_grid(size)
@@ -53,22 +51,4 @@ def mirrored(scene: Scene, surfaces: Surfaces, figures: list[Figure], picture: A
     if scene.light.night:  # lamps against the sky have no depth, and are met where the ray ends
         lamps = np.maximum(seen - scene.white, 0) * resize(scene.coarse_sky, size)
         sky += sample(lamps, end_x, end_y) * (smoothstep(-2, 0, end_y) * scene.light.night)
-    image = np.pad(shown + sky * unblocked, ((0, 0), (first, 0), (0, 0)), "edge")
-    for figure in figures:
-        if figure.kind != "vehicle":
-            _stand_on_its_image(scene, figure, seen, image)
-    return image
-
-
-def _stand_on_its_image(scene: Scene, figure: Figure, seen: Array, image: Array) -> None:
-    """In place. Legs are too thin for a ray's steps to meet, so a walker is turned over about their feet."""
-    (rows, columns), scale = figure.window, size_of(image)[0] / scene.fine[0]
-    feet = figure.feet_row * scale
-    left, top = int(columns.start * scale), int(feet)
-    below = image[:, top : int(2 * feet - rows.start * scale), left : int(columns.stop * scale)]
-    if below.size:
-        x, y = pixel_grid(size_of(below))
-        x, y = x + (left + 0.5), 2 * feet - (y + (top + 0.5))
-        matte = sample(figure.matte, x / scale - (columns.start + 0.5), y / scale - (rows.start + 0.5))
-        shown = matte * (figure.grounded * (1 - figure.dip**2))
-        below += (sample(seen, x - 0.5, y - 0.5) * _UNDERSIDE - below) * shown
+    return np.pad(shown + sky * unblocked, ((0, 0), (first, 0), (0, 0)), "edge")

@@ -23,7 +23,8 @@ _BEYOND_THE_BACK = (1, 4)  # times the distance of the back of the scene
 _UNKNOWN_GREENERY = 0.6  # the share of a shot without classes that is faded as plants are
 # Under flat light a picture is given more contrast, which keeps its blacks black.
 _TOE_TONES, _TOE_DEPTH = (0.4, 0.12), 0.7
-_WET_SATURATION, _FOG_FADING = 0.08, 0.55
+_WET_SATURATION, _FOG_FADING = 0.08, (0.65, 0.25)  # the second is of things, and of people and animals
+_FOG_SHOULDER, _SHOULDER_TONES = 0.4, (0.5, 1)  # nothing outshines the fog that lights it
 
 
 def under_cloud(scene: Scene, log_gain: Array, picture: Array) -> None:
@@ -34,7 +35,7 @@ def under_cloud(scene: Scene, log_gain: Array, picture: Array) -> None:
         picture *= by_hand
         return
     gain = np.exp(scene.guide.refine(strength * log_gain, scene.fine)) * _exposure(scene) ** strength
-    gain *= 1 - (strength * _TOE_DEPTH) * smoothstep(*_TOE_TONES, scene.brightness * np.sqrt(gain))
+    gain *= _camera_curve(scene, scene.brightness * np.sqrt(gain), strength)
 
     balance = _white_balance(scene)
     faded = gain * resize(strength * _fading(scene, log_gain, balance), scene.fine)
@@ -45,6 +46,14 @@ def under_cloud(scene: Scene, log_gain: Array, picture: Array) -> None:
         cv2.add(plane, grey, dst=plane)
         if hue != 1:
             plane *= hue
+
+
+def _camera_curve(scene: Scene, tones: Array, strength: float) -> Array:
+    toe = strength * _TOE_DEPTH * scene.light.toe
+    gain = 1 - toe * smoothstep(*_TOE_TONES, tones)
+    if fog := scene.weather.fog * scene.weather.severity:
+        gain -= (strength * fog * _FOG_SHOULDER) * smoothstep(*_SHOULDER_TONES, tones)
+    return gain
 
 
 def _exposure(scene: Scene) -> float:
@@ -83,7 +92,8 @@ def _fading(scene: Scene, log_gain: Array, balance: Array) -> Array:
     fading = np.minimum(
         _WINTER_FADING * weather.snow * plants + low_sun + _SUN_FADING * sunlit + far, _SKY_BLUE_FADING
     )
-    fading += weather.severity * (1 - weather.snow) * float(mix(-_WET_SATURATION, _FOG_FADING, weather.fog))
+    fading -= weather.severity * (1 - weather.snow) * (1 - weather.fog) * _WET_SATURATION
     fading = mix(mix(fading, low_sun, scene.coarse_subjects), _SKY_BLUE_FADING, blur(sky_lit, _CHROMA_RADIUS))
     living = resize(scene.frame.classes.subject_matte("person", "animal"), scene.coarse)
-    return mix(fading, low_sun, living)
+    in_fog = ease(0, _GLOOMIEST_FROM, weather.severity) * weather.fog * mix(*_FOG_FADING, living)
+    return mix(mix(fading, low_sun, living), 1.0, in_fog)

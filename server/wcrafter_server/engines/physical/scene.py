@@ -29,6 +29,7 @@ from ...base.images import (
 )
 from ...media.sky_image import SkyImage, open_sky_image
 from .light import DIMMEST_WHITE, Light, lamps_in
+from .rims import Rims
 from .survey import Layout
 
 TONE_FLOOR = 0.04  # added to tones before they are compared, so that noise in the blacks is no shape
@@ -40,7 +41,7 @@ _GUIDE_RADIUS, _GUIDE_SOFTNESS = 0.007, 0.025  # radii are shares of the picture
 _GRAIN_RADIUS, _LEAST_GRAIN_PX, _DETAIL_RADIUS, _ROUGHNESS_RADII = 0.0007, 0.75, 0.01, (0.016, 0.004)
 _CLOSING = (0, 0.3)  # of the severity
 _INSIDE_A_SUBJECT = 0.9
-_CHOKE = (0.25, 1)  # the faint rim of a matte is mostly what was behind it
+_CHOKE = (0.15, 1)  # the faint rim of a matte is mostly what was behind it
 _ON_THE_GROUND = 0.2  # nearness is within this share of the ground's
 _STEEPEST_VIEW = 0.5  # looking further down than this cosine, down is less and less a way across the picture
 _MELTING = 1.3
@@ -194,7 +195,13 @@ class Scene:
         """At the picture's size."""
         if not self.coarse_subjects.any():
             return np.zeros(self.size[::-1], np.float32)
-        return self.guide.sharpened(smoothstep(*_CHOKE, self.frame.classes.subject_alpha), self.size)
+        matte = smoothstep(*_CHOKE, self.frame.classes.subject_alpha)
+        matte *= 1 - resize(self.rims.background(self.fine_tones), size_of(matte))
+        return resize(matte, self.size)
+
+    @cached_property
+    def rims(self) -> Rims:
+        return Rims(self.coarse_subjects, self.coarse_tones)
 
     def on_subjects(self, image: Array, own: Array) -> None:
         """In place, gives the subjects in a full-size map their `own` values, from one of any size."""

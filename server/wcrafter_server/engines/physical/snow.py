@@ -13,7 +13,7 @@ from .figures import Figure, contact_shade
 from .ground_snow import snow_on_ground
 from .scene import Scene
 from .snow_light import shade_aloft, snow_colour
-from .subject_snow import clean_outlines, subject_caps, sunk
+from .subject_snow import subject_caps, sunk
 from .surfaces import Surfaces
 from .terrain import Terrain
 
@@ -53,13 +53,14 @@ def lay_snow(
 
     alpha = resize(cover, scene.size)
     if scene.coarse_subjects.any():
-        clean_outlines(scene, cover, picture)
+        scene.rims.despill(picture, cover, scene.white)
         alpha -= alpha * scene.subjects
     if figures and scene.frame.passes.shot.is_recognised:
         capped = subject_caps(scene, figures) * settled
         uncapped = smoothstep(*_OWN_LIGHT, capped)
         shade, slush = mix(1.0, shade, uncapped), slush * uncapped
-        np.maximum(alpha, resize(np.maximum(capped, on_ground * sunk(scene, figures)), scene.size), out=alpha)
+        on_them = resize(np.maximum(capped, on_ground * sunk(scene, figures)), scene.size)
+        cv2.accumulateProduct(on_them, 1 - alpha, alpha)
     if scene.light.night:
         alpha *= 1 - scene.lamps * resize(_shining_through(scene, ground), scene.size)
 

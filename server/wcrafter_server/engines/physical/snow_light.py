@@ -11,7 +11,7 @@ from .surfaces import Surfaces
 from .terrain import Terrain
 
 # Radii are shares of the picture.
-_ALBEDO = 0.82
+_ALBEDO = 0.78
 _HOLLOW_HUE, _NEUTRAL_SHADE = (
     colour(0.14, 0.05, -0.09),
     0.95,

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from wcrafter_addon.core.base.arrays import Array, fit_within, smoothstep
+from wcrafter_addon.core.base.arrays import Array, smoothstep
 
-from ...base.images import Spots, blur, dot, ease, luminance, mean_around, mix, resize
+from ...base.images import ease, mix
 from .caps import DEEPEST_CAP_M
 from .figures import Figure
 from .scene import Scene
@@ -19,10 +19,9 @@ _SIDES_M, _INSIDE_THEM = 0.1, (0.8, 0.98)
 _GLASS = (0.2, 0.45)  # tones under which its top is a window, which is warm and stays clear
 _DUSTING_M = 0.018  # it fades out within twice this, which is above the brow of a head that is tipped back
 _DUSTED, _FLAKE_M, _PATCH, _FAINTEST_GRIT = (0.15, 0.85), 0.003, 8, 0.008
-_SPARSEST, _THICKEST, _FLAKE_EDGE = -1.9, 0.7, 0.6  # in deviations of that grit
+_SPARSEST, _THICKEST, _FLAKE_EDGE = -1.6, 0.6, 1.8  # in deviations of that grit
+_BRIGHTEST_STRAND = 0.8  # the same: a rim light or a white thread holds no more
 _SINKING_M = 0.06
-_BEHIND_PX = 160
-_RIM, _RIM_SHARE, _BEHIND_RADIUS = 0.006, (1, 0.8), 0.02  # the first and last are of the picture
 
 
 def subject_caps(scene: Scene, figures: list[Figure]) -> Array:
@@ -43,18 +42,6 @@ def sunk(scene: Scene, figures: list[Figure]) -> Array:
             low = smoothstep(1, 0, figure.over_feet_m / (_SINKING_M * scene.snow_depth)) * figure.grounded
             np.maximum(hidden[figure.window], low * (figure.matte > 0), out=hidden[figure.window])
     return hidden
-
-
-def clean_outlines(scene: Scene, cover: Array, picture: Array) -> None:
-    """In place, takes the colour of what `cover` has buried out of the subjects' rims, where it had run."""
-    rim = smoothstep(*_RIM_SHARE, blur(scene.coarse_subjects, _RIM)) * (scene.coarse_subjects > 0)
-    spots, small = Spots(resize(rim, scene.size) > 0), fit_within(scene.coarse, _BEHIND_PX)
-    tones, subjects = (resize(each, small) for each in (scene.coarse_tones, scene.coarse_subjects))
-    behind = spots.of(mean_around(tones**2, 1 - subjects, _BEHIND_RADIUS))
-    own = spots.of(picture)
-    hue, own_hue = behind - luminance(behind), own - luminance(own)
-    spill = np.clip(dot(own_hue, hue) / (dot(hue, hue) + 1e-6), 0, 1)
-    spots.put(picture, own - hue * (spill * spots.of(rim) * spots.of(cover)))
 
 
 def _facing_up(figure: Figure, reach_m: float) -> Array:
@@ -84,6 +71,7 @@ def _on_vehicle(figure: Figure, brightness: Array, depth: float) -> Array:
 def _dusting(figure: Figure, brightness: Array, depth: float) -> Array:
     """On hair, shoulders and an animal's back. Flakes catch on the strands and threads that stand out."""
     tops = smoothstep(*_DUSTED, _facing_up(figure, _DUSTING_M)) * figure.matte
-    grit = _grit(figure, brightness, _FLAKE_M)
+    grit = np.minimum(_grit(figure, brightness, _FLAKE_M), _BRIGHTEST_STRAND)
     grit += mix(_SPARSEST, _THICKEST, tops * depth)
-    return smoothstep(-_FLAKE_EDGE, _FLAKE_EDGE, grit) * np.sqrt(tops * depth)
+    flakes = figure.spread(smoothstep(-_FLAKE_EDGE, _FLAKE_EDGE, grit), _FLAKE_M / 2, _FLAKE_M / 2)
+    return flakes * np.sqrt(tops * depth)

@@ -7,7 +7,7 @@ import numpy as np
 from wcrafter_addon.core.base.arrays import Array, smoothstep
 from wcrafter_addon.core.shot.classes import GROUND, SUBJECT_CLASSES
 
-from ...base.images import blur, cross, dot, fill, mean_around, mix, resize, shrink, slopes
+from ...base.images import blur, cross, dot, fill, grow, mean_around, mix, resize, shrink, slopes
 from .ripples import ripples
 from .scene import TONE_FLOOR, Scene
 
@@ -27,6 +27,7 @@ _FINE_RADIUS, _BROAD_RADIUS, _FOCUS_RADIUS = 0.0015, 0.008, 0.04
 _SHARPNESS = (0.36, 0.2)  # fine contrast over broad, from a sharp picture's to a blurred one's
 _TELLING_CONTRAST, _CLEAR_OF_OUTLINES = (0.003, 0.008), (0.02, 0)
 _KNOWN_RADIUS, _KNOWN_TRUST = 0.04, (0, 0.2)
+_RINGING = 0.004  # a camera's sharpening draws a dark line this far round a subject
 _SHELTER_EDGE = 0.002
 _LAST_OF_THE_COVER = (0, 0.4)  # of a region's multiplier; above this it only thins
 
@@ -131,7 +132,8 @@ class Surfaces:
     def seen(self) -> Array:
         """Where neither the sky nor a subject is."""
         classes = self._scene.frame.classes
-        return smoothstep(*_UNMIXED, resize(1 - classes.sky - classes.subject_alpha, self._scene.fine))
+        subjects = grow(classes.subject_alpha, _RINGING)
+        return smoothstep(*_UNMIXED, resize(1 - classes.sky - subjects, self._scene.fine))
 
     @cached_property
     def coarse_seen(self) -> Array:

@@ -9,7 +9,7 @@ from wcrafter_addon.core.base.arrays import Array, smoothstep
 
 from ...base.images import blur, ease, mix, resize, shrink
 from .cloud import air_light
-from .figures import Figure, contact_shade
+from .figures import Figure, contact_shade, walkers_images
 from .mirror import mirrored
 from .ruts import road_in_use, ruts
 from .scene import TONE_FLOOR, Scene
@@ -18,12 +18,14 @@ from .terrain import Terrain
 
 _FIRST_DROPS, _SOAKING = (0, 0.1), (-0.1, 0.6)  # of the accumulation
 _SNOW_WETS_LESS, _DRY_SNOW = 0.1, (0.8, 0.55)  # the second is of its depth
-_UPRIGHT_WETNESS, _SUBJECT_WETNESS, _SOIL_DRAINS = 0.3, 0.45, 0.2  # of the paving's
-_DARKENING, _ALBEDO_RADIUS = (0.6, 0.42), 0.002  # of black, and of white
+_UPRIGHT_WETNESS, _SUBJECT_WETNESS, _SOIL_DRAINS = 0.35, 0.6, 0.2  # of the paving's
+_DARKENING, _ALBEDO_RADIUS = (0.6, 0.5), 0.002  # of black, and of white
+_HIGHLIGHTS = (0.9, 0.55)  # tones: on walls and subjects they shine when wet, and do not darken
 _PAINT_DETAIL = (0.04, 0.16)  # road paint is not porous, and keeps its brightness
 _HALO = 0.004  # of the picture
 _UNDER_A_PUDDLE, _CONTACT_SHADE = 0.15, 0.5
-_FRESNEL = (0.04, 0.82, 3.5)  # from overhead, the gain towards the horizon, and its power
+_IN_AN_IMAGE = (0.75, 0.7)  # what a walker takes from the shine, and from a sheen too broad to be drawn
+_FRESNEL = (0.04, 0.72, 2.6)  # from overhead, the gain towards the horizon, and its power
 _PUDDLE_MIRROR = (0.04, 0.85)  # at any angle, and its share of that
 _FILM_BLUR, _PUDDLE_BLUR = (0.0035, 0.02), (0.0012, 0.004)  # across and down, as shares of the picture
 _BEATEN_BY_RAIN = 0.65  # how near a downpour brings a puddle's blur to the film's
@@ -58,12 +60,13 @@ def soak(
     beside: Executor,
 ) -> Array:
     """In place, wets a picture that is premultiplied by `solid`. Returns the shine's matte."""
-    mirroring = beside.submit(mirrored, scene, surfaces, figures, picture, solid)
+    mirroring = beside.submit(mirrored, scene, surfaces, picture, solid)
     wet, soil = np.minimum(wetness(scene) * scene.cover_scale, 1) * surfaces.exposed, surfaces.of("soil")
     # Water traps light in a rough surface, the more so the darker it is (Lekner and Dorf).
     tones = blur(scene.brightness, _ALBEDO_RADIUS)
     darkening = mix(*_DARKENING, np.minimum(tones**2, 1)) * wet
-    soaking = mix(_UPRIGHT_WETNESS * surfaces.land, 1 - _SOIL_DRAINS * soil, surfaces.ground)
+    porous = smoothstep(*_HIGHLIGHTS, tones)
+    soaking = mix(_UPRIGHT_WETNESS * surfaces.land * porous, 1 - _SOIL_DRAINS * soil, surfaces.ground)
     paved = np.minimum(surfaces.of("paved") + _SHINING_SOIL * soil, surfaces.ground)
     # On a road in use, what looks rough is paint.
     rough = scene.roughness / (tones + TONE_FLOOR) * (scene.light.daylight * (1 - scene.layout.traffic))
@@ -77,11 +80,15 @@ def soak(
     kept = mix(kept, 1 - mirror / 2, smoothstep(*_PAINT_DETAIL, scene.detail) * paved * in_the_open)
     if figures:
         shade = contact_shade(scene, figures)
-        shine *= np.sqrt(shade)
-        kept *= mix(1.0, shade, _CONTACT_SHADE * wet * surfaces.ground)
+        images = walkers_images(scene, figures)
+        shine *= np.sqrt(shade) * (1 - _IN_AN_IMAGE[0] * images)
+        kept *= (
+            mix(1.0, shade, _CONTACT_SHADE * wet * surfaces.ground)
+            - _IN_AN_IMAGE[1] * images * np.sqrt(mirror) * shade
+        )
 
     kept, still = resize(kept, scene.size), np.maximum(solid - scene.subjects, 0)
-    scene.on_subjects(kept, 1 - _SUBJECT_WETNESS * darkening)
+    scene.on_subjects(kept, 1 - _SUBJECT_WETNESS * darkening * porous)
     if scene.light.night:
         kept = mix(kept, 1.0, scene.lamps)
     for plane, light in zip(picture, shine, strict=True):
