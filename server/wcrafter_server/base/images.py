@@ -64,6 +64,13 @@ def resize(image: Array, size: Size) -> Array:
     return each_plane(partial(cv2.resize, dsize=size, interpolation=method), image, size)
 
 
+def blend(plane: Array, other: Array, share: Array) -> None:
+    """In place, mixes in a plane of any size."""
+    change = cv2.resize(other.astype(np.float32, copy=False), size_of(plane))
+    change -= plane
+    cv2.accumulateProduct(change, share, plane)
+
+
 def blur(image: Array, radius: float, vertical: float | None = None) -> Array:
     """Gaussian. Wide ones are computed on a smaller copy."""
     width, height = size_of(image)
@@ -125,8 +132,14 @@ def sample(image: Array, x: Array, y: Array) -> Array:
 
 def shifted(image: Array, right_px: float, down_px: float) -> Array:
     """Of one plane: what lies that far from each pixel. The edges extend outwards."""
-    shift = np.array([[1, 0, -right_px], [0, 1, -down_px]], np.float32)
-    return cv2.warpAffine(image, shift, size_of(image), borderMode=cv2.BORDER_REPLICATE)
+    for axis, distance_px in enumerate((down_px, right_px)):
+        if distance_px:
+            whole, part = divmod(float(distance_px), 1)
+            places = np.arange(image.shape[axis] + 1) + int(whole)
+            moved = image.take(places, axis, mode="clip")
+            before, after = (moved[:, :-1], moved[:, 1:]) if axis else (moved[:-1], moved[1:])
+            image = cv2.addWeighted(before, 1 - part, after, part, 0)
+    return image
 
 
 def fill(image: Array, known: Array) -> Array:

@@ -24,8 +24,9 @@ _THINNING_FADE = 0.1
 _FAINTEST_RUSHING_DROP, _FAINTEST_RUSHING_FLAKE = 0.48, 0.15
 _WELL_FILLED = 0.1  # of the range: enough particles are nearer than this
 _BROUGHT, _BROUGHT_GROWTH = 0.45, 0.75  # their share; and the power by which they grow, which in life is 1
-_LOBES = 3
+_LOBES, _DROP_COMPANIONS, _FLAKE_COMPANIONS = 3, 7, 6
 _COMPANION_REACH = 0.05  # of the picture; within the margin in which particles are kept around it
+_VISIBLE_SIGMAS = 3.6
 _DICE_SEED = 11
 
 
@@ -59,13 +60,20 @@ def picture_profile(
         particles.select(particles.is_snow),
     )
     kinds = (
-        _drops(_with_companions(drops, view, 10), view, weather.severity),
-        _flakes(_with_companions(flakes, view, 6), view),
+        _drops(_with_companions(drops, view, _DROP_COMPANIONS), view, weather.severity),
+        _flakes(_with_companions(flakes, view, _FLAKE_COMPANIONS), view),
         _splashes(particles.select(particles.is_splash), view),
     )
     joined = {name: np.concatenate([vars(kind)[name] for kind in kinds]) for name in vars(kinds[0])}
     joined["peak"] = 1 - (1 - joined["peak"]) ** weather.particle_opacity
-    return Stamps(**joined)
+    shown = _in_the_picture(Stamps(**joined), size)
+    return Stamps(**{name: values[shown] for name, values in joined.items()})
+
+
+def _in_the_picture(stamps: Stamps, size: Size) -> Array:
+    reach_px = np.abs(stamps.direction) * stamps.sigma_along_px[:, None] + stamps.sigma_across_px[:, None]
+    half = np.array(size) / 2
+    return (np.abs(stamps.centre_px - half) < half + _VISIBLE_SIGMAS * reach_px).all(axis=1)
 
 
 def _before_a_close_subject(particles: ProjectedParticles, view: _View, near_m: float) -> ProjectedParticles:

@@ -15,7 +15,7 @@ _CLOUD_BASE_M = 600
 _CURVATURE = 0.2  # added to the sine of a ray's rise: the deck curves down to the horizon
 _WIND_ALOFT = 3  # over the wind at the ground
 # From masses down to rags: each one's size in metres, its weight, and how far it bends the next, in metres.
-_FORMS = ((1100, 0.7, 45), (330, 0.42, 16), (100, 0.22, 5), (35, 0.1, 0))
+_FORMS = ((1100, 0.7, 45), (330, 0.42, 16), (100, 0.19, 5), (35, 0.07, 0))
 _SCUD_FROM = (0.3, 1.2)  # of the thickness: scud hangs under the deck, darker and with an edge
 # Log darkening: of the zenith in the heaviest fall, of each deviation of thickness, of scud, and of none.
 _OVERHEAD, _BY_THICKNESS, _BY_SCUD, _THINNEST = 0.85, 0.19, 0.14, -0.15

@@ -18,6 +18,7 @@ from .grain import lost_grain
 from .haze import haze_veil
 from .layers import Changes, Veil, colour_layers, matte_layer
 from .light import Light, shot_light
+from .memory import reuse_freed_memory
 from .particles import ALL_AT_ONCE, BANDS, particle_veils
 from .relight import under_cloud
 from .ripples import splash
@@ -37,6 +38,7 @@ CLASS_LAYERS = ("water", "foliage", "structure", *SUBJECT_CLASSES)
 
 class PhysicalEngine:
     def render(self, rendering: Rendering) -> Iterator[Rendered]:
+        reuse_freed_memory()
         footage, frames = rendering.footage, rendering.passes.frames
         light, layout = shot_light(footage, rendering.passes), measure_layout(rendering.passes.shot)
         for frame in footage.read(frames):
@@ -76,14 +78,12 @@ def _composite(scene: Scene, with_layers: bool) -> tuple[Array, dict[str, Array]
 
     changes.note("sky")
     haze.cover(picture)
-    grain = _grain(scene, picture, sky, haze, mattes["snow"])
-    picture += grain
+    picture += _grain(scene, picture, sky, haze, mattes["snow"])
     for veil in falling.values():
         veil.cover(picture)
     if not with_layers:
         return picture, {}
-    veils: dict[str, Veil] = {"haze": replace(haze, grain=grain)} | falling
-    return picture, colour_layers(scene.picture, changes, veils) | _data_layers(scene, sky, mattes)
+    return picture, colour_layers(scene.picture, changes, haze, falling) | _data_layers(scene, sky, mattes)
 
 
 def _change_surfaces(

@@ -11,6 +11,7 @@ from ...base.images import ease, mix, resize, size_of
 from .noise import dice
 
 _SIGMA_PX, _KERNEL_PX = 2.2, 9  # what is finer than this may be grain
+_FOUND = 0.94  # the share of it that is: a codec leaves grain coarser than that, too
 _TILE_PX = 8
 # The percentiles of the tiles that hold grain and no texture: of the sky's, or without one of all.
 _CALM_IN_SKY, _CALM_ELSEWHERE = 50, 6
@@ -40,7 +41,7 @@ def lost_grain(plate: Array, take: Array, lost: Array, sky: Array) -> Array:
     if clipped.any():
         grain += _made_up(size_of(grain), by_tile) * resize(clipped * np.float32(deviation), size_of(grain))
     grain *= _roots(take)
-    grain *= 2  # from a change of the root to one of the light
+    grain *= 2 / _FOUND  # from a change of the root to one of the light
     grain *= lost
     return grain
 

@@ -11,7 +11,7 @@ from .surfaces import Surfaces
 
 _MIRROR_PX = 320
 _MARCH = np.linspace(0.1, 0.99, 18) ** 2  # shares of the way to the ray's vanishing point
-_SKY_OVER_PICTURE = 1.7  # a real sky is brighter than a picture can show it
+_SKY_OVER_PICTURE = 1.6  # a real sky is brighter than a picture can show it
 _LAMP_OVER_CLIPPED, _NEARLY_CLIPPED = 7, (0.6, 1)
 _LEAST_AHEAD = 0.05  # a ray that turns back towards the camera has no vanishing point
 _MET, _PASSED_BEHIND = (0.9, 1.05), (1.5, 1.15)  # a thing's nearness over the ray's; and over its start's

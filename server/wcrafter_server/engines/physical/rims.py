@@ -10,7 +10,7 @@ from ...base.images import Spots, blur, dot, grow, luminance, mean_around, resiz
 _RADIUS, _TOWARDS_THE_EDGE = 0.0035, (0.99, 0.8)  # the second is the matte's share nearby, over its most
 _NEAR_IT, _FEATHER = 0.05, 0.0015  # the first is of that share
 _COLOURS_PX, _COLOUR_RADIUS, _CLEAR_OF_THE_EDGE = 240, 0.008, 6  # the last is a power of the matte
-_TELLING = (0.05, 0.14)  # of the difference in tones between a subject and what is behind it
+_TELLING = (0.07, 0.16)  # of the difference in tones between a subject and what is behind it
 _MOSTLY_SUBJECT = (0.15, 0.85)  # of the way from the one to the other
 
 

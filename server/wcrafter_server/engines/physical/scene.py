@@ -14,6 +14,7 @@ from wcrafter_addon.core.weather.wind import wind_travel
 
 from ...base.edges import EdgeGuide
 from ...base.images import (
+    blend,
     blur,
     dot,
     ease,
@@ -206,7 +207,7 @@ class Scene:
     def on_subjects(self, image: Array, own: Array) -> None:
         """In place, gives the subjects in a full-size map their `own` values, from one of any size."""
         if self.coarse_subjects.any():
-            cv2.accumulateProduct(resize(own, self.size) - image, self.subjects, image)
+            blend(image, own, self.subjects)
 
     @cached_property
     def lamps(self) -> Array:

@@ -19,7 +19,7 @@ _SIDES_M, _INSIDE_THEM = 0.1, (0.8, 0.98)
 _GLASS = (0.2, 0.45)  # tones under which its top is a window, which is warm and stays clear
 _DUSTING_M = 0.018  # it fades out within twice this, which is above the brow of a head that is tipped back
 _DUSTED, _FLAKE_M, _PATCH, _FAINTEST_GRIT = (0.15, 0.85), 0.003, 8, 0.008
-_SPARSEST, _THICKEST, _FLAKE_EDGE = -1.6, 0.6, 1.8  # in deviations of that grit
+_SPARSEST, _THICKEST, _FLAKE_EDGE = -2.5, 1.2, 1.8  # in deviations of that grit
 _BRIGHTEST_STRAND = 0.8  # the same: a rim light or a white thread holds no more
 _SINKING_M = 0.06
 
