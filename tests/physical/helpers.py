@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from tests.synthetic import camera_at, make_shot, paint, trace_depth
+from tests.synthetic import camera_at, classes_of, make_shot, paint, trace_depth
 from wcrafter_addon.core.base.progress import unreported
 from wcrafter_addon.core.passes import simulate_passes
 from wcrafter_addon.core.presets import load_preset
 from wcrafter_addon.core.protocol import DiffusionOptions
+from wcrafter_addon.core.shot import Geometry, ShotWriter
 from wcrafter_server.engines.base import Rendering
 from wcrafter_server.engines.physical import PhysicalEngine
 from wcrafter_server.media import open_footage
@@ -33,6 +34,14 @@ def film(folder, cameras, boxes=(BOX,), retouch=None, ground=True, fps=24):
 
 def still(folder, **options):
     return film(folder, [camera_at(size=SIZE)], **options)
+
+
+def with_subject(shot, matte, distance_m, kind="person"):
+    """Puts one into the first frame, on paving."""
+    known, writer = shot.geometry(1), ShotWriter(shot.folder)
+    writer.write_geometry(1, Geometry(np.where(matte, distance_m, known.depth), known.confidence, matte))
+    writer.write_classes(1, classes_of([(kind, matte)], sky=known.sky & ~matte, paved=1))
+    return shot
 
 
 def render(shot, preset, frames=None, layers=False, obstacles=None, **settings):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.physical.helpers import around, film, render
+from tests.physical.helpers import around, film, layers_of, picture, render, with_subject
 from tests.synthetic import camera_at, trace_depth, true_classes
 from wcrafter_addon.core.shot import Geometry, ShotWriter
 
@@ -96,3 +96,36 @@ def test_only_a_moving_vehicle_raises_spray(car, tmp_path):
 def test_a_vehicle_that_is_seen_to_move_only_once_leaves_no_tracks(tmp_path):
     shot = crossing(tmp_path, "vehicle", (0, 8), (0, 0), jump_m=1)
     assert np.abs(pressed(shot, 12)).max() == 0
+
+
+def posed(folder, body, matte=None):
+    """A dark person in this part of the picture, over pale paving."""
+
+    def add_person(linear, *_):
+        linear[:] = 0.4
+        linear[body] = 0.03
+
+    outline = np.zeros(CAMERA.size[::-1], bool)
+    outline[matte or body] = True
+    return with_subject(film(folder, [CAMERA], boxes=(), retouch=add_person), outline, 7)
+
+
+def test_someone_with_their_legs_drawn_up_does_not_shade_the_snow(tmp_path):
+    standing, leaping = (
+        picture(posed(tmp_path / str(top), np.s_[top:250, 305:335]), "snow-heavy", particles=0.0, tracks=0.0)
+        for top in (130, 214)
+    )
+    under = np.s_[251:256, 310:330]
+    assert standing[under].mean() < 0.8 * leaping[under].mean()
+    assert leaping[under].mean() > 0.85 * leaping[251:256, 200:260].mean()
+
+
+def test_wet_paving_mirrors_a_walkers_thin_legs(tmp_path):
+    wet = picture(posed(tmp_path, np.s_[110:230, 317:323]), "rain-heavy", particles=0.0, puddles=0.0)
+    assert wet[238:244, 318:322].mean() < 0.8 * wet[238:244, 332:345].mean()
+
+
+def test_snow_covers_the_ground_that_a_loose_matte_takes_in(tmp_path):
+    shot = posed(tmp_path, np.s_[130:250, 302:338], matte=np.s_[130:250, 300:340])
+    cover = layers_of(shot, "snow-heavy", accumulation=1.0)["matte_snow"][170:220]
+    assert cover[:, 300].mean() > 0.5 and cover[:, 304:336].max() < 0.02

@@ -23,7 +23,8 @@ _FAR_TO_NEAR = (0.7, 1.5)  # of `_View.nearness`
 _THINNING_FADE = 0.1
 _FAINTEST_RUSHING_DROP, _FAINTEST_RUSHING_FLAKE = 0.48, 0.15
 _WELL_FILLED = 0.1  # of the range: enough particles are nearer than this
-_BROUGHT, _BROUGHT_GROWTH = 0.45, 0.75  # their share; and the power by which they grow, which in life is 1
+_BROUGHT, _BROUGHT_GROWTH = 0.5, 0.72  # their share; and the power by which they grow, which in life is 1
+_WIDE_ENOUGH = 2.2  # of the sparseness: in a closer view, flakes at full strength would bury the subject
 _LOBES, _DROP_COMPANIONS, _FLAKE_COMPANIONS = 3, 7, 6
 _COMPANION_REACH = 0.05  # of the picture; within the margin in which particles are kept around it
 _VISIBLE_SIGMAS = 3.6
@@ -81,11 +82,13 @@ def _before_a_close_subject(particles: ProjectedParticles, view: _View, near_m: 
     squeeze = min(near_m / (_WELL_FILLED * view.range_m), 1)
     is_brought = (uniform(_DICE_SEED + 3, particles.id, 1)[0] < _BROUGHT) & ~particles.is_splash
     nearer = np.where(is_brought, squeeze, 1).astype(np.float32)
+    larger = nearer**-_BROUGHT_GROWTH
+    longer = np.where(particles.is_snow, 1, larger)  # the eye follows a flake, which goes no faster
     return replace(
         particles,
         depth_m=particles.depth_m * nearer,
-        diameter=particles.diameter / nearer**_BROUGHT_GROWTH,
-        streak=particles.streak / nearer[:, None] ** _BROUGHT_GROWTH,
+        diameter=particles.diameter * np.where(particles.is_snow, larger, 1 / nearer),
+        streak=particles.streak * longer[:, None],
     )
 
 
@@ -151,7 +154,7 @@ def _flakes(flakes: ProjectedParticles, view: _View) -> Stamps:
     lobe_px = body_px * (1 - ragged * (0.25 + 0.35 * dice[2]))
     # The nearest are faint, or in a close-up they would hide its subject.
     faint = 1 - 0.8 * smoothstep(0.002, 0.006, _through_lens(lobes, view.size, body_px) / max(view.size))
-    gain = 1.5 * faint * min(view.sparseness, 1) ** 0.5 * np.where(lobe == 0, 1, ragged)
+    gain = 1.5 * faint * min(view.sparseness / _WIDE_ENOUGH, 1) ** 0.5 * np.where(lobe == 0, 1, ragged)
     stamps = _exposed(lobes, view, lobe_px, gain, most=0.95, stretch=1)
     return replace(stamps, centre_px=stamps.centre_px + (2.6 * ragged * body_px * (dice[:2] - 0.5)).T)
 

@@ -16,10 +16,8 @@ _CURTAIN_RADIANS, _CURTAIN_LEAN, _CURTAIN_CONTRAST, _CURTAINS_FROM = 0.12, (0.15
 _WISPS = ((0.5, 0.07, 0.5), (0.19, 0.025, 0.26), (0.07, 0, 0.11))
 _WISP_REACH, _LEAST_REACH_M = 0.7, 2.5  # the first is of the typical distance
 _WISP_LENGTH, _WISP_RISE = 1.2, (0.5, 1.5)  # they are drawn out, and lie in layers
-_DEEP_VIEW, _IN_A_DEEP_VIEW = (
-    (2, 5),
-    0.45,
-)  # far over near; there distance shows the fog, and they would be smoke
+_DEEP_VIEW = (2, 5)  # of far over near
+_IN_A_DEEP_VIEW = 0.45  # there distance shows the fog, and strong wisps would be smoke
 _WISPS_PX = 240
 
 

@@ -12,16 +12,13 @@ DEEPEST_CAP_M = 0.14  # at full accumulation
 _CAP_PX = (0.0016, 0.008)  # of the picture: its least and greatest thickness
 _LUMPY_CAP, _UNDER_THE_SKY, _DEFOCUSED_CAP = 0.2, (0.1, 0.6), 0.6
 _SOFT_EDGE, _DEFOCUSED_EDGE, _FAR_EDGE = 0.9, 1.8, 0.8  # half the width of a clump's edge, in deviations
-_EDGE_FROM_AFAR = 0.9
+_EDGE_FROM_AFAR = 2.2
 _LEAF_IN_A_PIXEL_M = (0.008, 0.03)
 _CLUMPS, _TIPS, _OUTER_BOUGHS, _STANDING = 0.5, 0.75, 1.6, 1.8  # their weights in the relief
 _UNRESOLVED = 0.6  # the share of the clumps that is lost in defocus, or from afar
 _BOUGH_RADII, _BOUGH_RANGE = (0.003, 0.025), (-0.6, 0.35)  # of the picture, and of the log of their tones
 _LAND_RADIUS, _OPEN_FROM_AFAR, _WOODS_TO_FIELDS = 0.25, 5, (0.35, 2.4)
-_LAWN, _ON_A_LAWN = (
-    (0.022, 0.008),
-    1.3,
-)  # of the scene's roughness, which tells it from crowns; and its relief
+_LAWN, _ON_A_LAWN = (0.022, 0.008), 1.3  # of the roughness that tells it from crowns; and its relief
 _IN_SHADE = 0.7  # the least relief of what is dark from afar, and yet no wood
 # How far full accumulation raises the snow line through the relief, and how far below it that starts.
 _ON_LEAVES, _ON_SLOPES = (1.5, 1.3), (2.1, 1.55)
@@ -33,13 +30,17 @@ _LEDGE_RADII, _LEDGE_STEP = (0.004, 0.0004), (0.07, 0.28)  # along and across; i
 def caught(scene: Scene, surfaces: Surfaces) -> Array:
     """Walls get none, but for their ledges."""
     afar, leaves = surfaces.from_afar, surfaces.of("foliage")
-    # From afar, each pixel holds both white tops and dark sides.
-    blended = np.maximum(afar, leaves * resize(smoothstep(*_LEAF_IN_A_PIXEL_M, scene.pixel_m), scene.fine))
-    edge = mix(_SOFT_EDGE, _DEFOCUSED_EDGE, surfaces.defocus) + _FAR_EDGE * blended + _EDGE_FROM_AFAR * afar
-    on_leaves, on_slopes = (rise * scene.local_snow_depth - start for rise, start in (_ON_LEAVES, _ON_SLOPES))
-    cover = smoothstep(-1, 1, (_relief(scene, surfaces) + mix(on_slopes, on_leaves, leaves)) / edge)
     # From afar and without depth, walls cannot be told from roofs, and a town is only lighter land.
     land = resize(surfaces.coarse_afar * (1 - surfaces.known), scene.fine)
+    # From afar, each pixel holds both white tops and dark sides.
+    blended = np.maximum(afar, leaves * resize(smoothstep(*_LEAF_IN_A_PIXEL_M, scene.pixel_m), scene.fine))
+    edge = (
+        mix(_SOFT_EDGE, _DEFOCUSED_EDGE, surfaces.defocus)
+        + _FAR_EDGE * (blended + afar)
+        + _EDGE_FROM_AFAR * land
+    )
+    on_leaves, on_slopes = (rise * scene.local_snow_depth - start for rise, start in (_ON_LEAVES, _ON_SLOPES))
+    cover = smoothstep(-1, 1, (_relief(scene, surfaces) + mix(on_slopes, on_leaves, leaves)) / edge)
     natural = np.minimum(leaves + surfaces.of("rock", "soil") + land, 1)
     if natural.min() < 1:
         cover = mix(np.maximum(cover * _roofs(scene, surfaces), _ledges(scene, surfaces)), cover, natural)

@@ -11,16 +11,13 @@ from .scene import Scene
 
 _TRUSTED = 0.4
 _STEP_BLUR, _UNSURE, _CREST, _SLIT = 0.006, 0.012, 0.045, 0.035  # of the picture
-_PATCH = 0.04  # of the picture
+_PATCH, _OFF_THE_LEVEL = 0.06, 0.3  # of the picture; and how far such patches are believed even so
 _CREST_STEP, _SIDES = (2.0, 3.0), (0.25, 0.6)  # in log distance; and of the way from near to far
 _BY_PLACE = 0.7  # how much it counts which side the depth had put a spot on
 _TELLING = (0.04, 0.1)  # of the difference of their tones
 _RECESS_PX, _RECESS, _WIDEST_MOUTH = 120, 0.06, 0.33  # the last two are of the picture
-_UNLIT_TONES, _AMONG_DARK_WALLS, _NO_SKY = (
-    (0.35, 0.18),
-    (0.03, 0.2),
-    (0.04, 0),
-)  # the last two are shares nearby
+_UNLIT_TONES = (0.35, 0.18)
+_AMONG_DARK_WALLS, _NO_SKY = (0.03, 0.2), (0.04, 0)  # of their shares nearby
 _BEYOND_THE_BACK = 0.65  # the share of the log distance past the back of the scene that is believed
 
 
@@ -49,10 +46,14 @@ def _believed_m(scene: Scene, distance_m: Array) -> Array:
     if scene.coarse_subjects.any():  # carried behind them as nearness, the ground would bulge up there
         inferred = fill(inferred, np.maximum(scene.coarse_subjects == 0, 1e-6, dtype=np.float32))
     # Touching things fade together: a small patch at a distance of its own is an error.
-    inferred = mix(median(inferred, _PATCH), inferred, scene.share(*GROUND, "water"))
+    level = scene.share(*GROUND, "water")
+    inferred = mix(median(inferred, _PATCH), inferred, level)
     inferred = _stepped_at_crests(scene, blur(_without_slits(scene, inferred), _STEP_BLUR))
     inferred -= (1 - _BEYOND_THE_BACK) * np.maximum(inferred - float(np.log(scene.layout.far_m)), 0)
-    return mix(np.exp(inferred), distance_m, smoothstep(0, _TRUSTED, scene.trust))
+    believed = smoothstep(0, _TRUSTED, scene.trust) * mix(
+        _OFF_THE_LEVEL, 1.0, np.maximum(level, smoothstep(_TRUSTED, 2 * _TRUSTED, scene.trust))
+    )
+    return mix(np.exp(inferred), distance_m, believed)
 
 
 def _without_slits(scene: Scene, log_distance: Array) -> Array:

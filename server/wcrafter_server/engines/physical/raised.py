@@ -15,6 +15,7 @@ from .scene import FLATTEST_DIP, Scene
 _SPRAYING_M_S, _SOAKED, _SLUSH_SPRAYS_LESS = (2.0, 12.0), (0.2, 0.8), 0.5  # the second is of the accumulation
 _SPRAY_HEIGHT_M, _SPRAY_SPREAD_M, _SPRAY_DROP_M, _SPRAY_OPACITY = 0.5, (0.55, 0.25), 0.3, 0.2
 _PUFF_M, _PUFF_RISE_M_S, _PUFF_CONTRAST, _PUFF_PATTERNS = 0.5, 1.5, 0.4, 97
+_CLEAR_OF_THE_WHEELS = 0.6  # the share that is beside and beyond them
 _EASING_STEPS, _AT_REST = 2, 0.05  # a speed is a mean over these to either side, and this weight of none
 _LIFTING_M_S = (3.0, 10.0)  # of wind, over which loose snow begins to blow
 _SHEET_M, _SHEET_LENGTH, _SHEET_OPACITY, _SHEET_SOFTNESS = 0.7, 5, 0.45, 0.004  # the last is of the picture
@@ -51,6 +52,7 @@ def _speed_m_s(scene: Scene, figure: Figure) -> float:
 
 def _spray(scene: Scene, figure: Figure) -> Array:
     mist = figure.moved(figure.spread(figure.below(_SPRAY_HEIGHT_M), *_SPRAY_SPREAD_M), _SPRAY_DROP_M)
+    mist *= 1 - _CLEAR_OF_THE_WHEELS * figure.matte
     x, y = ((each - each.mean()) / figure.px_per_m for each in pixel_grid(size_of(mist)))
     risen_m = _PUFF_RISE_M_S * scene.seconds
     puffs = noise(x + figure.id % _PUFF_PATTERNS, y + risen_m, _PUFF_M, scene.seed, NoiseUse.SPRAY)

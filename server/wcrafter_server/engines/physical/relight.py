@@ -19,12 +19,16 @@ _PAINT_BLUE, _PAINT_RED = (0.6, 0.35), (-1.0, -0.6)  # the same
 _SKY_BLUE, _NOT_GREEN = (0.0, 0.15), (-0.03, 0.02)  # the same, and of blue's tone less green's
 _WINTER_FADING, _SKY_BLUE_FADING = 0.35, 0.75
 _SUN_YELLOW, _SUN_FADING = (-0.05, -0.3), 0.9  # of blueness; and the colour lost with each unit of log gain
+_SKIN_RADIUS, _SKIN_RED = 0.016, (0.06, 0.13)  # of the picture; and of red's tone less green's, over grey's
+_CLIPPED_TONES = (0.85, 1.02)
+_SKIN_RETURNS = 5  # the power of its hue, for each unit of log gain
 _BEYOND_THE_BACK = (1, 4)  # times the distance of the back of the scene
 _UNKNOWN_GREENERY = 0.6  # the share of a shot without classes that is faded as plants are
 # Under flat light a picture is given more contrast, which keeps its blacks black.
 _TOE_TONES, _TOE_DEPTH = (0.4, 0.12), 0.7
 _WET_SATURATION, _FOG_FADING = 0.08, (0.65, 0.25)  # the second is of things, and of people and animals
-_FOG_SHOULDER, _SHOULDER_TONES = 0.4, (0.5, 1)  # nothing outshines the fog that lights it
+_OVER_SNOW = 0.55  # of the shoulder below: white fur must still stand out of it
+_SHOULDER, _SHOULDER_TONES = 0.35, (0.5, 1)  # nothing outshines the fog that lights it, or fresh snow
 
 
 def under_cloud(scene: Scene, log_gain: Array, picture: Array) -> None:
@@ -38,10 +42,11 @@ def under_cloud(scene: Scene, log_gain: Array, picture: Array) -> None:
     gain *= _camera_curve(scene, scene.brightness * np.sqrt(gain), strength)
 
     balance = _white_balance(scene)
+    recoloured = balance * _skin_out_of_the_sun(scene, log_gain)
     faded = gain * resize(strength * _fading(scene, log_gain, balance), scene.fine)
     grey, kept = luminance(picture), gain - faded
     grey *= resize(faded, scene.size)
-    for plane, factor, hue in zip(picture, balance**strength, by_hand, strict=True):
+    for plane, factor, hue in zip(picture, recoloured**strength, by_hand, strict=True):
         plane *= resize(kept * resize(factor, scene.fine), scene.size)
         cv2.add(plane, grey, dst=plane)
         if hue != 1:
@@ -51,8 +56,8 @@ def under_cloud(scene: Scene, log_gain: Array, picture: Array) -> None:
 def _camera_curve(scene: Scene, tones: Array, strength: float) -> Array:
     toe = strength * _TOE_DEPTH * scene.light.toe
     gain = 1 - toe * smoothstep(*_TOE_TONES, tones)
-    if fog := scene.weather.fog * scene.weather.severity:
-        gain -= (strength * fog * _FOG_SHOULDER) * smoothstep(*_SHOULDER_TONES, tones)
+    if whiteout := max(scene.weather.fog * scene.weather.severity, _OVER_SNOW * scene.snow_depth):
+        gain -= (strength * whiteout * _SHOULDER) * smoothstep(*_SHOULDER_TONES, tones)
     return gain
 
 
@@ -75,6 +80,20 @@ def _white_balance(scene: Scene) -> Array:
     cooling = _SUN_CAST * max(scene.light.warmth, 0) - np.maximum(skylight, 0)
     gains = np.exp(colour(-1, 0, 1) * cooling) * np.sqrt(DAYLIGHT_UNDER_CLOUD)
     return gains / luminance(gains * scene.light.cast)
+
+
+def _skin_out_of_the_sun(scene: Scene, log_gain: Array) -> Array | float:
+    """Coarse gains. Sunlit skin is clipped towards white, and dimmed as it is would be grey."""
+    if not scene.coarse_subjects.any():
+        return 1.0
+    people = resize(scene.frame.classes.subject_matte("person"), scene.coarse)
+    if not people.any():
+        return 1.0
+    tones = scene.coarse_tones + TONE_FLOOR
+    hue = tones / luminance(tones)
+    around = mean_around(hue, people, _SKIN_RADIUS)
+    is_skin = people * smoothstep(*_SKIN_RED, around[0] - around[1]) * smoothstep(*_CLIPPED_TONES, tones[0])
+    return (around / hue) ** (is_skin * np.clip(-_SKIN_RETURNS * log_gain, 0, 2))
 
 
 def _fading(scene: Scene, log_gain: Array, balance: Array) -> Array:

@@ -22,6 +22,7 @@ _OFF_CENTRE_M, _WANDER_M, _WAVES = 0.13, 0.15, (1, 2, 5)  # the last are in each
 _CHANGING_LANE, _SWERVE_M = 0.16, 1.5  # the share of the passes that do, and how far to either side
 _WEAR, _FRESHNESS = 0.62, 1.5  # by the latest pass, and the power by which older ones have filled
 _SHOULDER_M, _SHOULDER_HEIGHT = 0.06, 0.35  # of the snow that a tyre pushes aside
+_DOUBT = (0.004, 0.022)  # metres of blur for each metre away, and aside
 _FRAYED_M = 0.06
 _GROOVE_M, _GROOVE_DEPTH = 0.045, 0.2
 _BLURS_M = (0.05, 0.2, 0.8)  # the pattern is kept at these blurs too, for where a pixel spans more
@@ -41,6 +42,8 @@ def ruts(scene: Scene, lumps: Array) -> Array:
     """At the fine size: how worn each spot is, from 0 where no wheel has been to 1. `lumps` fray them."""
     across, along = scene.road_position
     step_m = np.hypot(*slopes(resize(across, scene.coarse))) * (scene.coarse[0] / scene.fine[0])
+    # Far from the lens, and far aside from its lane, the way that traffic went is less sure.
+    step_m += _DOUBT[0] / scene.nearness + _DOUBT[1] * np.abs(resize(across, scene.coarse))
     x, y = (across + _FRAYED_M * lumps) * (_TEXELS[0] / _LANES / _LANE_M), along * (_TEXELS[1] / _STRETCH_M)
     for place, period in zip((x, y), _TEXELS, strict=True):
         place -= period * np.floor(place / period)

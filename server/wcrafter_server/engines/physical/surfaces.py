@@ -26,6 +26,7 @@ _GRAIN_RADIUS, _LINE_RADIUS, _FAINTEST_LINE = 0.0008, 0.004, 0.025  # the last i
 _FINE_RADIUS, _BROAD_RADIUS, _FOCUS_RADIUS = 0.0015, 0.008, 0.04
 _SHARPNESS = (0.36, 0.2)  # fine contrast over broad, from a sharp picture's to a blurred one's
 _TELLING_CONTRAST, _CLEAR_OF_OUTLINES = (0.003, 0.008), (0.02, 0)
+_NO_LEAVES = (0.005, 0.002)  # of fine contrast: foliage in focus has more
 _KNOWN_RADIUS, _KNOWN_TRUST = 0.04, (0, 0.2)
 _RINGING = 0.004  # a camera's sharpening draws a dark line this far round a subject
 _SHELTER_EDGE = 0.002
@@ -92,6 +93,8 @@ class Surfaces:
         tips = np.clip(
             scene.detail / (scene.roughness + _GRAIN_ROUGHNESS), -_MOST_DEVIATIONS, _MOST_DEVIATIONS
         )
+        if scene.coarse_subjects.any():
+            tips *= 1 - resize(grow(scene.coarse_subjects, _RINGING), scene.fine)
         return tips * smoothstep(*_ABOVE_THE_GRAIN, scene.roughness) * self.seen
 
     @cached_property
@@ -132,8 +135,7 @@ class Surfaces:
     def seen(self) -> Array:
         """Where neither the sky nor a subject is."""
         classes = self._scene.frame.classes
-        subjects = grow(classes.subject_alpha, _RINGING)
-        return smoothstep(*_UNMIXED, resize(1 - classes.sky - subjects, self._scene.fine))
+        return smoothstep(*_UNMIXED, resize(1 - classes.sky - classes.subject_alpha, self._scene.fine))
 
     @cached_property
     def coarse_seen(self) -> Array:
@@ -163,7 +165,9 @@ class Surfaces:
         finer, broader = mean_around(bands, smoothstep(*_CLEAR_OF_OUTLINES, outlines), _FOCUS_RADIUS)
         # Paving has no detail to lose, so it tells nothing.
         telling = smoothstep(*_TELLING_CONTRAST, broader) * (1 - scene.share("paved"))
-        return resize(smoothstep(*_SHARPNESS, finer / (broader + 1e-4)) * telling, scene.fine)
+        blurred = smoothstep(*_SHARPNESS, finer / (broader + 1e-4)) * telling
+        leafless = smoothstep(*_NO_LEAVES, finer) * scene.share("foliage") * (1 - self.coarse_afar)
+        return resize(np.maximum(blurred, leafless), scene.fine)
 
     @cached_property
     def rings(self) -> Array:
