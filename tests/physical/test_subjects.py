@@ -122,7 +122,7 @@ def test_someone_with_their_legs_drawn_up_does_not_shade_the_snow(tmp_path):
 
 def test_wet_paving_mirrors_a_walkers_thin_legs(tmp_path):
     wet = picture(posed(tmp_path, np.s_[110:230, 317:323]), "rain-heavy", particles=0.0, puddles=0.0)
-    assert wet[238:244, 318:322].mean() < 0.8 * wet[238:244, 332:345].mean()
+    assert wet[238:244, 318:322].mean() < 0.6 * wet[238:244, 332:345].mean()
 
 
 def test_snow_covers_the_ground_that_a_loose_matte_takes_in(tmp_path):
