@@ -21,9 +21,13 @@ _WHOLE_STREAK = 0.04  # of the same: longer ones are seen only in part
 _RUSHING_DROP_M_S, _RUSHING_FLAKE_M_S = 17, 22  # past the camera; at these they are half as strong
 _FAR_TO_NEAR = (0.7, 1.5)  # of `_View.nearness`
 _THINNING_FADE = 0.1
-_FAINTEST_RUSHING_DROP, _FAINTEST_RUSHING_FLAKE = 0.22, 0.11
-_LOBES = 3
+_FAINTEST_RUSHING_DROP, _FAINTEST_RUSHING_FLAKE = 0.48, 0.15
+_WELL_FILLED = 0.1  # of the range: enough particles are nearer than this
+_BROUGHT, _BROUGHT_GROWTH = 0.5, 0.72  # their share; and the power by which they grow, which in life is 1
+_WIDE_ENOUGH = 2.2  # of the sparseness: in a closer view, flakes at full strength would bury the subject
+_LOBES, _DROP_COMPANIONS, _FLAKE_COMPANIONS = 3, 7, 6
 _COMPANION_REACH = 0.05  # of the picture; within the margin in which particles are kept around it
+_VISIBLE_SIGMAS = 3.6
 _DICE_SEED = 11
 
 
@@ -43,22 +47,49 @@ class _View:
         return self.range_m / 8 / particles.depth_m
 
 
-def picture_profile(particles: ProjectedParticles, size: Size, weather: Weather, range_m: float) -> Stamps:
-    """`range_m` is how far the field draws particles. A particle may have several stamps."""
+def picture_profile(
+    particles: ProjectedParticles, size: Size, weather: Weather, range_m: float, near_m: float = np.inf
+) -> Stamps:
+    """`range_m` is how far the field draws particles, and `near_m` how far off the near things are.
+
+    A particle may have several stamps.
+    """
     view = _View(size, range_m, _focal_px(particles, size, weather))
-    particles = _by_distance(particles, view, weather)
+    particles = _by_distance(_before_a_close_subject(particles, view, near_m), view, weather)
     drops, flakes = (
         particles.select(~particles.is_splash & ~particles.is_snow),
         particles.select(particles.is_snow),
     )
     kinds = (
-        _drops(_with_companions(drops, view, 10), view, weather.severity),
-        _flakes(_with_companions(flakes, view, 6), view),
+        _drops(_with_companions(drops, view, _DROP_COMPANIONS), view, weather.severity),
+        _flakes(_with_companions(flakes, view, _FLAKE_COMPANIONS), view),
         _splashes(particles.select(particles.is_splash), view),
     )
     joined = {name: np.concatenate([vars(kind)[name] for kind in kinds]) for name in vars(kinds[0])}
     joined["peak"] = 1 - (1 - joined["peak"]) ** weather.particle_opacity
-    return Stamps(**joined)
+    shown = _in_the_picture(Stamps(**joined), size)
+    return Stamps(**{name: values[shown] for name, values in joined.items()})
+
+
+def _in_the_picture(stamps: Stamps, size: Size) -> Array:
+    reach_px = np.abs(stamps.direction) * stamps.sigma_along_px[:, None] + stamps.sigma_across_px[:, None]
+    half = np.array(size) / 2
+    return (np.abs(stamps.centre_px - half) < half + _VISIBLE_SIGMAS * reach_px).all(axis=1)
+
+
+def _before_a_close_subject(particles: ProjectedParticles, view: _View, near_m: float) -> ProjectedParticles:
+    """A deep field leaves the air between the lens and a face empty, so some are brought along their rays."""
+    squeeze = min(near_m / (_WELL_FILLED * view.range_m), 1)
+    is_brought = (uniform(_DICE_SEED + 3, particles.id, 1)[0] < _BROUGHT) & ~particles.is_splash
+    nearer = np.where(is_brought, squeeze, 1).astype(np.float32)
+    larger = nearer**-_BROUGHT_GROWTH
+    longer = np.where(particles.is_snow, 1, larger)  # the eye follows a flake, which goes no faster
+    return replace(
+        particles,
+        depth_m=particles.depth_m * nearer,
+        diameter=particles.diameter * np.where(particles.is_snow, larger, 1 / nearer),
+        streak=particles.streak * longer[:, None],
+    )
 
 
 def _by_distance(particles: ProjectedParticles, view: _View, weather: Weather) -> ProjectedParticles:
@@ -122,8 +153,8 @@ def _flakes(flakes: ProjectedParticles, view: _View) -> Stamps:
     dice = uniform(_DICE_SEED, lobes.id ^ (lobe.astype(np.int64) << 26), 3)
     lobe_px = body_px * (1 - ragged * (0.25 + 0.35 * dice[2]))
     # The nearest are faint, or in a close-up they would hide its subject.
-    faint = 1 - 0.7 * smoothstep(0.002, 0.006, _through_lens(lobes, view.size, body_px) / max(view.size))
-    gain = 1.5 * faint * min(view.sparseness, 1) ** 0.5 * np.where(lobe == 0, 1, ragged)
+    faint = 1 - 0.8 * smoothstep(0.002, 0.006, _through_lens(lobes, view.size, body_px) / max(view.size))
+    gain = 1.5 * faint * min(view.sparseness / _WIDE_ENOUGH, 1) ** 0.5 * np.where(lobe == 0, 1, ragged)
     stamps = _exposed(lobes, view, lobe_px, gain, most=0.95, stretch=1)
     return replace(stamps, centre_px=stamps.centre_px + (2.6 * ragged * body_px * (dice[:2] - 0.5)).T)
 

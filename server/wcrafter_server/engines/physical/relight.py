@@ -19,11 +19,16 @@ _PAINT_BLUE, _PAINT_RED = (0.6, 0.35), (-1.0, -0.6)  # the same
 _SKY_BLUE, _NOT_GREEN = (0.0, 0.15), (-0.03, 0.02)  # the same, and of blue's tone less green's
 _WINTER_FADING, _SKY_BLUE_FADING = 0.35, 0.75
 _SUN_YELLOW, _SUN_FADING = (-0.05, -0.3), 0.9  # of blueness; and the colour lost with each unit of log gain
+_SKIN_RADIUS, _SKIN_RED = 0.016, (0.06, 0.13)  # of the picture; and of red's tone less green's, over grey's
+_CLIPPED_TONES = (0.85, 1.02)
+_SKIN_RETURNS = 5  # the power of its hue, for each unit of log gain
 _BEYOND_THE_BACK = (1, 4)  # times the distance of the back of the scene
 _UNKNOWN_GREENERY = 0.6  # the share of a shot without classes that is faded as plants are
 # Under flat light a picture is given more contrast, which keeps its blacks black.
 _TOE_TONES, _TOE_DEPTH = (0.4, 0.12), 0.7
-_WET_SATURATION, _FOG_FADING = 0.15, 0.2
+_WET_SATURATION, _FOG_FADING = 0.08, (0.65, 0.25)  # the second is of things, and of people and animals
+_OVER_SNOW = 0.55  # of the shoulder below: white fur must still stand out of it
+_SHOULDER, _SHOULDER_TONES = 0.35, (0.5, 1)  # nothing outshines the fog that lights it, or fresh snow
 
 
 def under_cloud(scene: Scene, log_gain: Array, picture: Array) -> None:
@@ -34,17 +39,26 @@ def under_cloud(scene: Scene, log_gain: Array, picture: Array) -> None:
         picture *= by_hand
         return
     gain = np.exp(scene.guide.refine(strength * log_gain, scene.fine)) * _exposure(scene) ** strength
-    gain *= 1 - (strength * _TOE_DEPTH) * smoothstep(*_TOE_TONES, scene.brightness * np.sqrt(gain))
+    gain *= _camera_curve(scene, scene.brightness * np.sqrt(gain), strength)
 
     balance = _white_balance(scene)
+    recoloured = balance * _skin_out_of_the_sun(scene, log_gain)
     faded = gain * resize(strength * _fading(scene, log_gain, balance), scene.fine)
     grey, kept = luminance(picture), gain - faded
     grey *= resize(faded, scene.size)
-    for plane, factor, hue in zip(picture, balance**strength, by_hand, strict=True):
+    for plane, factor, hue in zip(picture, recoloured**strength, by_hand, strict=True):
         plane *= resize(kept * resize(factor, scene.fine), scene.size)
         cv2.add(plane, grey, dst=plane)
         if hue != 1:
             plane *= hue
+
+
+def _camera_curve(scene: Scene, tones: Array, strength: float) -> Array:
+    toe = strength * _TOE_DEPTH * scene.light.toe
+    gain = 1 - toe * smoothstep(*_TOE_TONES, tones)
+    if whiteout := max(scene.weather.fog * scene.weather.severity, _OVER_SNOW * scene.snow_depth):
+        gain -= (strength * whiteout * _SHOULDER) * smoothstep(*_SHOULDER_TONES, tones)
+    return gain
 
 
 def _exposure(scene: Scene) -> float:
@@ -68,6 +82,20 @@ def _white_balance(scene: Scene) -> Array:
     return gains / luminance(gains * scene.light.cast)
 
 
+def _skin_out_of_the_sun(scene: Scene, log_gain: Array) -> Array | float:
+    """Coarse gains. Sunlit skin is clipped towards white, and dimmed as it is would be grey."""
+    if not scene.coarse_subjects.any():
+        return 1.0
+    people = resize(scene.frame.classes.subject_matte("person"), scene.coarse)
+    if not people.any():
+        return 1.0
+    tones = scene.coarse_tones + TONE_FLOOR
+    hue = tones / luminance(tones)
+    around = mean_around(hue, people, _SKIN_RADIUS)
+    is_skin = people * smoothstep(*_SKIN_RED, around[0] - around[1]) * smoothstep(*_CLIPPED_TONES, tones[0])
+    return (around / hue) ** (is_skin * np.clip(-_SKIN_RETURNS * log_gain, 0, 2))
+
+
 def _fading(scene: Scene, log_gain: Array, balance: Array) -> Array:
     """At the coarse size: the share of its colour that a surface loses. Subjects keep theirs."""
     # Shadows and far hills are bluer still, from the sky that has gone. Blue paint is far bluer.
@@ -83,7 +111,8 @@ def _fading(scene: Scene, log_gain: Array, balance: Array) -> Array:
     fading = np.minimum(
         _WINTER_FADING * weather.snow * plants + low_sun + _SUN_FADING * sunlit + far, _SKY_BLUE_FADING
     )
-    fading += weather.severity * (1 - weather.snow) * float(mix(-_WET_SATURATION, _FOG_FADING, weather.fog))
+    fading -= weather.severity * (1 - weather.snow) * (1 - weather.fog) * _WET_SATURATION
     fading = mix(mix(fading, low_sun, scene.coarse_subjects), _SKY_BLUE_FADING, blur(sky_lit, _CHROMA_RADIUS))
     living = resize(scene.frame.classes.subject_matte("person", "animal"), scene.coarse)
-    return mix(fading, low_sun, living)
+    in_fog = ease(0, _GLOOMIEST_FROM, weather.severity) * weather.fog * mix(*_FOG_FADING, living)
+    return mix(mix(fading, low_sun, living), 1.0, in_fog)
