@@ -30,6 +30,7 @@ def main(job_file):
     assert [name for name, link in psutil.net_if_stats().items() if link.isup] == ["lo"]
     assert os.environ["RAY_USAGE_STATS_ENABLED"] == "0"
     # Ray only counts GPUs, so the nodes can claim one each.
+    os.environ.pop("CUDA_VISIBLE_DEVICES", None)
     node = {"num_cpus": 1, "num_gpus": 1, "object_store_memory": 80_000_000, "include_dashboard": False}
     cluster = Cluster(initialize_head=True, head_node_args=node)
     try:

@@ -3,7 +3,7 @@
 import os
 import sys
 from dataclasses import dataclass
-from importlib import import_module, util
+from importlib import util
 from itertools import product
 
 import psutil
@@ -38,9 +38,13 @@ class Hardware:
 
 def find_hardware() -> Hardware:
     ram = psutil.virtual_memory()
-    torch = import_module("torch") if util.find_spec("torch") else None
-    if not (torch and torch.cuda.is_available()):
-        return Hardware(None, 0, 0, ram.total / 1e9, ram.available / 1e9)
+    no_card = Hardware(None, 0, 0, ram.total / 1e9, ram.available / 1e9)
+    if not util.find_spec("torch"):
+        return no_card
+    import torch
+
+    if not torch.cuda.is_available():
+        return no_card
     free, total = torch.cuda.mem_get_info()
     return Hardware(
         torch.cuda.get_device_name(),
