@@ -129,3 +129,29 @@ def test_snow_covers_the_ground_that_a_loose_matte_takes_in(tmp_path):
     shot = posed(tmp_path, np.s_[130:250, 302:338], matte=np.s_[130:250, 300:340])
     cover = layers_of(shot, "snow-heavy", accumulation=1.0)["matte_snow"][170:220]
     assert cover[:, 300].mean() > 0.5 and cover[:, 304:336].max() < 0.02
+
+
+def animal(folder, camera, outline, coat):
+    """`coat` is its linear level throughout the picture, and the paving's is 0.7."""
+
+    def add_animal(linear, *_):
+        linear[:] = np.where(outline, coat, 0.7)[..., None]
+
+    return with_subject(film(folder, [camera], boxes=(), retouch=add_animal), outline, 2.5, "animal")
+
+
+def test_snow_leaves_a_pale_thin_leg_whole(tmp_path):
+    outline, coat = np.zeros(CAMERA.size[::-1], bool), np.full(CAMERA.size[::-1], 0.05)
+    outline[150:190, 270:370] = outline[190:240, 300:304] = True
+    coat[205:213] = 0.67
+    cover = layers_of(animal(tmp_path, CAMERA, outline, coat), "snow-heavy")["matte_snow"]
+    assert cover[206:212, 300:304].mean() < 0.1
+
+
+def test_an_animal_seen_from_above_shades_the_snow_all_along_it_and_has_a_soft_edge(tmp_path):
+    camera, outline = camera_at((0, 0, 3), pitch=-80, size=(640, 360)), np.zeros((360, 640), bool)
+    outline[20:340, 280:360] = True
+    shot = animal(tmp_path, camera, outline, 0.03)
+    take = render(shot, "snow-heavy", layers=True, particles=0.0, tracks=0.0)[0]
+    assert take.pixels[50:110, 265:277].mean() < 0.93 * take.pixels[50:110, 100:200].mean()
+    assert 0.2 < take.layers["matte_snow"][100:250, 280:282].mean() < 0.9

@@ -17,9 +17,9 @@ _LEAST_PIXELS, _FAINTEST_MATTE = 12, 0.1
 _SHADES = {
     "vehicle": ((0.5, 0.14, 3.0), (0.9, 0.45, 1.0)),
     "person": ((0.08, 0.04, 2.2), (0.16, 0.24, 1.9)),
-    "animal": ((0.06, 0.035, 2.0), (0.2, 0.2, 1.2)),
+    "animal": ((0.06, 0.035, 2.0), (0.2, 0.2, 1.0), (0.9, 0.22, 0.7)),
 }
-_LEAST_SIDE_ON = {"vehicle": 0.0, "person": 0.3, "animal": 0.3}
+_LEAST_SIDE_ON = {"vehicle": 0.0, "person": 0.3, "animal": 0.1}
 _LEAST_FORESHORTENING = 0.3
 _SHADE_DROP, _HIDDEN_FROM_ABOVE = 0.4, 0.5  # of its reach; and the share of the shade that it hides itself
 _STANDING, _SEEN_FROM_ABOVE = (1.3, 2), (0.5, 0.8)  # of height over width, and of the dip

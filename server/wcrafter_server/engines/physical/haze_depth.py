@@ -3,48 +3,42 @@
 import cv2
 import numpy as np
 
-from wcrafter_addon.core.base.arrays import Array, fit_within, smoothstep
+from wcrafter_addon.core.base.arrays import Array, smoothstep
 from wcrafter_addon.core.shot.classes import GROUND
 
-from ...base.images import blur, dot, fill, grow, luminance, mean_around, median, mix, resize, shrink
+from ...base.images import blur, dot, fill, grow, mean_around, median, mix, shrink
+from .recesses import WIDEST_MOUTH, row_of
 from .scene import Scene
 
 _TRUSTED = 0.4
 _STEP_BLUR, _UNSURE, _CREST, _SLIT = 0.006, 0.012, 0.045, 0.035  # of the picture
 _PATCH, _OFF_THE_LEVEL = 0.06, 0.3  # of the picture; and how far such patches are believed even so
 _CREST_STEP, _SIDES = (2.0, 3.0), (0.25, 0.6)  # in log distance; and of the way from near to far
+_AT_ALL_LIKE = (0, 0.4)  # a spot that mixes the two goes with the far side, or it would stay as a dark band
 _BY_PLACE = 0.7  # how much it counts which side the depth had put a spot on
+_MIXED, _ON_THE_LINE = 0.002, 0.3  # of the picture; and of the way from near to far
+_BEHIND = (0.06, 0.003)  # of the picture, across and down
 _TELLING = (0.04, 0.1)  # of the difference of their tones
-_RECESS_PX, _RECESS, _WIDEST_MOUTH = 120, 0.06, 0.33  # the last two are of the picture
-_UNLIT_TONES = (0.35, 0.18)
-_AMONG_DARK_WALLS, _NO_SKY = (0.03, 0.2), (0.04, 0)  # of their shares nearby
 _BEYOND_THE_BACK = 0.65  # the share of the log distance past the back of the scene that is believed
 
 
 def hazed_distance_m(scene: Scene, distance_m: Array) -> Array:
     """At the coarse size."""
-    if scene.trust.min() < _TRUSTED:
-        distance_m = _believed_m(scene, distance_m)
-    return _up_to_doorways_m(scene, distance_m)
-
-
-def _up_to_doorways_m(scene: Scene, distance_m: Array) -> Array:
-    """No daylight reaches the air in a dark recess of a building, so the haze ends at its mouth."""
-    size = fit_within(scene.coarse, _RECESS_PX)
-    dark = smoothstep(*_UNLIT_TONES, resize(luminance(scene.coarse_tones), size))
-    indoors = smoothstep(*_AMONG_DARK_WALLS, blur(dark * resize(scene.share("structure"), size), _RECESS))
-    indoors *= smoothstep(*_NO_SKY, blur(resize(scene.coarse_sky, size), 2 * _RECESS)) * scene.light.daylight
-    if not indoors.any():
-        return distance_m
-    across = np.ones((1, round(_WIDEST_MOUTH * scene.coarse[0]) | 1), np.uint8)
-    mouth_m = cv2.morphologyEx(distance_m, cv2.MORPH_OPEN, across)
-    return distance_m * (mouth_m / distance_m) ** resize(indoors, scene.coarse)
+    believed_m = _believed_m(scene, distance_m) if scene.trust.min() < _TRUSTED else distance_m
+    if (recesses := scene.recesses) is None:
+        return believed_m
+    # No daylight reaches the air in a recess, so its haze ends at the mouth. The view beyond is hazed.
+    mouth_m = cv2.morphologyEx(believed_m, cv2.MORPH_OPEN, row_of(believed_m, WIDEST_MOUTH))
+    hazed_m = believed_m * (mouth_m / believed_m) ** recesses.around
+    return mix(hazed_m, np.maximum(distance_m, hazed_m), recesses.beyond)
 
 
 def _believed_m(scene: Scene, distance_m: Array) -> Array:
     inferred = np.log(distance_m)
     if scene.coarse_subjects.any():  # carried behind them as nearness, the ground would bulge up there
-        inferred = fill(inferred, np.maximum(scene.coarse_subjects == 0, 1e-6, dtype=np.float32))
+        clear = np.maximum(grow(scene.coarse_subjects, _UNSURE) == 0, 1e-6, dtype=np.float32)
+        level_with = mean_around(fill(inferred, clear), clear, *_BEHIND)  # so a crest runs on behind them
+        inferred = mix(level_with, inferred, clear)
     # Touching things fade together: a small patch at a distance of its own is an error.
     level = scene.share(*GROUND, "water")
     inferred = mix(median(inferred, _PATCH), inferred, level)
@@ -75,9 +69,15 @@ def _stepped_at_crests(scene: Scene, log_distance: Array) -> Array:
     before, beyond = (mean_around(tones, side, _CREST) for side in sides)
     change = beyond - before
     contrast = dot(change, change)
-    likeness = dot(tones - before, change) / (contrast + 1e-6) + _BY_PLACE * (blur(is_far, _UNSURE) - 0.5)
+    likeness = dot(tones - before, change) / (contrast + 1e-6)
+    likeness = mean_around(likeness, shrink(seen, _MIXED), _MIXED) * seen
+    likeness += _BY_PLACE * (blur(is_far, _UNSURE) - _ON_THE_LINE)
     crest *= smoothstep(*_TELLING, np.sqrt(contrast))
     crest *= 1 - mean_around(
         scene.share(*GROUND, "water"), sides[1], _CREST
     )  # level land recedes, and has no crest
-    return mix(log_distance, mix(near, far, smoothstep(*_SIDES, likeness)), blur(crest, _STEP_BLUR))
+    # Haze is fitted to the picture softly, so it overlaps a crest, unless that would lop trees.
+    is_beyond = smoothstep(*_AT_ALL_LIKE, likeness)
+    trees = mean_around(scene.share("foliage"), sides[0], _CREST)
+    is_beyond = mix(grow(is_beyond, _STEP_BLUR), is_beyond, trees)
+    return mix(log_distance, mix(near, far, is_beyond), blur(crest, _STEP_BLUR))

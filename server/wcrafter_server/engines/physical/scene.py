@@ -30,6 +30,7 @@ from ...base.images import (
 )
 from ...media.sky_image import SkyImage, open_sky_image
 from .light import DIMMEST_WHITE, Light, lamps_in
+from .recesses import Recesses, find_recesses
 from .rims import Rims
 from .survey import Layout
 
@@ -43,6 +44,8 @@ _GRAIN_RADIUS, _LEAST_GRAIN_PX, _DETAIL_RADIUS, _ROUGHNESS_RADII = 0.0007, 0.75,
 _CLOSING = (0, 0.3)  # of the severity
 _INSIDE_A_SUBJECT = 0.9
 _CHOKE = (0.3, 1)  # the faint rim of a matte is mostly what was behind it
+_LIMB_GAIN = 1.2  # but a blurred limb is faint throughout
+_WHITE_GROUND = (0.2, 0.6)  # of the snow's depth
 _ON_THE_GROUND = 0.2  # nearness is within this share of the ground's
 _STEEPEST_VIEW = 0.5  # looking further down than this cosine, down is less and less a way across the picture
 _MELTING = 1.3
@@ -196,13 +199,20 @@ class Scene:
         """At the picture's size."""
         if not self.coarse_subjects.any():
             return np.zeros(self.size[::-1], np.float32)
-        matte = smoothstep(*_CHOKE, self.frame.classes.subject_alpha)
+        matte = self.frame.classes.subject_alpha
+        matte = smoothstep(*_CHOKE, matte * resize(1 + _LIMB_GAIN * self.rims.limbs, size_of(matte)))
         matte *= 1 - resize(self.rims.background(self.fine_tones), size_of(matte))
         return resize(matte, self.size)
 
     @cached_property
     def rims(self) -> Rims:
-        return Rims(self.coarse_subjects, self.coarse_tones)
+        return Rims(self.coarse_subjects, self.coarse_tones, ease(*_WHITE_GROUND, self.snow_depth))
+
+    @cached_property
+    def recesses(self) -> Recesses | None:
+        tones = luminance(self.coarse_tones)
+        telling = self.light.daylight * (1 - self.layout.aerial)  # from the air, a dark wall is only in shade
+        return find_recesses(tones, self.share("structure"), self.coarse_sky, telling)
 
     def on_subjects(self, image: Array, own: Array) -> None:
         """In place, gives the subjects in a full-size map their `own` values, from one of any size."""

@@ -13,7 +13,7 @@ from .figures import Figure, contact_shade
 from .ground_snow import snow_on_ground
 from .scene import Scene
 from .snow_light import shade_aloft, snow_colour
-from .subject_snow import subject_caps, sunk
+from .subject_snow import ruffled, subject_caps, sunk
 from .surfaces import Surfaces
 from .terrain import Terrain
 
@@ -59,7 +59,8 @@ def lay_snow(
         capped = subject_caps(scene, figures) * settled
         uncapped = smoothstep(*_OWN_LIGHT, capped)
         shade, slush = mix(1.0, shade, uncapped), slush * uncapped
-        on_them = resize(np.maximum(capped, on_ground * sunk(scene, figures)), scene.size)
+        hidden = np.maximum(sunk(scene, figures), ruffled(scene, figures))
+        on_them = resize(np.maximum(capped, on_ground * hidden), scene.size)
         cv2.accumulateProduct(on_them, 1 - alpha, alpha)
     if scene.light.night:
         alpha *= 1 - scene.lamps * resize(_shining_through(scene, ground), scene.size)

@@ -4,7 +4,7 @@ import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array, smoothstep
 
-from ...base.images import ease, mix
+from ...base.images import blur, ease, grow, mix
 from .caps import DEEPEST_CAP_M
 from .figures import Figure
 from .scene import Scene
@@ -22,6 +22,9 @@ _DUSTED, _FLAKE_M, _PATCH, _FAINTEST_GRIT = (0.15, 0.85), 0.003, 8, 0.008
 _SPARSEST, _THICKEST, _FLAKE_EDGE = -2.5, 1.2, 1.8  # in deviations of that grit
 _BRIGHTEST_STRAND = 0.8  # the same: a rim light or a white thread holds no more
 _SINKING_M = 0.06
+_RESOLVED_PX = (1.5, 2.5)  # shorter fur is within the outline's own softness
+_LEG_M, _NO_THIN_LEG = 0.02, (0.75, 0.92)  # the second is of the matte, spread that far
+_FUR_M, _FUR_TIPS = 0.008, (0.97, 0.4)  # the same
 
 
 def subject_caps(scene: Scene, figures: list[Figure]) -> Array:
@@ -42,6 +45,19 @@ def sunk(scene: Scene, figures: list[Figure]) -> Array:
             low = smoothstep(1, 0, figure.over_feet_m / (_SINKING_M * scene.snow_depth)) * figure.grounded
             np.maximum(hidden[figure.window], low * (figure.matte > 0), out=hidden[figure.window])
     return hidden
+
+
+def ruffled(scene: Scene, figures: list[Figure]) -> Array:
+    """At the fine size: how much of the ground shows through the tips of an animal's fur."""
+    through = np.zeros(scene.fine[::-1], np.float32)
+    for figure in figures:
+        if figure.kind == "animal" and (resolved := ease(*_RESOLVED_PX, _FUR_M * figure.px_per_m)):
+            soft = figure.spread(figure.matte, _FUR_M, _FUR_M)
+            reach = _LEG_M * figure.px_per_m / max(soft.shape)
+            body = smoothstep(*_NO_THIN_LEG, grow(blur(figure.matte, reach), 2 * reach))
+            tips = smoothstep(*_FUR_TIPS, soft) * body * (figure.matte > 0) * resolved
+            np.maximum(through[figure.window], tips, out=through[figure.window])
+    return through
 
 
 def _facing_up(figure: Figure, reach_m: float) -> Array:

@@ -186,6 +186,8 @@ class Surfaces:
         exposed = np.ones(scene.fine[::-1], np.float32)
         if frame.sheltered is not None:
             exposed -= resize(blur(resize(frame.sheltered, scene.coarse), _SHELTER_EDGE), scene.fine)
+        if scene.recesses is not None:
+            exposed *= 1 - resize(scene.recesses.covered, scene.fine) * (1 - self.of("foliage"))
         if frame.matte is not None:
             exposed *= 1 - resize(frame.matte, scene.fine)
         return exposed.clip(0, 1) * smoothstep(*_LAST_OF_THE_COVER, np.asarray(scene.cover_scale, np.float32))
