@@ -19,10 +19,11 @@ _UNRESOLVED = 0.6  # the share of the clumps that is lost in defocus, or from af
 _BOUGH_RADII, _BOUGH_RANGE = (0.003, 0.025), (-0.6, 0.35)  # of the picture, and of the log of their tones
 _LAND_RADIUS, _OPEN_FROM_AFAR, _WOODS_TO_FIELDS = 0.25, 5, (0.35, 2.4)
 _LAWN, _ON_A_LAWN = (0.022, 0.008), 1.3  # of the roughness that tells it from crowns; and its relief
+_BUILT = (0.5, 0.2)  # of structure's share
 _IN_SHADE = 0.7  # the least relief of what is dark from afar, and yet no wood
 # How far full accumulation raises the snow line through the relief, and how far below it that starts.
 _ON_LEAVES, _ON_SLOPES = (1.5, 1.3), (2.1, 1.55)
-_NO_WALL, _LEDGE_LIES = (0.05, -0.4), (0, -0.5)  # of `upright`
+_NO_WALL, _LEDGE_LIES = (0, -0.42), (0, -0.5)  # of `upright`
 _WINDOWS, _WHOLE_FACE, _BY_THE_WHOLE = 0.004, 0.025, 0.4  # two radii of the picture, and a share
 _LEDGE_RADII, _LEDGE_STEP = (0.004, 0.0004), (0.07, 0.28)  # along and across; in log tones
 
@@ -30,8 +31,9 @@ _LEDGE_RADII, _LEDGE_STEP = (0.004, 0.0004), (0.07, 0.28)  # along and across; i
 def caught(scene: Scene, surfaces: Surfaces) -> Array:
     """Walls get none, but for their ledges."""
     afar, leaves = surfaces.from_afar, surfaces.of("foliage")
-    # From afar and without depth, walls cannot be told from roofs, and a town is only lighter land.
-    land = resize(surfaces.coarse_afar * (1 - surfaces.known), scene.fine)
+    # From afar and without depth, a town too small to be recognised is only lighter land.
+    unbuilt = smoothstep(*_BUILT, scene.share("structure"))
+    land = resize(surfaces.coarse_afar * (1 - surfaces.known) * unbuilt, scene.fine)
     # From afar, each pixel holds both white tops and dark sides.
     blended = np.maximum(afar, leaves * resize(smoothstep(*_LEAF_IN_A_PIXEL_M, scene.pixel_m), scene.fine))
     edge = (

@@ -31,7 +31,7 @@ _UNDER_SOMETHING = 5  # the log thickness that is lost there
 _PRESSED_THIN, _WORN_THIN = 1.0, (4.6, 0.7)  # the same: wheels bare a thin fall, and only churn a deep one
 _SLUSH_ANYWHERE, _SLUSH_IN_RUTS, _SLUSH_IN_MARKS = 0.2, 0.85, 0.2
 _TRODDEN, _SPECKS = 0.3, (0.02, 0.12)  # the share of far streets that is bare; and of the scene's detail
-_DRIVEN, _ASPHALT = 0.9, (0.45, 0.3)  # the same for roads, where pale cars would be lost; and their tones
+_GRIMY, _ASPHALT = 0.55, (0.4, 0.28)  # how much darker a far road's slush is, so pale cars show; its tones
 _CAR_ROOFS = (0.3, 0.08)  # of the scene's detail: they keep their snow
 _VERGE, _ROAD = (0.07, 0.02), 0.01  # of green's tone less blue's; and of the picture
 _MARKS_LOST_IN_RUTS, _MARK_EDGE = 0.6, (0.05, 1.05)
@@ -63,17 +63,19 @@ def snow_on_ground(scene: Scene, surfaces: Surfaces, terrain: Terrain, log_gain:
         slush = np.maximum(slush, _SLUSH_IN_MARKS * pressed)
     # Flakes land at random, so what stays bare falls off exponentially with the thickness.
     cover = 1 - np.exp(-np.exp(lying + _TIPS_FIRST * surfaces.tips))
-    if surfaces.coarse_afar.any():
-        cover *= 1 - surfaces.from_afar * surfaces.of("paved") * _bare_from_afar(scene)
+    if surfaces.coarse_afar.any():  # there, dark specks on the paving are the people and cars that tread it
+        streets = surfaces.from_afar * surfaces.of("paved") * smoothstep(*_CAR_ROOFS, scene.detail)
+        driven = _dark_and_grey(scene)
+        cover *= 1 - streets * mix(_TRODDEN * (1 - driven), 1.0, smoothstep(*_SPECKS, -scene.detail))
+        driven *= streets
+        shade, slush = shade * (1 - _GRIMY * driven), np.maximum(slush, driven)
     return GroundSnow(cover, shade, slush)
 
 
-def _bare_from_afar(scene: Scene) -> Array:
-    """Traffic keeps dark roads clear, and dark specks on paler paving are the people who tread it."""
+def _dark_and_grey(scene: Scene) -> Array:
+    """Asphalt, as against pale squares and green verges."""
     _, green, blue = median(scene.coarse_tones, _ROAD)
-    road = smoothstep(*_ASPHALT, green) * smoothstep(*_VERGE, green - blue)
-    bare = mix(resize(mix(_TRODDEN, _DRIVEN, road), scene.fine), 1.0, smoothstep(*_SPECKS, -scene.detail))
-    return bare * smoothstep(*_CAR_ROOFS, scene.detail)
+    return resize(smoothstep(*_ASPHALT, green) * smoothstep(*_VERGE, green - blue), scene.fine)
 
 
 def _log_thickness(scene: Scene, surfaces: Surfaces, terrain: Terrain, log_gain: Array) -> Array:

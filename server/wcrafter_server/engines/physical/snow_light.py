@@ -48,9 +48,7 @@ def shade_on_ground(
     afar = surfaces.from_afar
     shade = terrain.relief(_DRIFTS) + terrain.relief(_CRUST) * smoothstep(0, 1, terrain.height(_CRUSTED))
     shade *= (1 - _FLAT_FROM_AFAR * afar) * (1 - _FLAT_IN_DEFOCUS * surfaces.defocus)
-    tufts = (surfaces.tips + surfaces.clumps * surfaces.of("soil") * (1 - afar)) * (
-        1 - _TIPS_BURIED * blanket
-    )
+    tufts = surfaces.tips * (1 - _TIPS_BURIED * blanket) + surfaces.clumps * surfaces.of("soil") * (1 - afar)
     shade += 1 + _TUFTS * tufts
     standing = 1 - resize(surfaces.ground + surfaces.of("water") + afar, scene.coarse).clip(0, 1)
     hidden = np.sum([share * blur(standing, radius) for radius, share in _SKY_HIDDEN], axis=0)
