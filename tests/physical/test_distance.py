@@ -1,6 +1,5 @@
-"""Where near meets far: passages, crests, what hangs before a valley, and roads seen from the air."""
+"""Where near meets far: passages, crests, and roads seen from the air."""
 
-import cv2
 import numpy as np
 import pytest
 
@@ -13,7 +12,7 @@ NOTHING = np.zeros(SIZE[::-1], np.float32)
 VALLEY, GRASS = (0.12, 0.2, 0.3), (0.5, 0.4, 0.15)
 
 
-def staged(folder, plate, depth=None, camera=None, subjects=(), **mattes):
+def staged(folder, plate, depth=None, camera=None, **mattes):
     """One frame with no sky, whose depth is a guess."""
 
     def paint(linear, *_):
@@ -22,7 +21,7 @@ def staged(folder, plate, depth=None, camera=None, subjects=(), **mattes):
     shot = film(folder, [camera or camera_at(size=SIZE)], boxes=(), retouch=paint)
     writer, depth = ShotWriter(shot.folder), shot.geometry(1).depth if depth is None else depth
     writer.write_geometry(1, Geometry(depth, NOTHING, NOTHING > 0))
-    writer.write_classes(1, classes_of(subjects, sky=NOTHING, **mattes))
+    writer.write_classes(1, classes_of(sky=NOTHING, **mattes))
     return shot
 
 
@@ -47,39 +46,14 @@ def test_no_snow_lies_in_a_passage(passage):
     assert cover[206:222, 285:355].max() < 0.05 and cover[270:, 285:355].mean() > 0.8
 
 
-def hilltop(folder, valley=VALLEY):
-    """Grass that thins out against a valley, and someone who hangs before it from a line and a strap."""
+def test_haze_leaves_no_dark_band_along_a_crest(tmp_path):
     grass = np.clip((np.arange(SIZE[1]) - 250) / 10, 0, 1)[:, None, None]
-    plate = np.zeros((*NOTHING.shape, 3)) + valley + grass * np.subtract(GRASS, valley)
-    body = NOTHING > 0
-    body[150:210, 290:350] = True
-    plate[body] = plate[125:150, 340:343] = 0.01
-    cv2.line(plate, (300, 149), (240, 0), (0.4, 0.5, 0.4))
+    plate = np.zeros((*NOTHING.shape, 3)) + VALLEY + grass * np.subtract(GRASS, VALLEY)
     soil = NOTHING.copy()
     soil[246:] = 1
-    depth = np.where((soil > 0) | body, np.float32(5), np.float32(800))
-    return staged(folder, plate, depth, subjects=[("person", body)], soil=soil)
-
-
-@pytest.fixture(scope="module")
-def hill(tmp_path_factory):
-    return hilltop(tmp_path_factory.mktemp("hill"))
-
-
-def test_haze_leaves_no_dark_band_along_a_crest(hill):
+    hill = staged(tmp_path, plate, np.where(soil > 0, np.float32(5), np.float32(800)), soil=soil)
     rows = picture(hill, "fog")[:, 20:200].mean(axis=(1, 2))
     assert rows[235:265].min() > 0.97 * min(rows[215:230].mean(), rows[270:285].mean())
-
-
-def test_haze_keeps_what_a_person_hangs_from(hill):
-    haze = layers_of(hill, "fog")["haze"][..., 3]
-    assert haze[128:142, 341].mean() < 0.6 * haze[128:142, 360].mean()
-    assert haze[75, 265:276].min() < 0.7 * haze[75, 285:295].min()
-
-
-def test_the_blacks_of_dark_woods_are_not_taken_for_a_persons(tmp_path):
-    haze = layers_of(hilltop(tmp_path, (0.02, 0.03, 0.02)), "fog")["haze"][..., 3]
-    assert haze[128:142, 341].mean() > 0.9 * haze[128:142, 360].mean()
 
 
 def test_pale_cars_stand_out_of_a_snowy_road_seen_from_the_air(tmp_path):

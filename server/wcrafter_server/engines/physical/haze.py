@@ -9,7 +9,6 @@ from ...base.images import dot, ease, luminance, mix, resize, size_of
 from .banks import banks, curtains, wisps
 from .cloud import air_light
 from .figures import Figure
-from .gear import gear_matte
 from .haze_depth import hazed_distance_m
 from .layers import Veil
 from .particles import lamp_glow
@@ -83,10 +82,7 @@ def haze_veil(scene: Scene, sky: Sky, figures: list[Figure]) -> Veil:
         return _opacity(thickness + uneven * np.tanh(thickness / _WISPS_WITHIN) * _WISPS_WITHIN)
 
     behind = opacity_at(distance_m)
-    refined = scene.guide.refine(behind, scene.fine)
-    if (gear := gear_matte(scene, figures, distance_m)) is not None:
-        refined = mix(refined, resize(opacity_at(lengths / scene.subject_nearness), scene.fine), gear)
-    alpha = resize(_crushed(scene, refined), scene.size)
+    alpha = resize(_crushed(scene, scene.guide.refine(behind, scene.fine)), scene.size)
     if scene.coarse_subjects.any():
         own_m = np.minimum(lengths / scene.subject_nearness, _CLEAR_OF_THE_BACKDROP * distance_m)
         scene.on_subjects(alpha, _crushed(scene, resize(opacity_at(own_m), scene.fine)))
