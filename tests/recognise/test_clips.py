@@ -16,7 +16,7 @@ from wcrafter_server.solve import solve_shot
 pytestmark = pytest.mark.usefixtures("recognition")
 
 # Clips whose first frame is known to fail, and in how many ways. docs/recognition.md says why.
-KNOWN_FAULTS = {"autumn_path": 2, "bear": 3, "colosseum": 1, "rollercoaster": 1, "skatepark": 1}
+KNOWN_FAULTS = {"autumn_path": 2, "bear": 3, "skatepark": 1}
 
 
 def solved(shared, clip, frames, folder):
