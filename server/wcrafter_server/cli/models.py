@@ -42,10 +42,9 @@ def models(
             say(f"Warning: {cause}.")
         return
     availability.require_extra()
-    needed = availability.choose(
-        DiffusionOptions(models=name, quality=quality, describe=describe), memory.find_hardware()
-    )
-    absent, hardware = weights.missing(needed), memory.find_hardware()
+    hardware = memory.find_hardware()
+    needed = availability.choose(DiffusionOptions(models=name, quality=quality, describe=describe), hardware)
+    absent = weights.missing(needed)
     if absent and hardware.is_too_old:
         raise WCrafterError(f"Nothing was downloaded, since {availability.lacks_gpu(hardware)}.")
     weights.refuse_absent_files(absent)

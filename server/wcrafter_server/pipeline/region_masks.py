@@ -18,7 +18,8 @@ from ..media.pixels import as_float, split_alpha
 
 def with_region_masks(timeline: Timeline, frames: range, size: Size) -> Timeline:
     """Files that are missing for these frames are refused now, before any long work."""
-    sources = [mask_files(Path(region.mask), frames) for region in timeline.regions if region.is_drawn]
+    lookups = (mask_files(Path(region.mask)) for region in timeline.regions if region.is_drawn)
+    sources = [{frame: file_of(frame) for frame in frames} for file_of in lookups]
     read = lru_cache(maxsize=2 * len(sources))(lambda file: _read(file, fit_within(size, MASK_SIDE_PX)))
 
     def obstacles(frame: int) -> Obstacles:

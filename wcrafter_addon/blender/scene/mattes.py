@@ -62,14 +62,14 @@ def region_mask_reader(regions: Sequence[Region], shot: Shot) -> Iterator[Callab
 
 
 def _image_reader(path: Path, use_alpha: bool, size: Size) -> Callable[[int], Array]:
-    mask_files(path, range(0))
+    file_of = mask_files(path)
 
     @lru_cache(maxsize=1)
     def read(file: Path) -> Array:
         pixels = _read_pixels(file)
         return resize_linear(pixels[..., 3] if use_alpha else pixels[..., :3].mean(-1) * pixels[..., 3], size)
 
-    return lambda frame: read(mask_files(path, range(frame, frame + 1))[frame])
+    return lambda frame: read(file_of(frame))
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -210,14 +211,18 @@ def _unbroken(numbered: Numbered, path: Path) -> tuple[range, list[Path]]:
     return range(numbered[0][0], numbered[-1][0] + 1), [file for _, file in numbered]
 
 
-def mask_files(path: Path, frames: range) -> dict[int, Path]:
-    """The file for each frame: of a sequence that is numbered like the shot, or else one still."""
+def mask_files(path: Path) -> Callable[[int], Path]:
+    """Looks up a frame's file: in a sequence that is numbered like the shot, or else one still."""
     files = frame_files(sequence_of(path))
     if not files and not path.is_file():
         raise WCrafterError(f"There are no matte images at {path}.")
-    if files and (lacking := [frame for frame in frames if frame not in files]):
-        raise WCrafterError(
-            f"The matte {path} has no frame {lacking[0]}. Its files run from {min(files)} to {max(files)}, "
-            "and must be numbered like the shot."
-        )
-    return {frame: files.get(frame, path) for frame in frames}
+
+    def file_of(frame: int) -> Path:
+        if files and frame not in files:
+            raise WCrafterError(
+                f"The matte {path} has no frame {frame}. Its files run from {min(files)} to {max(files)}, "
+                "and must be numbered like the shot."
+            )
+        return files.get(frame, path)
+
+    return file_of
