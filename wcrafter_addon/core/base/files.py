@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 import tomllib
 import zipfile
 from collections.abc import Iterator, Mapping
@@ -14,6 +15,9 @@ import numpy as np
 from .arrays import Array
 from .errors import WCrafterError
 from .outputs import whole
+
+# numpy parses an array's header with `ast`, which two threads of Python 3.11 cannot use at once.
+_READING_ARRAYS = threading.Lock()
 
 
 def relative_reference(target: Path, folder: Path) -> str:
@@ -72,7 +76,7 @@ def write_arrays(path: Path, arrays: Mapping[str, Array]) -> None:
 
 def read_arrays(path: Path) -> dict[str, Array]:
     try:
-        with np.load(path, allow_pickle=False) as archive:
+        with _READING_ARRAYS, np.load(path, allow_pickle=False) as archive:
             return dict(archive)
     except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
         raise WCrafterError(f"{path} is missing or damaged: {error}") from None
