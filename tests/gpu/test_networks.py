@@ -79,7 +79,8 @@ def test_outlines(install, pictures):
 def test_following_a_click(install, pictures, monkeypatch):
     install(transformers.Sam2VideoModel(transformers.Sam2VideoConfig()))
     monkeypatch.setitem(selector._SIDE_PX, "cpu", 1024)
-    found, expected = on_both(lambda: list(selector.Selector().follow(pictures[:2], [(0.4, 0.6, True)])))
+    odds = np.pad(np.ones((56, 56), np.float32), 100, constant_values=-1)
+    found, expected = on_both(lambda: list(selector.Selector().follow(pictures[:2], odds)))
     assert np.shape(found) == (2, 256, 256)
     assert np.abs(np.subtract(found, expected)).mean() < 0.1 * np.abs(expected).mean()
 

@@ -21,7 +21,7 @@ from .weather.timeline import Obstacles, Timeline
 
 VERSION = 1
 INDEX = "passes.json"
-PASS_FILES = (INDEX, "[0-9]*.npz", "shelters-*.npz", "holdouts-*.npz", "matte-*.npz", "region_masks-*.npz")
+PASS_FILES = (INDEX, "[0-9]*.npz", *(f"{name}-*.npz" for name in vars(Obstacles())))
 # The controls that the built-in operators and the projection read.
 FIELD_CONTROLS = (
     *("severity", "snow", "density", "particle_size", "flutter", "splashes"),
@@ -79,7 +79,9 @@ def _field_key(passes: Passes) -> str | None:
     timeline = passes.timeline.to_json()
     timeline["controls"] = {name: timeline["controls"][name] for name in FIELD_CONTROLS}
     return key_of(
-        release(), passes.shot.identity, timeline | {"missed_keys": None, "sky_image": None, "regions": None}
+        release(),
+        passes.shot.identity,
+        timeline | dict.fromkeys(("missed_keys", "sky_image", "regions", "match", "notes")),
     )
 
 

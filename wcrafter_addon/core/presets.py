@@ -15,8 +15,9 @@ from .base.errors import WCrafterError
 from .base.files import read_document, relative_reference
 from .base.outputs import refuse_inside_cache, whole
 from .base.release import PRESETS
-from .protocol import DEFAULT_PRESET, WeatherOptions, checked_seed
+from .protocol import DEFAULT_PRESET, WeatherOptions, checked_heading, checked_seed
 from .weather.controls import CONTROLS, SKY_IMAGE, checked_value, control_named
+from .weather.match import read_match
 from .weather.regions import Region, checked_region
 from .weather.timeline import DEFAULT_STACK, Timeline, keys_that_miss
 
@@ -60,7 +61,9 @@ class Preset:
 
 def timeline_of(weather: WeatherOptions, frames: range) -> Timeline:
     preset = load_preset(weather.preset or DEFAULT_PRESET).overridden(parse_settings(weather.set or []))
-    return preset.timeline(frames, checked_seed(weather.seed or 0))
+    timeline = preset.timeline(frames, checked_seed(weather.seed or 0))
+    match = read_match(Path(weather.match)) if weather.match else None
+    return replace(timeline, match=match, heading=checked_heading(weather.heading or 0))
 
 
 def sample(setting: Setting, frames: range) -> Array:

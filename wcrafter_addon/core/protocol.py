@@ -15,6 +15,7 @@ from .base.messages import Message
 PROTOCOL_VERSION = 1
 MAX_SEED = 2**31 - 1
 MAX_ANCHORS = 16
+CLICKING_PAUSE_S = 180  # the network stays loaded while an artist thinks between clicks
 DEFAULT_PRESET = "rain-moderate"
 
 EngineName = Literal["auto", "physical", "diffusion"]
@@ -43,6 +44,12 @@ def checked_seed(seed: int) -> int:
     return seed
 
 
+def checked_heading(degrees: float) -> float:
+    if not -360 <= degrees <= 360:
+        raise WCrafterError(f"The heading must be from -360 to 360 degrees, not {degrees:g}.")
+    return degrees
+
+
 @dataclass(frozen=True)
 class WeatherOptions:
     """What is simulated. Where one is None, a .blend file keeps its own."""
@@ -57,6 +64,10 @@ class WeatherOptions:
     )
     seed: int | None = option(None, "Another seed gives other particles.", "N", min=0, max=MAX_SEED)
     frames: str | None = option(None, "Only these frames, both ends included.", "A-B")
+    match: str | None = option(None, "Take the light, sky and particle scale of another take.", "TAKE")
+    heading: float | None = option(
+        None, "The compass bearing that the camera starts on, so that shots share a wind.", "DEGREES"
+    )
 
 
 @dataclass(frozen=True)
@@ -154,6 +165,25 @@ class AnchorRequest(ReadingOptions):
 
 
 @dataclass(frozen=True)
+class SelectRequest:
+    """The matte of a thing that was clicked on or, with no output, its outline on the last click's frame."""
+
+    shot: str  # or footage
+    clicks: list[
+        tuple[int, float, float, bool]
+    ]  # a frame, a pixel from the top left, and whether it is on it
+    output: str | None = None
+    frames: str | None = None
+    correct: str | None = None  # an earlier matte, which the clicks add to or take from
+    keep: list[int] = field(
+        default_factory=list
+    )  # where that is right: frames nearer to these stay as they are
+    overwrite: bool = False
+    colour_space: str | None = None
+    fetch: bool = True
+
+
+@dataclass(frozen=True)
 class ModelsRequest:
     """What this machine can run, a download of what `look` needs, or the doctor's trial of it."""
 
@@ -163,11 +193,12 @@ class ModelsRequest:
     token: str = field(default="", repr=False)  # for a gated download. The server never stores it.
 
 
-JobRequest = SolveRequest | RenderRequest | AnchorRequest | ModelsRequest
+JobRequest = SolveRequest | RenderRequest | AnchorRequest | SelectRequest | ModelsRequest
 JOB_KINDS: dict[str, type[JobRequest]] = {
     "solve": SolveRequest,
     "render": RenderRequest,
     "anchor": AnchorRequest,
+    "select": SelectRequest,
     "models": ModelsRequest,
 }
 

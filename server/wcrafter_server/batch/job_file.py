@@ -56,6 +56,8 @@ class ShotEntry(_Reading):
     frames: str | None = None
     format: Format | None = None
     scene: str | None = None
+    heading: Annotated[float, Field(ge=-360, le=360)] | None = None
+    match: PathText | None = None
     set: dict[str, Any] = Field(default_factory=dict)
 
     @model_validator(mode="before")
@@ -84,6 +86,7 @@ class JobFile(BaseModel):
     seeds: OneOrMore[Annotated[int, Field(ge=0, le=MAX_SEED)]] | None = None
     set: dict[str, Any] = {}
     sweep: dict[str, OneOrMore[Any]] = {}
+    match: PathText | None = None  # for the shots that name none
     engine: EngineName = "auto"
     recognition: bool = True  # for the shots that do not say
     look: DiffusionOptions = DiffusionOptions()

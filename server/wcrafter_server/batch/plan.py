@@ -140,6 +140,7 @@ def _tasks(
         template = replace(template, imposed=(*job.model_fields_set & {"engine"}, *job.look_names))
     presets: list[str | None] = [*(job.presets or ())] or [None if template.is_blend else DEFAULT_PRESET]
     seeds: list[int | None] = [*(job.seeds or ())] or [None if template.is_blend else 0]
+    match = str(absolute(base, named)) if (named := entry.match or job.match) else None
     tasks = []
     for preset, seed, *values in itertools.product(presets, seeds, *job.sweep.values()):
         swept = dict(zip(job.sweep, values, strict=True))
@@ -149,7 +150,12 @@ def _tasks(
             # With one seed, every image of a dataset would show a network the same flakes.
             seed = zlib.crc32(f"{seed} {item.name}".encode(errors="replace")) & MAX_SEED
         weather = WeatherOptions(
-            preset, _assignments({**job.set, **entry.set, **swept}, base), seed, entry.frames
+            preset,
+            _assignments({**job.set, **entry.set, **swept}, base),
+            seed,
+            entry.frames,
+            match,
+            entry.heading,
         )
         tasks.append(replace(template, variant=variant, spec=replace(spec, weather=weather)))
     return tasks

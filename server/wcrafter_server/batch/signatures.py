@@ -10,6 +10,7 @@ from wcrafter_addon.core.base.sequences import frame_files, sequence_of
 from wcrafter_addon.core.presets import Preset, load_preset, parse_settings
 from wcrafter_addon.core.shot.report import DepthSource
 from wcrafter_addon.core.weather.controls import SKY_IMAGE
+from wcrafter_addon.core.weather.match import read_match
 
 from ..base.cache import remembered_digest
 from ..engines.choice import engine_recipe
@@ -40,7 +41,8 @@ def signature_of(task: BatchTask, source: Source | None, progress: Progress) -> 
         [replace(region, mask="" if region.is_drawn else region.mask).to_json() for region in regions],
         preset
         and ({name: each for name, each in preset.settings.items() if name != SKY_IMAGE}, preset.stack),
-        vars(replace(weather, preset=None, set=assignments)),
+        vars(replace(weather, preset=None, set=assignments, match=None)),
+        weather.match and vars(read_match(Path(weather.match))),
         vars(replace(spec.reading, fetch=True)),
         vars(replace(spec.look, anchor="", models=Path(spec.look.models).name)),
         engine_recipe(

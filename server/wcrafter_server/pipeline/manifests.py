@@ -13,14 +13,15 @@ from wcrafter_addon.core.base.frames import format_frames
 from wcrafter_addon.core.base.messages import Message
 from wcrafter_addon.core.base.release import release
 from wcrafter_addon.core.base.sequences import parse_pattern
+from wcrafter_addon.core.passes import Passes
 from wcrafter_addon.core.protocol import DEFAULT_PRESET, DiffusionOptions
 from wcrafter_addon.core.shot import Shot
+from wcrafter_addon.core.weather.match import MANIFEST_VERSION
 
 from ..engines.base import Rendering
+from .matching import match_of
 from .sources import Source
 from .spec import TakeSpec
-
-VERSION = 1
 
 Manifest = dict[str, Any]
 
@@ -38,18 +39,19 @@ def extras_folder(manifest_file: Path) -> Path:
 
 
 def read_manifest(path: Path) -> Manifest:
-    return {"version": VERSION, **read_document(path, VERSION, "manifest")}
+    return {"version": MANIFEST_VERSION, **read_document(path, MANIFEST_VERSION, "manifest")}
 
 
 def make_manifest(
     spec: TakeSpec,
     source: Source,
+    asked: Passes,
     renderings: Sequence[Rendering],
     engine: str,
     reason: str,
     seconds: dict[str, float],
 ) -> Manifest:
-    """There is one rendering for each shot between the footage's cuts."""
+    """There is one rendering for each shot between the footage's cuts. `asked` is the first, unmatched."""
     first, output, weather = renderings[0], spec.output, spec.weather
     shots = [_of_the_shot(rendering, source.shot) for rendering in renderings]
     warnings: list[str] = [*first.passes.timeline.warnings]
@@ -62,10 +64,10 @@ def make_manifest(
     ]
     if spec.engine == "auto" and engine == "physical" and spec.look != DiffusionOptions():
         warnings.append("The look's settings are for the diffusion engine, and were not used.")
-    warnings = list(dict.fromkeys(warnings))
+    warnings, match = list(dict.fromkeys(warnings)), match_of(source.footage, asked)
     return plain(
         {
-            "version": VERSION,
+            "version": MANIFEST_VERSION,
             "wcrafter": release(),
             "created": datetime.now(UTC).isoformat(timespec="seconds"),
             "output": output.absolute(),
@@ -90,7 +92,8 @@ def make_manifest(
             "shot": shots[0]["shot"],
             "details": shots[0]["details"],
             "after_cuts": shots[1:],
-            "timeline": first.passes.timeline.to_json(),
+            "timeline": asked.timeline.to_json(),
+            "match": match and vars(match),
         }
     )
 

@@ -20,7 +20,7 @@ def with_region_masks(timeline: Timeline, frames: range, size: Size) -> Timeline
     """Files that are missing for these frames are refused now, before any long work."""
     lookups = (mask_files(Path(region.mask)) for region in timeline.regions if region.is_drawn)
     sources = [{frame: file_of(frame) for frame in frames} for file_of in lookups]
-    read = lru_cache(maxsize=2 * len(sources))(lambda file: _read(file, fit_within(size, MASK_SIDE_PX)))
+    read = lru_cache(maxsize=2 * len(sources))(lambda file: read_mask(file, fit_within(size, MASK_SIDE_PX)))
 
     def obstacles(frame: int) -> Obstacles:
         # The particles are simulated from before the first frame, and know nothing of regions.
@@ -32,7 +32,7 @@ def with_region_masks(timeline: Timeline, frames: range, size: Size) -> Timeline
     return replace(timeline, obstacles=obstacles) if sources else timeline
 
 
-def _read(file: Path, size: Size) -> Array:
+def read_mask(file: Path, size: Size) -> Array:
     """Its grey as the file holds it, and nothing where it is transparent."""
     colour, alpha = split_alpha(load_image(file).samples)
     grey = as_float(colour).mean(axis=2) * (1 if alpha is None else as_float(alpha))

@@ -22,6 +22,7 @@ from ..media.remembered import remembering
 from .checks import CheckedTake, Warn, check_outputs, check_request, refuse_cuts_for_an_anchor, unheard
 from .earlier_takes import make_way
 from .manifests import Manifest, extras_folder, make_manifest, manifest_path, plain, read_manifest, relocated
+from .matching import matched, matched_look
 from .sources import open_source
 from .spec import TakeSpec
 
@@ -52,7 +53,8 @@ def run_anchors(spec: TakeSpec, count: int, progress: Progress = unreported) -> 
     with take.source.cache_group() as cache:
         parts = replace(take, spec=spec).passes(cache, progress, unheard)
         refuse_cuts_for_an_anchor(parts)
-        rendering = Rendering(take.source.footage, parts[0], spec.look, False, cache, spec.output, progress)
+        footage, look = take.source.footage, matched_look(spec.look, parts[0])
+        rendering = Rendering(footage, matched(footage, parts[0]), look, False, cache, spec.output, progress)
         rendering.warnings.extend(take.timeline.warnings)
         return plain(diffusion_engine().make_anchors(rendering, spec.output, count))
 
@@ -77,8 +79,10 @@ def _write(take: CheckedTake, overwrite: bool, clock: StageClock, warn: Warn) ->
             warn(warning)
         extras = folder / extras_folder(manifest_file).name
         plate = remembering(footage) if engine == "physical" and len(frames) == 1 else footage
+        look = spec.look if engine == "physical" else matched_look(spec.look, parts[0])
+        directed = [matched(footage, each) for each in parts]
         renderings = _by_shot(
-            Rendering(plate, parts[0], spec.look, bool(layers), cache, extras, clock), parts
+            Rendering(plate, directed[0], look, bool(layers), cache, extras, clock), directed
         )
         for frame in stack.enter_context(closing(_rendered(engine, renderings))):
             output.write(frame.number, frame.pixels, frame.alpha)
@@ -86,7 +90,7 @@ def _write(take: CheckedTake, overwrite: bool, clock: StageClock, warn: Warn) ->
                 layers.write(frame.number, frame.layers)
         clock("Finishing", 1)
         seconds = {**clock.seconds, "total": time.monotonic() - began_at}
-        manifest = make_manifest(spec, take.source, renderings, engine, reason, seconds)
+        manifest = make_manifest(spec, take.source, parts[0], renderings, engine, reason, seconds)
         manifest = relocated(manifest, folder, manifest_file.parent)
         (folder / manifest_file.name).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
     return manifest

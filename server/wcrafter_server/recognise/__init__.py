@@ -16,7 +16,7 @@ from wcrafter_addon.core.base.errors import Cancelled, WCrafterError
 from wcrafter_addon.core.base.frames import format_frames
 from wcrafter_addon.core.base.messages import Message
 from wcrafter_addon.core.base.progress import Progress
-from wcrafter_addon.core.protocol import ReadingOptions
+from wcrafter_addon.core.protocol import CLICKING_PAUSE_S, ReadingOptions
 
 from ..base.children import LingeringChild
 from ..base.hub import download_bytes
@@ -26,6 +26,7 @@ from .weights import CHECKPOINTS, HEAD_FILE, fetch_weights, missing_weights
 SWITCH = "WCRAFTER_RECOGNITION"
 Options = TypeVar("Options", bound=ReadingOptions)
 _CHILD = LingeringChild(idle_s=15)  # long enough that a batch of stills loads the networks once
+_SELECTING = LingeringChild(idle_s=CLICKING_PAUSE_S)
 
 
 def is_wanted(options: ReadingOptions) -> bool:
@@ -74,17 +75,19 @@ def recognise(footage: Footage, frames: range, folder: Path, progress: Progress)
     )
 
 
-def follow_clicks(
-    footage: Footage,
-    frames: range,
-    frame: int,
-    clicks: list[tuple[float, float, bool]],
-    folder: Path,
-    progress: Progress,
+def outline_clicks(
+    footage: Footage, frame: int, clicks: list[tuple[float, float, bool]], folder: Path, progress: Progress
 ) -> None:
-    """Writes each frame's log odds of being what was clicked on into `folder`, as NUMBER.npy."""
-    arguments = _about(footage, frames, folder) | {"frame": frame, "clicks": clicks}
-    _CHILD.call(f"{__name__}.selector:write_all", arguments, progress, "Loading recognition")
+    """Writes the log odds of being what was clicked on into `folder`, as FRAME.npy, or corrects them."""
+    arguments = _about(footage, range(frame, frame + 1), folder)
+    arguments |= {"clicks": clicks, "fingerprint": footage.fingerprint(frame)}
+    _SELECTING.call(f"{__name__}.selector:outline", arguments, progress, "Loading recognition")
+
+
+def follow_outline(footage: Footage, frames: range, frame: int, folder: Path, progress: Progress) -> None:
+    """From that frame's odds in `folder`, writes the other frames'."""
+    arguments = _about(footage, frames, folder) | {"frame": frame}
+    _SELECTING.call(f"{__name__}.selector:follow", arguments, progress, "Loading recognition")
 
 
 def _about(footage: Footage, frames: range, folder: Path) -> dict[str, Any]:

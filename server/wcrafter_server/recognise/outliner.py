@@ -1,8 +1,10 @@
-"""The outline of what a box holds, from SAM 2.1.
+"""The outline of what a box holds or of what was clicked on, from SAM 2.1.
 
 It sees a window round the subject at half the size that it was trained at. That costs a fifth as much, and
 shows a subject larger than the whole picture at full size would.
 """
+
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -15,6 +17,9 @@ from .tensors import as_array, as_batch, placement
 from .weights import OUTLINER
 
 SIDE_PX = 512
+_CLEAR_OF_A_CLICK = 0.1  # of the picture
+
+Click = tuple[float, float, bool]  # in shares of the picture, and whether it is on the thing
 
 
 class Outliner:
@@ -27,16 +32,49 @@ class Outliner:
         self._model.to(placement()[0])
 
     @torch.inference_mode()
+    def look_at(self, picture: Array) -> list[torch.Tensor]:
+        device, precision = placement()
+        with torch.autocast(device, precision, enabled=precision != torch.float32):
+            seen = self._model.get_image_embeddings(as_batch(picture, (SIDE_PX, SIDE_PX)))
+        return [level.float() for level in seen]
+
+    @torch.inference_mode()
+    def clicked(self, seen: list[torch.Tensor], clicks: Sequence[Click], earlier: Array | None) -> Array:
+        """Small log odds of being the thing. Each click corrects the outline that those before it gave."""
+        device, odds, held = placement()[0], earlier, _deepest(earlier, clicks)
+        for count in range(1, len(clicks) + 1):
+            given = torch.tensor([*held, *clicks[:count]], dtype=torch.float32, device=device)[None, None]
+            found = self._model(
+                image_embeddings=seen,
+                input_points=given[..., :2] * SIDE_PX,
+                input_labels=given[..., 2].int(),
+                input_masks=None if odds is None else torch.from_numpy(odds).to(device)[None, None],
+                multimask_output=odds is None,  # one click may mean the shirt or the woman
+            )
+            odds = as_array(found.pred_masks[0, 0, found.iou_scores.argmax()])
+        assert odds is not None
+        return odds
+
+    @torch.inference_mode()
     def __call__(self, window: Array, boxes: Array) -> list[Array]:
         """For each of the (n, 4) boxes, the log odds that each pixel of the window is of its subject."""
         size = window.shape[1], window.shape[0]
-        device, precision = placement()
-        with torch.autocast(device, precision, enabled=precision != torch.float32):
-            seen = self._model.get_image_embeddings(as_batch(window, (SIDE_PX, SIDE_PX)))
-        prompts = torch.from_numpy(boxes * SIDE_PX / np.tile(size, 2)).float().to(device)
+        prompts = torch.from_numpy(boxes * SIDE_PX / np.tile(size, 2)).float().to(placement()[0])
         found = self._model(
-            image_embeddings=[level.float() for level in seen],
+            image_embeddings=self.look_at(window),
             input_boxes=prompts[None],
             multimask_output=False,
         )
         return [cv2.resize(odds, size) for odds in as_array(found.pred_masks[0, :, 0])]
+
+
+def _deepest(odds: Array | None, clicks: Sequence[Click]) -> list[Click]:
+    """A click well inside an earlier outline. Without one, the network forgets that outline."""
+    if odds is None:
+        return []
+    inside, (height, width) = (odds > 0).astype(np.uint8), odds.shape
+    for x, y, is_on in clicks:
+        if not is_on:
+            cv2.circle(inside, (int(x * width), int(y * height)), int(_CLEAR_OF_A_CLICK * width), (0,), -1)
+    _, depth, _, (column, row) = cv2.minMaxLoc(cv2.distanceTransform(np.pad(inside, 1), cv2.DIST_L2, 3))
+    return [((column - 0.5) / width, (row - 0.5) / height, True)] if depth else []

@@ -12,12 +12,13 @@ from wcrafter_addon.core.base.errors import WCrafterError
 from wcrafter_addon.core.base.files import read_document
 from wcrafter_addon.core.base.frames import format_frames, frames_within, parse_frames
 from wcrafter_addon.core.base.progress import Progress, unreported
+from wcrafter_addon.core.weather.match import MANIFEST_VERSION
 
 from ..engines.diffusion.vlm import Vlm
 from ..media import Footage, open_footage
 from ..media.contact_sheet import spread
 from ..media.movie import Movie
-from ..pipeline.manifests import VERSION, manifest_path
+from ..pipeline.manifests import manifest_path
 from .flicker import FLICKER_SIDE_PX, Flicker, flicker
 from .rating import rating
 from .similarity import Embedder, Similarity, compare
@@ -68,7 +69,7 @@ def line_up(
     """A sequence keeps its numbers; a movie counts from 1, so its manifest or `frames` must place it."""
     take = open_footage(take_path)
     file = manifest_path(take_path, take.frames)
-    manifest = read_document(file, VERSION, "manifest") if file.is_file() else {}
+    manifest = read_document(file, MANIFEST_VERSION, "manifest") if file.is_file() else {}
     colour_space = colour_space or manifest.get("footage_options", {}).get("colour_space")
     footage = open_footage(footage_path, colour_space=colour_space)
     # A take keeps its footage's encoding, unless that went between a float and an integer format.

@@ -25,6 +25,7 @@ from wcrafter_addon.core.protocol import (
     JobRequest,
     ModelsRequest,
     RenderRequest,
+    SelectRequest,
     SolveRequest,
     error_to_json,
 )
@@ -35,7 +36,7 @@ from .jobs import JobQueue, Lane, NoSuchJob, QueueFull
 from .lanes import LaneRunner
 
 MAX_WAIT_S = 60
-_PATH_FIELDS = ("footage", "shot", "passes", "output", "layers", "folder", "anchor")
+_PATH_FIELDS = ("footage", "shot", "passes", "output", "layers", "folder", "anchor", "correct")
 _READERS = {kind: TypeAdapter(shape) for kind, shape in JOB_KINDS.items()}
 
 
@@ -127,6 +128,8 @@ def _lane_for(request: JobRequest) -> Lane:
     """A still on the physical engine is a preview, which must not wait behind a long job."""
     if isinstance(request, SolveRequest):
         return "main"
+    if isinstance(request, SelectRequest):  # nor must a click wait behind anything
+        return "main" if request.output else "clicks"
     if isinstance(request, ModelsRequest):  # nor must anything wait behind a download
         return "main" if request.action == "doctor" else "models"
     frames = open_passes(Path(request.passes)).frames

@@ -21,7 +21,7 @@ MAX_WAITING = 256  # in each lane
 MAX_REMEMBERED = 1000  # jobs that have ended
 MAX_STARTS = 3  # so that a job that brings the machine down does not do so for ever
 
-Lane = Literal["main", "preview", "models"]
+Lane = Literal["main", "preview", "clicks", "models"]
 log = logging.getLogger(__name__)
 
 

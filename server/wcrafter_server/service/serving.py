@@ -17,7 +17,7 @@ from wcrafter_addon.core.base.children import GRACE_S
 from wcrafter_addon.core.base.errors import WCrafterError
 from wcrafter_addon.core.base.home import home, server_file
 from wcrafter_addon.core.base.outputs import whole
-from wcrafter_addon.core.protocol import PROTOCOL_VERSION
+from wcrafter_addon.core.protocol import CLICKING_PAUSE_S, PROTOCOL_VERSION
 
 from .api import create_app
 from .guard import Guard
@@ -42,6 +42,7 @@ def serve(port: int | None, held_by: int | None, keep_models_s: float) -> None:
         lanes: dict[Lane, LaneRunner] = {
             "main": LaneRunner("main", jobs, keep_models_s),
             "preview": LaneRunner("preview", jobs, None),
+            "clicks": LaneRunner("clicks", jobs, CLICKING_PAUSE_S),
             "models": LaneRunner("models", jobs, 0),
         }
 

@@ -9,10 +9,12 @@ from wcrafter_addon.core.protocol import (
     DiffusionOptions,
     ModelsRequest,
     RenderRequest,
+    SelectRequest,
     SolveRequest,
 )
 
 from ..engines import physical  # noqa: F401 (loaded ahead of the first preview)
+from ..pipeline.selection import select
 from ..pipeline.spec import spec_of
 from ..pipeline.takes import run, run_anchors
 from ..solve import solve_apart
@@ -22,6 +24,8 @@ from .jobs import solve_result
 def run_job(job_id: str, kind: str, request: dict[str, Any], progress: Progress) -> dict[str, Any]:
     if kind == "solve":
         return solve_result(solve_apart(SolveRequest(**request), progress))
+    if kind == "select":
+        return select(SelectRequest(**request), progress)
     request = {**request, "look": DiffusionOptions(**request["look"])}
     if kind == "models":
         return _run_models(ModelsRequest(**request), progress)

@@ -19,6 +19,7 @@ from ..shot.raster import triangle_depth
 from ..weather.controls import Weather
 from ..weather.timeline import Obstacles, Timeline
 from .control_pass import control_profile, depth_pass, lifted
+from .modelled import Modelled, merge
 from .picture_profile import picture_profile
 from .projection import ProjectedParticles, project
 from .regions import Masked, masked, multiplier_map, treated_classes, treated_geometry
@@ -56,14 +57,28 @@ class PassFrame:
         return masked(regions, self.shots_classes, self.obstacles.region_masks) if regions else ()
 
     @cached_property
-    def geometry(self) -> Geometry:
-        if not self.regions:
-            return self._shots_geometry
-        return treated_geometry(self._shots_geometry, self.camera, self.classes, self.regions)
+    def _directed_classes(self) -> Classes:
+        return treated_classes(self.shots_classes, self.regions)
 
     @cached_property
+    def _directed_geometry(self) -> Geometry:
+        if not self.regions:
+            return self._shots_geometry
+        return treated_geometry(self._shots_geometry, self.camera, self._directed_classes, self.regions)
+
+    @cached_property
+    def modelled(self) -> Modelled | None:
+        if self.obstacles.cg is None and self.obstacles.shapes is None:
+            return None
+        return merge(self.obstacles, self.camera, self._directed_geometry, self._directed_classes)
+
+    @property
+    def geometry(self) -> Geometry:
+        return self.modelled.geometry if self.modelled else self._directed_geometry
+
+    @property
     def classes(self) -> Classes:
-        return treated_classes(self.shots_classes, self.regions)
+        return self.modelled.classes if self.modelled else self._directed_classes
 
     def scale(self, name: str) -> Array | None:
         """One of the regions' multipliers over the picture. None where it is 1 throughout."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..base.arrays import Array, Size, smoothstep
 from ..base.keyed_random import uniform
+from ..shot.camera import Camera
 from ..weather.controls import Weather
 from .projection import ProjectedParticles
 from .stamps import Stamps, streaks_px
@@ -27,6 +28,7 @@ _BROUGHT, _BROUGHT_GROWTH = 0.5, 0.72  # their share; and the power by which the
 _WIDE_ENOUGH = 2.2  # of the sparseness: in a closer view, flakes at full strength would bury the subject
 _LOBES, _DROP_COMPANIONS, _FLAKE_COMPANIONS = 3, 7, 6
 _COMPANION_REACH = 0.05  # of the picture; within the margin in which particles are kept around it
+_FLAKE_GROWTH = 0.8  # the power of the sparseness by which they are enlarged
 _VISIBLE_SIGMAS = 3.6
 _DICE_SEED = 11
 
@@ -45,6 +47,11 @@ class _View:
     def nearness(self, particles: ProjectedParticles) -> Array:
         """1 at a typical particle's depth. Exaggeration falls with it, or the nearest would fill the view."""
         return self.range_m / 8 / particles.depth_m
+
+
+def exaggeration(range_m: float, camera: Camera) -> float:
+    """How much larger than life flakes are drawn in a shot, in proportion to other shots."""
+    return float(_View(camera.size, range_m, float(camera.intrinsics[0, 0])).sparseness ** _FLAKE_GROWTH)
 
 
 def picture_profile(
@@ -146,7 +153,13 @@ def _drops(drops: ProjectedParticles, view: _View, severity: float) -> Stamps:
 
 def _flakes(flakes: ProjectedParticles, view: _View) -> Stamps:
     """A flake is a ragged clump of lobes. A far one, whose lobes would merge, gets a single stamp."""
-    body_px = 0.08 * flakes.diameter * view.size[0] * view.sparseness**0.8 * view.nearness(flakes) ** -0.25
+    body_px = (
+        0.08
+        * flakes.diameter
+        * view.size[0]
+        * view.sparseness**_FLAKE_GROWTH
+        * view.nearness(flakes) ** -0.25
+    )
     ragged = smoothstep(0.0007, 0.0014, body_px / max(view.size))
     rows, lobe = _repeated(flakes, ragged, _LOBES - 1)
     lobes, body_px, ragged = flakes.select(rows), body_px[rows], ragged[rows]

@@ -24,6 +24,8 @@ def masked(regions: Sequence[Region], classes: Classes, drawn: Array | None) -> 
     pictures = iter(() if drawn is None else drawn)
 
     def mask_of(region: Region) -> Array:
+        if region.subject:
+            return classes.subject_matte(region.subject)
         if not region.is_drawn:
             return classes.matte(*CLASS_MASKS[region.mask])
         if (picture := next(pictures, None)) is None:
@@ -61,7 +63,7 @@ def _treated(classes: Classes, region: Region, mask: Array, own_id: int) -> Clas
         return Classes.of(sky, surfaces, np.maximum(alpha, mask), slots, subjects, hints)
     # Someone who walks in front of a pond stays there. A statue that was taken for a person does not.
     meant = [
-        number for number, _ in subjects if not region.is_drawn or _is_of(mask, classes.subject_matte(number))
+        number for number, _ in subjects if not region.is_drawn or is_of(mask, classes.subject_matte(number))
     ]
     alpha = alpha - np.minimum(classes.subject_matte(*meant), mask)
     if region.treat_as == CLASSES[0]:
@@ -72,7 +74,7 @@ def _treated(classes: Classes, region: Region, mask: Array, own_id: int) -> Clas
     return Classes.of(np.maximum(sky - mask, 0), surfaces, alpha, slots, subjects, hints)
 
 
-def _is_of(mask: Array, subject: Array) -> bool:
+def is_of(mask: Array, subject: Array) -> bool:
     return bool(np.minimum(mask, subject).sum() > _SAME_THING * np.maximum(mask, subject).sum())
 
 
@@ -83,7 +85,7 @@ def treated_geometry(geometry: Geometry, camera: Camera, classes: Classes, regio
         if not (region.treat_as or region.distance):
             continue
         others = (number for number, _ in classes.subjects if number != _FIRST_OWN_SUBJECT + index)
-        in_front = [number for number in others if not _is_of(mask, classes.subject_matte(number))]
+        in_front = [number for number in others if not is_of(mask, classes.subject_matte(number))]
         uncovered = mask - classes.subject_matte(*in_front) if region.is_drawn else mask
         inside = resize_linear(uncovered, geometry.size) > 0.5
         if region.treat_as == CLASSES[0]:

@@ -1,5 +1,6 @@
 """Regions: the artist's say over parts of the picture. Like keyframes, they belong to the weather."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from numbers import Real
@@ -12,12 +13,13 @@ from .controls import MOST_MULTIPLIER, MULTIPLIERS
 
 # By what may be named in place of images.
 CLASS_MASKS = {**{name: (name,) for name in CLASSES}, "ground": GROUND}
+_SUBJECT = re.compile(r"subject *([1-9][0-9]*)")
 _DISTANCES_M = (0.01, 10_000)
 
 
 @dataclass(frozen=True)
 class Region:
-    mask: str  # a key of CLASS_MASKS; or else what it is drawn by, such as the absolute path of its images
+    mask: str  # a key of CLASS_MASKS, "subject N", or what it is drawn by, such as its images' absolute path
     invert: bool = False
     treat_as: str = ""  # a class
     distance: float = 0  # in metres along the lens's axis; 0 leaves the shot's
@@ -25,8 +27,13 @@ class Region:
     multipliers: Mapping[str, float | dict[int, float]] = field(default_factory=dict)
 
     @property
+    def subject(self) -> int:
+        """Its id; 0 for another kind of mask."""
+        return int(match[1]) if (match := _SUBJECT.fullmatch(self.mask)) else 0
+
+    @property
     def is_drawn(self) -> bool:
-        return self.mask not in CLASS_MASKS
+        return self.mask not in CLASS_MASKS and not self.subject
 
     def multiplier(self, name: str, frame: int) -> float:
         setting = self.multipliers[name]
@@ -50,13 +57,15 @@ def checked_region(table: object, located: Callable[[str], str] = str) -> Region
         raise WCrafterError(f"A region has no setting named {unknown[0]!r}. It has {', '.join(names)}.")
     mask, treat_as, invert = table.get("mask"), table.get("treat_as", ""), table.get("invert", False)
     if not isinstance(mask, str) or not mask.strip() or "\0" in mask:
-        raise WCrafterError(f"A region needs a mask: images, or one of {', '.join(CLASS_MASKS)}.")
+        raise WCrafterError(
+            f"A region needs a mask: images, a subject as 'subject 1', or one of {', '.join(CLASS_MASKS)}."
+        )
     if treat_as != "" and _word(treat_as) not in CLASSES:
         raise WCrafterError(f"treat_as must be one of {', '.join(CLASSES)}, not {treat_as!r}.")
     if not isinstance(invert, bool):
         raise WCrafterError(f"invert must be true or false, not {invert!r}.")
     return Region(
-        _word(mask) if _word(mask) in CLASS_MASKS else located(mask),
+        located(mask) if Region(_word(mask)).is_drawn else _word(mask),
         invert,
         _word(treat_as),
         _number("distance", table["distance"], *_DISTANCES_M) if "distance" in table else 0,

@@ -10,6 +10,7 @@ from ..base.arrays import Array
 from ..base.frames import format_frames
 from ..base.messages import Message
 from .controls import CONTROLS, Weather
+from .match import TakeMatch
 from .regions import Region, checked_region
 
 MASK_SIDE_PX = 960  # the longest, of mattes and regions' masks
@@ -24,6 +25,10 @@ class Obstacles:
     holdouts: Array | None = None  # (n, 3, 3) world triangles; they hide the particles behind them
     matte: Array | None = None  # (height, width) float32 over the picture, any size; 1 keeps the weather off
     region_masks: Array | None = None  # (n, height, width) uint8, of the regions that are drawn, in order
+    cg: Array | None = None  # (n, 3, 3) world triangles of the objects that are put into the footage
+    cg_picture: Array | None = None  # (height, width, 4) float16: their render, linear and premultiplied
+    shapes: Array | None = None  # (n, 3, 3) world triangles that give things in the footage their depth
+    lamps: Array | None = None  # (n, 13), as passes.lamps has them
 
 
 def no_obstacles(frame: int) -> Obstacles:
@@ -43,10 +48,15 @@ class Timeline:
     missed_keys: Mapping[str, tuple[int, int]] = field(default_factory=dict)
     regions: tuple[Region, ...] = ()  # later ones lie over earlier ones
     sky_image: str = ""  # an absolute path; empty for the generated cloud
+    match: TakeMatch | None = None  # of the take that this one must cut together with
+    heading: float = (
+        0  # the compass bearing of the world's +Y, in degrees; the wind and the sky are turned by it
+    )
+    notes: tuple[str, ...] = ()  # warnings about the scene that it was read from
 
     @property
     def warnings(self) -> list[Message]:
-        return [
+        return [*map(Message.of, self.notes)] + [
             Message.coded(
                 "keys_miss", control=name, keys=f"{first}-{last}", frames=format_frames(self.frames)
             )
@@ -66,6 +76,9 @@ class Timeline:
             "seed": self.seed,
             "stack": list(self.stack),
             "sky_image": self.sky_image,
+            "match": self.match and vars(self.match),
+            "heading": self.heading,
+            "notes": list(self.notes),
             "missed_keys": {name: list(span) for name, span in self.missed_keys.items()},
             "regions": [region.to_json() for region in self.regions],
             "controls": {
@@ -84,8 +97,20 @@ class Timeline:
         missed = {name: (first, last) for name, (first, last) in content.get("missed_keys", {}).items()}
         stack, sky_image = tuple(content["stack"]), content.get("sky_image", "")
         regions = tuple(map(checked_region, content.get("regions", ())))
+        match = TakeMatch.from_json(content["match"]) if content.get("match") else None
+        heading, notes = float(content.get("heading", 0)), tuple(content.get("notes", ()))
         return cls(
-            frames, values, content["seed"], stack, missed_keys=missed, regions=regions, sky_image=sky_image
+            frames,
+            values,
+            content["seed"],
+            stack,
+            no_obstacles,
+            missed,
+            regions,
+            sky_image,
+            match,
+            heading,
+            notes,
         )
 
 

@@ -34,5 +34,5 @@ def _velocities(timeline: Timeline, fps: Fraction, frames: Array) -> Array:
     before, after = (2 * uniform(~timeline.seed, knot.astype(np.int64) + step, 2) - 1 for step in (0, 1))
     swell, veer = gusts * (before + (after - before) * smoothstep(0, 1, along))
     speed = mean_speed * (1 + FULL_GUST_SWELL * swell)
-    heading = np.radians(degrees) + FULL_GUST_VEER * veer
+    heading = np.radians(degrees + timeline.heading) + FULL_GUST_VEER * veer
     return np.stack([speed * np.cos(heading), speed * np.sin(heading), np.zeros_like(speed)])

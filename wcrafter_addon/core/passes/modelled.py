@@ -1,0 +1,144 @@
+"""The artist's own objects in a frame: CG, merged with the footage by depth, and shapes that stand for it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..base.arrays import Array, resize_linear, resize_nearest, smoothstep
+from ..shot import Geometry
+from ..shot.camera import Camera
+from ..shot.classes import GROUND, SURFACES, Classes
+from ..shot.raster import triangle_depth
+from ..weather.timeline import Obstacles
+from .regions import is_of
+
+# Of the footage's depth over an object's: it hides the object only when it is clearly nearer.
+_HIDING, _HIDING_AS_A_RISE, _HIDING_AS_THE_FLOOR = (0.99, 0.96), (0.85, 0.8), (1.0, 0.995)
+_SUNK_M = 0.01
+_HOLDS_SNOW = (0.45, 0.6, 0.75)  # upward parts of a normal, from which a face holds each further third
+_SAME_FACE = 1.002  # of two depths
+_RIM_PX = 2  # a render's soft edge, and a matte's, reach this far past a depth map's
+_MOSTLY = 0.6  # of a vehicle's matte: a shape that covers more stands for that vehicle
+
+
+@dataclass(frozen=True, eq=False)
+class Modelled:
+    """Maps are at the classes' size."""
+
+    matte: Array  # where an object is seen
+    upward: Array  # from 0 to 1: how level it is there
+    height_m: Array  # of that surface, over the ground
+    unhidden: Array  # what the footage leaves of the rendered CG, with its shadows, hair and soft edges
+    classes: Classes  # the frame's, with the objects in them
+    geometry: Geometry
+
+
+def merge(obstacles: Obstacles, camera: Camera, geometry: Geometry, classes: Classes) -> Modelled:
+    camera = camera.resized(classes.size)
+    (shape_depth, shape_up), (cg_depth, cg_up) = (
+        _seen(each, camera) for each in (obstacles.shapes, obstacles.cg)
+    )
+    depth = resize_nearest(geometry.depth, classes.size)
+    is_shape = np.isfinite(shape_depth)
+    mattes = {number: classes.subject_matte(number) for number, _ in classes.subjects}
+    stood_for = [
+        number
+        for number, kind in classes.subjects
+        if is_of(is_shape, mattes[number])
+        or (kind == "vehicle" and (mattes[number] * is_shape).sum() > _MOSTLY * mattes[number].sum())
+    ]
+    others = [
+        (matte, _distance_m(depth, matte)) for number, matte in mattes.items() if number not in stood_for
+    ]
+
+    def before(its_depth: Array) -> Array:
+        return sum((matte * (metres < its_depth) for matte, metres in others), np.zeros_like(depth)).clip(
+            0, 1
+        )
+
+    # A shape is only roughly the thing, so the sky and the ground that it overlaps stay what they are.
+    ground = resize_linear(classes.surface(*GROUND, "water"), classes.size)
+    thing = np.maximum(classes.subject_matte(*stood_for), (1 - classes.sky) * smoothstep(0.7, 0.3, ground))
+    shape = is_shape * thing * (1 - before(shape_depth))
+
+    rimmed = _nearest_around(cg_depth)
+    reach = np.where(np.isfinite(rimmed), rimmed, cg_depth.max(initial=0, where=np.isfinite(cg_depth)))
+    still = np.where(shape > 0.5, shape_depth, _behind_subjects(depth, classes))
+    heights_m = camera.unproject(np.where(np.isfinite(rimmed), rimmed, 1))[..., 2]
+    hidden = _hidden(still, rimmed, heights_m, ground * (1 - shape)) * (1 - classes.sky)
+    unhidden = (1 - hidden) * (1 - before(reach))
+    cg = np.isfinite(cg_depth) * unhidden
+
+    matte, is_cg = np.maximum(cg, shape), cg > 0.5 * shape
+    own_depth = np.where(is_cg, cg_depth, np.where(is_shape, shape_depth, 1))
+    return Modelled(
+        matte.astype(np.float32),
+        np.where(is_cg, cg_up, shape_up),
+        camera.unproject(own_depth)[..., 2],
+        unhidden.astype(np.float32),
+        _as_structure(classes, matte, cg, stood_for),
+        _with_depth(geometry, own_depth, matte),
+    )
+
+
+def _seen(triangles: Array | None, camera: Camera) -> tuple[Array, Array]:
+    """Their depth, and how level they are."""
+    if triangles is None:
+        return np.full(camera.size[::-1], np.inf, np.float32), np.zeros(camera.size[::-1], np.float32)
+    normals = np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0])
+    towards_us = np.sign(((camera.position - triangles[:, 0]) * normals).sum(axis=1))
+    rises = towards_us * normals[:, 2] / (np.linalg.norm(normals, axis=1) + 1e-20)
+    depth = triangle_depth(triangles, camera)
+    level = [triangle_depth(triangles[rises > least], camera) < depth * _SAME_FACE for least in _HOLDS_SNOW]
+    return depth, np.mean(level, axis=0, dtype=np.float32)
+
+
+def _distance_m(depth: Array, matte: Array) -> float:
+    return float(np.median(depth[matte >= matte.max() / 2]))
+
+
+def _nearest_around(depth: Array) -> Array:
+    """Continues a depth map a little past its outline."""
+    wider = depth
+    for axis in (0, 1):
+        wider = np.min([np.roll(wider, step, axis) for step in range(-_RIM_PX, _RIM_PX + 1)], axis=0)
+    return np.where(np.isfinite(depth), depth, wider)
+
+
+def _behind_subjects(depth: Array, classes: Classes) -> Array:
+    """Where a subject is, the farther of what is to its left and its right."""
+    is_known = np.isinf(_nearest_around(np.where(classes.subject_alpha > 0, 0, np.inf)))
+    columns, last = np.arange(depth.shape[1]), depth.shape[1] - 1
+    left = np.maximum.accumulate(np.where(is_known, columns, 0), axis=1)
+    right = np.minimum.accumulate(np.where(is_known, columns, last)[:, ::-1], axis=1)[:, ::-1]
+    return np.maximum(*(np.take_along_axis(depth, side, axis=1) for side in (left, right)))
+
+
+def _hidden(still: Array, depth: Array, heights_m: Array, ground: Array) -> Array:
+    """The ground's depth is too rough to cut off what stands on it, so it hides only what is sunk or far."""
+    ratio = np.where(np.isfinite(depth), still / np.where(np.isfinite(depth), depth, 1), 1).clip(0, 1)
+    is_sunk = (heights_m < -_SUNK_M) * smoothstep(*_HIDING_AS_THE_FLOOR, ratio)
+    by_ground = np.maximum(smoothstep(*_HIDING_AS_A_RISE, ratio), is_sunk)
+    return np.where(ground > 0.5, by_ground, smoothstep(*_HIDING, ratio))
+
+
+def _as_structure(classes: Classes, matte: Array, cg: Array, stood_for: list[int]) -> Classes:
+    sky, surfaces, hints = (classes.stored[name] / np.float32(255) for name in ("sky", "surfaces", "hints"))
+    share = resize_linear(
+        np.maximum(matte, classes.subject_matte(*stood_for)), (surfaces.shape[2], surfaces.shape[1])
+    )
+    surfaces *= 1 - share
+    surfaces[SURFACES.index("structure")] += share
+    alpha = np.minimum(classes.subject_alpha - classes.subject_matte(*stood_for), 1 - cg)
+    return Classes.of(
+        sky * (1 - cg), surfaces, alpha, classes.stored["subject_slots"], classes.subjects, hints
+    )
+
+
+def _with_depth(geometry: Geometry, depth: Array, matte: Array) -> Geometry:
+    inside = resize_nearest(matte, geometry.size) > 0.5
+    return Geometry(
+        np.where(inside, resize_nearest(depth, geometry.size), geometry.depth).astype(np.float32),
+        np.maximum(geometry.confidence, inside),
+        geometry.moving & ~inside,
+    )
