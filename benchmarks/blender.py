@@ -141,7 +141,10 @@ def against_a_simulation_zone(shot: Shot) -> None:
         write_points(mesh, particles.position.T, {"velocity": particles.velocity.T})
 
     ours, count = a_frame(write_all), len(mesh.vertices)
-    shown, shown_count = a_frame(lambda frame: write_particles(mesh, field, frame + 20)), len(mesh.vertices)
+    shown, shown_count = (
+        a_frame(lambda frame: write_particles(mesh, field, frame + 20, field.at(frame + 20))),
+        len(mesh.vertices),
+    )
     write_all(41)
     tree = simulation_zone()
     points.modifiers.new("Zone", "NODES").node_group = tree

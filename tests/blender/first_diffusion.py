@@ -19,13 +19,7 @@ def open_the_panel(robot):
     for repository in bpy.context.preferences.extensions.repos:
         repository.enabled &= not repository.use_remote_url  # or Blender would fetch its catalogue
     robot.press(bpy.ops.extensions.userpref_allow_online)
-    robot.area.spaces.active.show_region_ui = True
-    panel = robot.module("blender.panels.diffusion").WCRAFTER_PT_diffusion
-    bpy.utils.unregister_class(panel)
-    panel.bl_options, panel.bl_idname, panel.bl_order = set(), "WCRAFTER_PT_opened", 0
-    bpy.utils.register_class(panel)  # Blender gives a script no way to open one
-    yield from robot.pause(0.5)
-    robot.region("UI").active_panel_category = "WCrafter"
+    yield from robot.open_panel("diffusion")
     yield from robot.screenshot("unchecked")
     robot.press(bpy.ops.wcrafter.check_machine)
     yield from robot.finish_jobs()

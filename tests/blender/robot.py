@@ -37,9 +37,9 @@ class Robot:
     def region(self, kind):
         return next(region for region in self.area.regions if region.type == kind)
 
-    def press(self, operator, **properties):
+    def press(self, operator, within="WINDOW", **properties):
         """As its button does: invoked, in the 3D view, with a step of undo."""
-        with bpy.context.temp_override(window=self.window, area=self.area, region=self.region("WINDOW")):
+        with bpy.context.temp_override(window=self.window, area=self.area, region=self.region(within)):
             return operator("INVOKE_DEFAULT", True, **properties)
 
     def tap(self, key, at=None, **modifiers):
@@ -49,6 +49,35 @@ class Robot:
         for value in ("PRESS", "RELEASE"):
             self.window.event_simulate(key, value, x=x, y=y, **modifiers)
             yield from self.pause(0.1)
+
+    def on_the_picture(self, x, y):
+        """The window's pixel at these shares of the footage."""
+        region = self.region("WINDOW")
+        with bpy.context.temp_override(window=self.window, area=self.area, region=region):
+            x, y = self.module("blender.scene.camera_view").picture_box(bpy.context).pixel(x, y)
+        return round(region.x + x), round(region.y + y)
+
+    def drag(self, start, end, steps=6):
+        self.window.event_simulate("MOUSEMOVE", "NOTHING", x=start[0], y=start[1])
+        yield from self.pause(0.1)
+        self.window.event_simulate("LEFTMOUSE", "PRESS", x=start[0], y=start[1])
+        for step in range(1, steps + 1):
+            yield from self.pause(0.05)
+            x, y = (round(a + (b - a) * step / steps) for a, b in zip(start, end, strict=True))
+            self.window.event_simulate("MOUSEMOVE", "NOTHING", x=x, y=y)
+        yield from self.pause(0.1)
+        self.window.event_simulate("LEFTMOUSE", "RELEASE", x=x, y=y)
+        yield from self.pause(0.1)
+
+    def open_panel(self, name):
+        """Blender gives a script no way to, so it is registered anew, open and at the top."""
+        panel = getattr(self.module(f"blender.panels.{name}"), f"WCRAFTER_PT_{name}")
+        bpy.utils.unregister_class(panel)
+        panel.bl_options, panel.bl_idname, panel.bl_order = set(), f"WCRAFTER_PT_opened_{name}", 0
+        bpy.utils.register_class(panel)
+        self.area.spaces.active.show_region_ui = True
+        yield from self.pause(0.5)
+        self.region("UI").active_panel_category = "WCrafter"
 
     def pause(self, seconds):
         end = time.monotonic() + seconds
@@ -71,8 +100,8 @@ class Robot:
         yield from self.until(lambda: not self.jobs())
         assert not self.session.problem, self.session.problem
 
-    def screenshot(self, name):
-        self.area.tag_redraw()
+    def screenshot(self, name, area=None):
+        (area or self.area).tag_redraw()
         yield from self.pause(0.3)
         yield from self.pause(0.3)
         shutil.copyfile(self.folder / "Xvfb_screen0", self.folder / f"{name}.xwd")

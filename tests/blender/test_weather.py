@@ -143,6 +143,12 @@ def test_the_live_particles_are_the_fields_in_any_order_and_follow_an_edit(scene
     for frame in (6, 2, 3):
         scene.frame_set(frame)
         expected = ParticleField(shot, thinned).at(frame)
+        pixels, depths = shot.camera(frame).project(expected.position.T)
+        in_view = (depths > 0) & ((pixels >= 0) & (pixels < shot.size)).all(axis=1)
+        columns, rows = (pixels * in_view[:, None]).astype(int).T
+        is_behind = in_view & (depths >= 1.05 * shot.geometry(frame).depth[rows, columns])
+        assert is_behind.any()
+        expected = expected.select(~is_behind)
         assert np.array_equal(live(scene), expected.position.T)
         assert np.array_equal(live(scene, "diameter_mm"), expected.diameter_mm)
     assert len(set(live(scene, "id"))) == len(expected)

@@ -14,6 +14,7 @@ from .scene import properties
 
 _CLASSES = (*properties.CLASSES, *operators.CLASSES, *panels.CLASSES)
 _commands: list[object] = []
+_keys: list[tuple[bpy.types.KeyMap, bpy.types.KeyMapItem]] = []
 
 
 def register() -> None:
@@ -24,6 +25,10 @@ def register() -> None:
     bpy.types.TOPBAR_MT_file_import.append(panels.draw_import_menu)
     _commands.append(bpy.utils.register_cli_command("wcrafter", _command))
     handlers.register()
+    if keys := bpy.context.window_manager.keyconfigs.addon:
+        keymap = keys.keymaps.new("3D View", space_type="VIEW_3D")
+        _keys.append((keymap, keymap.keymap_items.new("wcrafter.drag_horizon", "LEFTMOUSE", "PRESS")))
+        _keys[0][1].properties.on_the_line = True
     if not bpy.app.binary_path:  # the bpy 4.5 module crashes at exit if a script leaves the add-on registered
         atexit.register(unregister)
 
@@ -33,6 +38,9 @@ def unregister() -> None:
         return
     atexit.unregister(unregister)
     handlers.unregister()
+    while _keys:
+        keymap, item = _keys.pop()
+        keymap.keymap_items.remove(item)
     if jobs := sys.modules.get(f"{__name__}.jobs"):
         jobs.shut_down()
     session.reset()

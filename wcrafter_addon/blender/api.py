@@ -5,13 +5,13 @@ with one line that says what is wrong. Paths may start with `//`. `scene` is the
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import bpy
-from bpy.types import Mask, Scene
+from bpy.types import Mask, Object, Scene
 
 from ..core import shot as shots
 from ..core.base.arrays import Size
@@ -22,23 +22,28 @@ from ..core.base.progress import Progress, unreported
 from ..core.base.sequences import files_of_footage
 from ..core.presets import Setting, checked_setting, load_preset, preset_names
 from ..core.presets import save_preset as write_preset
-from ..core.protocol import DiffusionOptions, ReadingOptions, checked_seed
+from ..core.protocol import DiffusionOptions, ReadingOptions, checked_heading, checked_seed
 from ..core.shot import Shot
 from ..core.weather.controls import SKY_IMAGE
 from ..core.weather.regions import checked_region
 from .jobs import render_plans, shot_plans
 from .jobs.preview import preview_plan
 from .jobs.render_plans import RenderOptions
-from .scene import paths, regions, weather
+from .jobs.select_plans import follow_plan
+from .scene import compositor, paths, regions, weather
 from .scene.baking import Overrides
+from .scene.obstacles import mark_obstacles
 from .scene.placement import saved_shot
 from .scene.restoring import restore_settings
 from .scene.takes import find_take
 
 __all__ = [
     "WCrafterError",
+    "add_cg",
+    "add_region",
     "adjust_shot",
     "apply_preset",
+    "build_compositor",
     "import_npz",
     "make_anchors",
     "open_shot",
@@ -47,12 +52,14 @@ __all__ = [
     "render_passes",
     "restore_take",
     "save_preset",
+    "select",
     "set_weather",
     "shot_from_scene",
     "solve",
 ]
 
 PathLike = str | os.PathLike[str]
+Pixel = tuple[float, float]
 
 
 def open_shot(path: PathLike, scene: Scene | None = None) -> Shot:
@@ -113,13 +120,35 @@ def save_preset(file: PathLike, scene: Scene | None = None) -> None:
 
 
 def add_region(mask: PathLike | Mask, scene: Scene | None = None, **settings: Any) -> Any:
-    """Its mask is a class, images or a Blender mask. The settings are those of a preset's region."""
+    """Its mask is a class, "subject N", images or a Blender mask. The settings are a preset's region's."""
     is_blenders = isinstance(mask, Mask)
     table = {"mask": "person" if is_blenders else str(mask), **settings}
     item = regions.add_region(_scene(scene), checked_region(table, lambda path: str(_path(path))))
     if isinstance(mask, Mask):
         item.name, item.source, item.mask = mask.name, "MASK", mask
     return item
+
+
+def select(
+    at: Sequence[Pixel] = (),
+    off: Sequence[Pixel] = (),
+    frame: int | None = None,
+    region: Any = None,
+    scene: Scene | None = None,
+    progress: Progress = unreported,
+) -> Any:
+    """Follow the thing at these pixels, from the top left, as a new region. Or correct a `region`."""
+    scene = _scene(scene)
+    (width, height), number = saved_shot(scene).size, scene.frame_current if frame is None else frame
+    clicks = [
+        (number, (x + 0.5) / width, (y + 0.5) / height, each is at) for each in (at, off) for x, y in each
+    ]
+    return follow_plan(scene, region, clicks).wait(scene, progress)
+
+
+def add_cg(*objects: Object, shapes: bool = False, scene: Scene | None = None) -> None:
+    """Put objects and lamps into the takes. As `shapes`, they only lend their shape to the footage."""
+    mark_obstacles(_scene(scene), "shapes" if shapes else "cg", objects)
 
 
 def set_weather(scene: Scene | None = None, **controls: float | Mapping[int, float] | PathLike) -> None:
@@ -136,6 +165,8 @@ def render(
     preset: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
     seed: int | None = None,
+    match: PathLike | None = None,
+    heading: float | None = None,
     layers: PathLike | None = None,
     overwrite: bool = False,
     in_batch: bool = False,
@@ -153,7 +184,7 @@ def render(
     options |= {
         name: str(_path(options[name])) for name in ("anchor", "models") if Path(options.get(name, "")).suffix
     }
-    overrides = _overrides(preset, settings, seed)
+    overrides = _overrides(preset, settings, seed, match, heading)
     asked = RenderOptions(
         _frames(frames), engine, options, overrides, _optional(output), _optional(layers), overwrite, in_batch
     )
@@ -168,13 +199,15 @@ def render_passes(
     preset: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
     seed: int | None = None,
+    match: PathLike | None = None,
+    heading: float | None = None,
     overwrite: bool = False,
     scene: Scene | None = None,
     progress: Progress = unreported,
 ) -> list[str]:
     """Write control/, depth/ and particles/ images, and return warnings. Needs no server."""
     options = RenderOptions(
-        _frames(frames), overrides=_overrides(preset, settings, seed), overwrite=overwrite
+        _frames(frames), overrides=_overrides(preset, settings, seed, match, heading), overwrite=overwrite
     )
     plan = render_plans.passes_plan(_scene(scene), _path(directory), options, size)
     return list(plan.wait(_scene(scene), progress))
@@ -182,7 +215,7 @@ def render_passes(
 
 def preview(control: bool = False, scene: Scene | None = None) -> Path:
     """A temporary picture of the present frame: on the physical engine, or its control pass."""
-    return Path(preview_plan(_scene(scene), control)[0].wait(_scene(scene)))
+    return Path(preview_plan(_scene(scene), "CONTROL" if control else "PREVIEW")[0].wait(_scene(scene)))
 
 
 def make_anchors(count: int = 1, scene: Scene | None = None, progress: Progress = unreported) -> list[Path]:
@@ -193,6 +226,11 @@ def make_anchors(count: int = 1, scene: Scene | None = None, progress: Progress 
 def restore_take(number: int | None = None, scene: Scene | None = None) -> list[str]:
     """Give the scene the settings of a take, the selected one unless numbered. Returns warnings."""
     return restore_settings(_scene(scene), find_take(_scene(scene), number))
+
+
+def build_compositor(number: int | None = None, scene: Scene | None = None) -> None:
+    """Stack a take's layers in the scene's compositor, the selected take's unless numbered."""
+    compositor.build_compositor(_scene(scene), find_take(_scene(scene), number))
 
 
 def _scene(scene: Scene | None) -> Scene:
@@ -221,9 +259,17 @@ def _preset(preset: PathLike) -> str:
     return str(preset if preset in preset_names() or not _path(preset).exists() else _path(preset))
 
 
-def _overrides(preset: PathLike | None, settings: Mapping[str, Any] | None, seed: int | None) -> Overrides:
+def _overrides(
+    preset: PathLike | None,
+    settings: Mapping[str, Any] | None,
+    seed: int | None,
+    match: PathLike | None,
+    heading: float | None,
+) -> Overrides:
     checked_seed(seed or 0)
-    return Overrides(load_preset(_preset(preset)) if preset else None, _checked(settings or {}), seed)
+    checked_heading(heading or 0)
+    loaded = load_preset(_preset(preset)) if preset else None
+    return Overrides(loaded, _checked(settings or {}), seed, _optional(match), heading)
 
 
 def _checked(settings: Mapping[str, Any]) -> dict[str, Setting]:

@@ -11,6 +11,9 @@ from .scene import paths
 from .session import SESSION
 
 _BUSY_S, _IDLE_S = 0.03, 0.25
+_SHADING = (bpy.types.Material, bpy.types.Light, bpy.types.World)
+_MATTERING = (Scene, bpy.types.Action, bpy.types.Object, bpy.types.Collection, bpy.types.Mask, *_SHADING)
+_drawing: list[object] = []
 
 
 def _import_core() -> None:
@@ -34,8 +37,11 @@ def data_changed(scene: Scene, depsgraph: Depsgraph) -> None:
     shot = scene.wcrafter.shot
     if not shot.path or SESSION.sampling:
         return
+    updated = [update.id for update in depsgraph.updates]
+    SESSION.shading_edits += any(isinstance(each, _SHADING) for each in updated)
+    SESSION.mask_edits += any(isinstance(each, bpy.types.Mask) for each in updated)
     written_here = (shot.particles, shot.particles and shot.particles.data)
-    if any(update.id.original not in written_here and _matters(update.id) for update in depsgraph.updates):
+    if any(each.original not in written_here and isinstance(each, _MATTERING) for each in updated):
         SESSION.changed = True
     if SESSION.changed and bpy.app.background:  # where no timer runs
         from .scene.live import show_particles
@@ -44,19 +50,13 @@ def data_changed(scene: Scene, depsgraph: Depsgraph) -> None:
         show_particles(scene, depsgraph, after_edit=True)
 
 
-def _matters(data: bpy.types.ID) -> bool:
-    return isinstance(
-        data, Scene | bpy.types.Action | bpy.types.Object | bpy.types.Collection | bpy.types.Mask
-    )
-
-
 @persistent
 def data_replaced(*_: object) -> None:
     """After loading, undo and redo, nothing that was kept of the old data holds."""
     SESSION.fields.clear()
     SESSION.written.clear()
     SESSION.scene_problems.clear()
-    SESSION.changed, SESSION.previewed = True, None
+    SESSION.changed, SESSION.previewed, SESSION.rendered_cg = True, None, (None, None)
     for scene in bpy.data.scenes:
         if scene.wcrafter.shot.path and not scene.library:
             from .scene.placement import upgrade
@@ -77,6 +77,14 @@ def before_saving(target: str) -> None:
 def after_saving(target: str) -> None:
     if target and target != bpy.data.filepath:  # it was a copy, or it failed
         paths.rebase(target, bpy.data.filepath)
+    SESSION.preferences_due = True
+
+
+def draw_overlay() -> None:
+    if SESSION.hint or bpy.context.scene.wcrafter.view == "ANALYSIS":
+        from .overlay import draw
+
+        draw()
 
 
 def tick() -> float:
@@ -111,9 +119,13 @@ def register() -> None:
         getattr(bpy.app.handlers, event).append(handler)
     SESSION.changed = True
     bpy.app.timers.register(tick, persistent=True)
+    if not bpy.app.background:
+        _drawing.append(bpy.types.SpaceView3D.draw_handler_add(draw_overlay, (), "WINDOW", "POST_PIXEL"))
 
 
 def unregister() -> None:
+    while _drawing:
+        bpy.types.SpaceView3D.draw_handler_remove(_drawing.pop(), "WINDOW")
     for event, handler in _HANDLERS:
         getattr(bpy.app.handlers, event).remove(handler)
     if bpy.app.timers.is_registered(tick):

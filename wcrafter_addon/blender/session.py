@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+Click = tuple[int, float, float, bool]  # a frame, shares of the picture, and whether it is on the thing
 DOWNLOADING = "Downloading models"  # the title of that job
 
 
@@ -31,6 +32,17 @@ class Session:
     listed: object = None  # the scene and the folder whose takes were last listed
     recognised: set[str] = field(default_factory=set)  # the content of shots that a preview has recognised
     preview_due: bool = False
+    shading_edits: int = 0  # counts changes of materials, lamps and worlds, after which CG is rendered again
+    mask_edits: int = 0
+    rendered_cg: tuple[object, Any] = (None, None)  # the last preview's, with all that decided it
+    analysis: Any = None  # core's Analysis, of the picture that is shown
+    horizon: tuple[float, float] | None = None  # its heights at this frame's edges
+    hint: str = ""  # of the mouse tool that is in use
+    dragging: bool = False  # nothing follows the edits meanwhile
+    clicks: list[Click] | None = None  # while a thing is being selected
+    outlines: dict[int, Any] = field(default_factory=dict)  # what they gave, by frame
+    overlay_changed: bool = False
+    preferences_due: bool = False  # a file was saved that a headless Blender may be asked to render
     asked_at: float = 0  # when the server was last asked, and the sidebar last redrawn for a job
     drawn_at: float = 0
     survey: dict[str, Any] | None = None  # what the server last said of the diffusion models

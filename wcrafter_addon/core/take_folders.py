@@ -16,6 +16,7 @@ from .base.outputs import refuse_inside_cache, remove_own
 VERSION = 1
 _RECORD = "take.json"
 _PENDING = "pending.json"  # the record without its manifest, while the server renders
+LAYERS = "layers/layers.####.exr"
 TAKE_FILES = (
     _PENDING,
     "take_[0-9]*",

@@ -17,10 +17,12 @@ from ...core.base.progress import Progress
 from ..online import ADDON
 from ..scene import paths
 from ..scene.baking import bake_scene, draw_scene_passes
+from ..scene.cg import write_cg_picture
 from ..scene.own_scene import write_scene_shot
 
 _ACTIONS: dict[str, Callable[..., Any]] = {
     "bake": bake_scene,
+    "render_cg": write_cg_picture,
     "draw_passes": draw_scene_passes,
     "write_shot": write_scene_shot,
 }

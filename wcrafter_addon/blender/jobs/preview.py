@@ -1,4 +1,4 @@
-"""The present frame in the camera view, on the physical engine or as the control pass."""
+"""The present frame in the camera view: on the physical engine, as the control pass, or analysed."""
 
 import shutil
 import tempfile
@@ -17,53 +17,92 @@ from ...core.base.png import write_png
 from ...core.base.progress import Progress
 from ...core.client.managed_server import SERVER
 from ...core.passes import Passes, simulate_passes
+from ...core.passes.analysis import classes_analysis, depth_analysis, mask_analysis
 from ...core.protocol import RenderRequest
 from ...core.weather.timeline import Obstacles
 from ..problems import offer_fix
 from ..scene import paths
 from ..scene.backdrop import show_picture
+from ..scene.baking import match_for
+from ..scene.cg import has_solids
 from ..scene.live import read_weather
 from ..scene.obstacles import obstacle_reader
 from ..scene.placement import frame_in
 from ..scene.properties import reading_of
-from ..scene.regions import regions_of
+from ..scene.regions import regions_of, selected_mask
 from ..session import SESSION
 from . import Plan, start
+from .child import in_scene
 from .render_plans import shot_with_footage
 
 PREVIEWING = "Previewing"
+PICTURED = ("PREVIEW", "CONTROL", "ANALYSIS", "MASK")  # the views that show one
+_ANALYSES = {"classes": classes_analysis, "depth": depth_analysis, "MASK": mask_analysis}
 _CONTROL_SIDE = 896  # about what the video model is given
 
 
-def preview_plan(scene: Scene, control: bool = False) -> tuple[Plan, object]:
+def preview_plan(scene: Scene, view: str = "PREVIEW", beside: bool = False) -> tuple[Plan, object]:
     """The plan, whose result is the picture's file, and a key that is the same while the picture would be."""
     live = read_weather(scene, unkeyed_edits=True)
-    shot, reading = live.shot, reading_of(scene)
-    if not control:
+    shot, reading, is_rendered = live.shot, reading_of(scene), view == "PREVIEW"
+    if is_rendered:
         shot_with_footage(scene)
-    frame, regions = frame_in(scene, shot), regions_of(scene)
+    elif not reading["recognition"]:
+        shot = replace(shot, ignores_classes=True)
+    frame, regions = frame_in(scene, shot), selected_mask(scene) if view == "MASK" else regions_of(scene)
     with obstacle_reader(scene, shot, regions) as obstacles_at:
         obstacles: Obstacles = obstacles_at(frame)
-    timeline, temporary = (
-        replace(live.timeline, regions=regions, obstacles=lambda _: obstacles),
+    timeline = replace(live.timeline, regions=regions, match=match_for(scene) if is_rendered else None)
+    analyse, temporary = (
+        _ANALYSES.get(scene.wcrafter.analysis if view == "ANALYSIS" else view),
         bpy.app.tempdir,
+    )
+    contents = {name: part is not None and hash(part.tobytes()) for name, part in vars(obstacles).items()}
+    cg_key = (
+        is_rendered
+        and has_solids(scene)
+        and (
+            (
+                shot.identity,
+                frame,
+                contents["cg"],
+                contents["lamps"],
+                scene.wcrafter.cg_light,
+                SESSION.shading_edits,
+            )
+        )
+    )
+    key = scene.session_uid, view, analyse, frame, live.key, contents, cg_key, regions, timeline.match
+    cg_was_for, earlier_cg = SESSION.rendered_cg
+    render_cg = (
+        in_scene(scene, "Rendering the CG", "render_cg", beside) if cg_key and cg_key != cg_was_for else None
     )
 
     # The server keeps the classes that it finds, so only the first preview is long work.
-    lacks_classes = reading["recognition"] and not (control or shot.is_recognised)
+    lacks_classes = reading["recognition"] and is_rendered and not shot.is_recognised
     is_long = lacks_classes and shot.content not in SESSION.recognised
 
-    def work(progress: Progress) -> tuple[Path, dict[str, Any]]:
-        passes = simulate_passes(shot, timeline, range(frame, frame + 1))
+    def work(progress: Progress) -> tuple[Path, Any]:
         file = Path(tempfile.mkdtemp(prefix="wcrafter-preview-", dir=temporary)) / "preview.png"
-        if control:
+        picture, rendered = earlier_cg if cg_key else None, file.with_name("cg.npy")
+        if render_cg:
+            render_cg(progress, frame=frame, file=str(rendered))
+            picture = np.load(rendered) if rendered.exists() else None
+            SESSION.rendered_cg = cg_key, picture
+        with_cg = replace(timeline, obstacles=lambda _: replace(obstacles, cg_picture=picture))
+        passes = simulate_passes(shot, with_cg, range(frame, frame + 1))
+        if analyse:
+            analysis = analyse(passes.frame(frame))
+            write_png(file, analysis.picture)
+            return file, analysis
+        if not is_rendered:
             _draw_control(passes, file)
-            return file, {}
+            return file, None
         bake_passes(passes, file.parent / "passes")
         request = RenderRequest(str(file.parent / "passes"), str(file), "physical", **reading)
         return file, SERVER.run(request, progress)
 
-    def show(scene: Scene, made: tuple[Path, dict[str, Any]]) -> Path:
+    def show(scene: Scene, made: tuple[Path, Any]) -> Path:
         file, manifest = made
         if lacks_classes:
             offer_fix(
@@ -73,8 +112,9 @@ def preview_plan(scene: Scene, control: bool = False) -> tuple[Plan, object]:
                 SESSION.recognised.add(shot.content)
         shown = scene.wcrafter.shot.shown_image
         earlier = paths.resolved(shown.filepath).parent if shown else None
-        if scene.wcrafter.view == ("CONTROL" if control else "PREVIEW") and scene.wcrafter.shot.camera:
+        if scene.wcrafter.view == view and scene.wcrafter.shot.camera:
             show_picture(scene, file)
+            SESSION.analysis = made[1] if analyse else None
             if (
                 earlier
                 and earlier.parent == file.parent.parent
@@ -83,25 +123,16 @@ def preview_plan(scene: Scene, control: bool = False) -> tuple[Plan, object]:
                 shutil.rmtree(earlier, ignore_errors=True)
         return file
 
-    in_the_way = [part is not None and hash(part.tobytes()) for part in vars(obstacles).values()]
-    key = (
-        scene.session_uid,
-        control,
-        frame,
-        live.key,
-        in_the_way,
-        regions,
-        reading,
-        shot.footage,
-        shot.colour_space,
-    )
-    return Plan(PREVIEWING, work, show, quiet=not is_long, undoable=False), key
+    plan = Plan(PREVIEWING, work, show, quiet=not (is_long or render_cg), undoable=False)
+    return plan, (*key, reading, shot.footage, shot.colour_space)
 
 
 def refresh_preview(scene: Scene) -> None:
-    plan, key = preview_plan(scene, control=scene.wcrafter.view == "CONTROL")
+    plan, key = preview_plan(scene, scene.wcrafter.view, beside=True)
     if key != SESSION.previewed:
-        SESSION.previewed, SESSION.problem, SESSION.panel = key, None, ""
+        SESSION.previewed = key
+        if scene.wcrafter.view != "MASK":  # in which a selection shows its progress and its errors
+            SESSION.problem, SESSION.panel = None, ""
         start(scene, plan)
 
 

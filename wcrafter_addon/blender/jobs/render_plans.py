@@ -19,6 +19,7 @@ from ...core.client.managed_server import SERVER
 from ...core.protocol import AnchorRequest, DiffusionOptions, ReadingOptions, RenderRequest, picked
 from ...core.shot import Shot
 from ...core.take_folders import (
+    LAYERS,
     TAKE_FILES,
     StoredTake,
     begin_take,
@@ -98,7 +99,7 @@ def take_plan(scene: Scene, options: RenderOptions, beside: bool = False) -> Pla
     def to_take(progress: Progress) -> StoredTake:
         with numbered_folder(takes, "take", TAKE_FILES) as folder:
             name = f"{folder.name}{ending}"
-            layers = options.layers or (folder / "layers" / "layers.####.exr" if with_layers else None)
+            layers = options.layers or (folder / LAYERS if with_layers else None)
             begin_take(folder, name, settings)
             return finish_take(folder, render(folder / "passes", folder / name, layers, progress))
 

@@ -1,6 +1,7 @@
 # mypy: disable-error-code="attr-defined"
 """What the operators share: how they report errors, and whether they wait for long work."""
 
+from collections.abc import Callable
 from typing import Any
 
 import bpy
@@ -30,22 +31,30 @@ class Action:
         raise NotImplementedError
 
     def execute(self, context: Context) -> Outcome:
-        from .. import jobs, problems
+        from .. import jobs
 
-        SESSION.problem, SESSION.notes = None, []
-        SESSION.panel = self.panel if self.panel != SAME_PANEL else SESSION.panel
-        try:
+        def run_and_start() -> None:
             plan = self.run(context)
             if isinstance(plan, jobs.Plan):
                 if self.beside:
                     jobs.start(context.scene, plan)
                 else:
                     plan.wait(context.scene)
+            SESSION.changed = True
+
+        return self.attempt(run_and_start)
+
+    def attempt(self, work: Callable[[], None]) -> Outcome:
+        from ..problems import problem_of
+
+        SESSION.problem, SESSION.notes = None, []
+        SESSION.panel = self.panel if self.panel != SAME_PANEL else SESSION.panel
+        try:
+            work()
         except (WCrafterError, OSError) as error:
-            SESSION.problem = problems.problem_of(error)
+            SESSION.problem = problem_of(error)
             self.report({"ERROR"}, SESSION.problem.message)
             return {"CANCELLED"}
-        SESSION.changed = True
         return {"FINISHED"}
 
 

@@ -79,6 +79,19 @@ class WCRAFTER_OT_take_to_sequencer(NeedsShot, Action, Operator):
         add_to_sequencer(context.scene, find_take(context.scene))
 
 
+class WCRAFTER_OT_build_compositor(NeedsShot, Action, Operator):
+    """Stack the selected take's layers in the compositor, with a grade for each"""
+
+    bl_idname, bl_label = "wcrafter.build_compositor", "Build Compositor Tree"
+    panel = "Render"
+
+    def run(self, context: Context) -> None:
+        from .. import api
+
+        api.build_compositor(scene=context.scene)
+        SESSION.notes = ["The tree is in the Compositing workspace. F12 renders it."]
+
+
 class WCRAFTER_OT_refresh_takes(NeedsShot, Action, Operator):
     """List the takes in the folder again, with any that were rendered headless"""
 
@@ -119,6 +132,7 @@ CLASSES = (
     WCRAFTER_OT_render_passes,
     WCRAFTER_OT_restore_take,
     WCRAFTER_OT_take_to_sequencer,
+    WCRAFTER_OT_build_compositor,
     WCRAFTER_OT_refresh_takes,
     WCRAFTER_OT_cancel_job,
     WCRAFTER_OT_dismiss,

@@ -10,6 +10,7 @@ from bpy.types import Context, Event, Operator
 
 from ...core.base.errors import WCrafterError
 from ...core.base.home import home
+from ..scene.properties import COLLECTIONS
 from .base import Action, ChoosesFile, NeedsShot, Outcome, hidden
 
 
@@ -158,7 +159,7 @@ class WCRAFTER_OT_mark_obstacles(NeedsShot, Action, Operator):
 
     bl_idname, bl_label = "wcrafter.mark_obstacles", "Add Selected"
 
-    kind: hidden(EnumProperty, items=[("shelters", "Shelters", ""), ("holdouts", "Holdouts", "")])
+    kind: hidden(EnumProperty, items=[(kind, title, "") for kind, title in COLLECTIONS.items()])
 
     def run(self, context: Context) -> None:
         from ..scene.obstacles import mark_obstacles

@@ -1,7 +1,7 @@
 """What the panels share."""
 
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import bpy
@@ -48,6 +48,13 @@ def folded(layout: UILayout, title: str, closed: bool = True) -> UILayout | None
     header, body = layout.panel(f"wcrafter_{title}", default_closed=closed)
     header.label(text=title)
     return body
+
+
+def draw_collections(layout: UILayout, settings: Any, kinds: Iterable[str]) -> None:
+    for kind in kinds:
+        row = layout.row(align=True)
+        row.prop(settings, kind)
+        row.operator("wcrafter.mark_obstacles", text="", icon="ADD").kind = kind
 
 
 def paragraph(layout: UILayout, text: str, icon: str = "NONE") -> None:

@@ -7,6 +7,7 @@ from bpy.types import Context, Panel, UILayout, UIList
 from ...core.weather.controls import MULTIPLIERS
 from ..scene.properties import MASK_PROPERTIES
 from .base import AfterShot, Rows, form, paragraph
+from .status import draw_jobs
 
 _BUTTONS = {"ADD": "ADD", "REMOVE": "REMOVE", "UP": "TRIA_UP", "DOWN": "TRIA_DOWN"}
 
@@ -22,6 +23,8 @@ class WCRAFTER_PT_regions(AfterShot, Panel):
 
     def draw(self, context: Context) -> None:
         layout, settings = self.layout, context.scene.wcrafter
+        layout.operator("wcrafter.select_by_clicking", icon="RESTRICT_SELECT_OFF")
+        draw_jobs(layout, context, "Regions")
         row = layout.row()
         row.template_list(
             "WCRAFTER_UL_regions", "", settings, "regions", settings, "region_index", rows=3, sort_lock=True
@@ -33,9 +36,12 @@ class WCRAFTER_PT_regions(AfterShot, Panel):
             paragraph(layout, "Add one to correct a part of the picture. Preview shows what it does.")
             return
         item = settings.regions[settings.region_index]
-        layout.row().prop(item, "source", expand=True)
         column = form(layout)
-        for name in (MASK_PROPERTIES[item.source], "invert", "treat_as", "distance"):
+        column.prop(item, "source")
+        column.prop(item, MASK_PROPERTIES[item.source])
+        if item.source == "IMAGES" and item.images:
+            column.operator("wcrafter.select_by_clicking", text="Correct by Clicking").correct = True
+        for name in ("invert", "treat_as", "distance"):
             column.prop(item, name)
         for name in MULTIPLIERS:
             row = layout.row(align=True)

@@ -33,10 +33,11 @@ class WCRAFTER_PT_render(AfterShot, Panel):
         draw_jobs(layout, context, "Render")
         if settings.takes:
             row = layout.row()
-            row.template_list("WCRAFTER_UL_takes", "", settings, "takes", settings, "take_index", rows=3)
+            row.template_list("WCRAFTER_UL_takes", "", settings, "takes", settings, "take_index", rows=4)
             buttons = row.column(align=True)
             buttons.operator("wcrafter.restore_take", text="", icon="LOOP_BACK")
             buttons.operator("wcrafter.take_to_sequencer", text="", icon="SEQUENCE")
+            buttons.operator("wcrafter.build_compositor", text="", icon="NODE_COMPOSITING")
             buttons.operator("wm.path_open", text="", icon="FILE_FOLDER").filepath = str(takes_folder(scene))
         if body := folded(layout, "Output"):
             column = form(body)

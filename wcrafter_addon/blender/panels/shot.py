@@ -68,6 +68,7 @@ def _draw_corrections(layout: UILayout, context: Context) -> None:
     shot = context.scene.wcrafter.shot
     column = layout.column(align=True)
     column.operator("wcrafter.set_camera_height", text="Camera Height...")
+    column.operator("wcrafter.drag_horizon")
     column.operator("wcrafter.set_horizon", text="Horizon...")
     column.operator("wcrafter.set_up", text="Up Direction...")
     if not shot.own_camera:

@@ -24,9 +24,15 @@ class WCRAFTER_PT_status(Sidebar, Panel):
         SESSION.sidebar_drawn = True
         settings = context.scene.wcrafter
         if settings.shot.path:
-            row = self.layout.row(align=True)
-            for view in ("LIVE", "PREVIEW", "CONTROL", "TAKE"):
+            views = self.layout.column(align=True)
+            row = views.row(align=True)
+            for view in ("LIVE", "PREVIEW", "TAKE"):
                 row.prop_enum(settings, "view", view)
+            row = views.row(align=True)
+            for view in ("ANALYSIS", "MASK", "CONTROL"):
+                row.prop_enum(settings, "view", view)
+            if settings.view == "ANALYSIS":
+                self.layout.row().prop(settings, "analysis", expand=True)
         if SESSION.server_state == "missing" and all(job.plan.quiet for job in SESSION.jobs):
             box = self.layout.box()
             paragraph(

@@ -6,7 +6,7 @@ from bpy.types import Context, Menu, Panel, UILayout, UIList
 
 from ...core.weather.controls import CONTROLS
 from ..operators.weather import particle_operators, saved_presets
-from .base import AfterShot, Rows, folded, form
+from .base import AfterShot, Rows, draw_collections, folded, form
 
 _SHORT_LABELS = {"turbulence_scale": "Eddy Size", "shutter_angle": "Shutter °", "focus_distance": "Focus"}
 _GROUPS = tuple(dict.fromkeys(control.group for control in CONTROLS.values()))
@@ -58,6 +58,9 @@ class WCRAFTER_PT_weather(AfterShot, Panel):
             _draw_group(body, settings, "Wind")
         if body := folded(layout, "Keep Off"):
             _draw_obstacles(body, settings)
+        if body := folded(layout, "Match"):
+            form(body).prop(settings, "match")
+            form(body).prop(settings.shot, "heading")
         if more := folded(layout, "More"):
             for group in _GROUPS:
                 if group not in ("Weather", "Wind") and (body := folded(more, group.title())):
@@ -93,10 +96,7 @@ def _short_label(settings: Any, name: str, group: str) -> str:
 
 def _draw_obstacles(layout: UILayout, settings: Any) -> None:
     column, matte = form(layout), settings.matte
-    for kind in ("shelters", "holdouts"):
-        row = column.row(align=True)
-        row.prop(settings, kind)
-        row.operator("wcrafter.mark_obstacles", text="", icon="ADD").kind = kind
+    draw_collections(column, settings, ("shelters", "holdouts"))
     column.separator()
     column.prop(matte, "mask")
     column.prop(matte, "images")

@@ -14,6 +14,8 @@ from ..session import SESSION
 from . import paths
 from .cameras import describe_lens
 
+SEE_THROUGH = ("ANALYSIS", "MASK")  # the views that lie over the footage, pixel for pixel
+
 
 def load_clip(path: Path, first_frame: int) -> MovieClip:
     """A movie or still that starts at `first_frame`, or a sequence at its own numbers."""
@@ -55,11 +57,22 @@ def show_view(scene: Scene) -> None:
     """Put up what `scene.wcrafter.view` names. Previews come later, through `show_picture`."""
     settings = scene.wcrafter
     _discard(scene, "shown_image")
-    ground, layer = settings.shot.ground, scene.view_layers[0]
-    if ground and ground in layer.objects.values():  # its lines would be drawn over the picture
-        ground.hide_set(settings.view != "LIVE", view_layer=layer)
+    SESSION.analysis, layer = None, scene.view_layers[0]
+    for each, is_hidden in (
+        (settings.shot.ground, settings.view not in ("LIVE", "ANALYSIS")),  # its lines show over any picture
+        (settings.shot.particles, settings.view in SEE_THROUGH),
+    ):
+        if each and each in layer.objects.values():
+            each.hide_set(is_hidden, view_layer=layer)
     if not settings.shot.camera:
         return
+    for slot in settings.shot.camera.data.background_images:
+        if (
+            slot.clip
+            and slot.clip == settings.shot.footage
+            and slot.clip.tracking.camera.distortion_model == "BROWN"
+        ):
+            slot.clip_user.use_render_undistorted = settings.view not in SEE_THROUGH
     try:
         if settings.view == "TAKE" and 0 <= settings.take_index < len(settings.takes):
             take = read_take(paths.takes_folder(scene) / settings.takes[settings.take_index].name)

@@ -17,7 +17,10 @@ from ...core.passes import Passes, simulate_passes
 from ...core.presets import Preset, Setting
 from ...core.shot import Shot
 from ...core.weather.controls import SKY_IMAGE
+from ...core.weather.match import TakeMatch, read_match
 from ...core.weather.timeline import DEFAULT_STACK, Timeline
+from . import paths
+from .cg import left_out
 from .obstacles import obstacle_reader
 from .placement import shot_of
 from .regions import regions_of
@@ -31,6 +34,8 @@ class Overrides:
     preset: Preset | None = None  # sets every control but the animated ones that it does not name
     settings: dict[str, Setting] = field(default_factory=dict)
     seed: int | None = None
+    match: Path | None = None
+    heading: float | None = None
 
 
 def frames_to_render(scene: Scene, shot: Shot, asked: range | None = None) -> range:
@@ -47,9 +52,11 @@ def frames_to_render(scene: Scene, shot: Shot, asked: range | None = None) -> ra
 
 
 @contextmanager
-def scene_passes(scene: Scene, frames: range, overrides: Overrides | None = None) -> Iterator[Passes]:
+def scene_passes(
+    scene: Scene, frames: range, overrides: Overrides | None = None, with_cg: bool = False
+) -> Iterator[Passes]:
     shot, overrides = shot_of(scene), overrides or Overrides()
-    timeline = sample_timeline(scene, shot.frames, in_place=True)
+    timeline = sample_timeline(scene, shot.frames, in_place=True, heading=overrides.heading)
     if preset := overrides.preset:
         aimed = {"wind_direction"} if scene.wcrafter.wind_object else set()
         kept = (animated_controls(scene) | aimed) - set(preset.settings)
@@ -58,10 +65,14 @@ def scene_passes(scene: Scene, frames: range, overrides: Overrides | None = None
     timeline = _taking(timeline, Preset(overrides.settings).timeline(shot.frames), set(overrides.settings))
     seed = timeline.seed if overrides.seed is None else overrides.seed
     regions = (preset and preset.regions) or regions_of(scene, shot.frames)
-    with obstacle_reader(scene, shot, regions) as obstacles:
-        yield simulate_passes(
-            shot, replace(timeline, seed=seed, regions=regions, obstacles=obstacles), frames
-        )
+    timeline = replace(timeline, seed=seed, regions=regions, match=match_for(scene, overrides.match))
+    with obstacle_reader(scene, shot, regions, frames if with_cg else range(0)) as obstacles:
+        yield simulate_passes(shot, replace(timeline, obstacles=obstacles, notes=left_out(scene)), frames)
+
+
+def match_for(scene: Scene, asked: Path | None = None) -> TakeMatch | None:
+    take = asked or (scene.wcrafter.match and paths.resolved(scene.wcrafter.match))
+    return read_match(take) if take else None
 
 
 def _taking(timeline: Timeline, other: Timeline, names: set[str]) -> Timeline:
@@ -80,7 +91,7 @@ def bake_scene(
     reuse: str = "",
     overrides: Overrides | None = None,
 ) -> None:
-    with scene_passes(scene, parse_frames(frames), overrides) as passes:
+    with scene_passes(scene, parse_frames(frames), overrides, with_cg=True) as passes:
         bake_passes(passes, Path(folder), progress, reuse=Path(reuse) if reuse else None)
 
 

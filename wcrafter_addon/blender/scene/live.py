@@ -1,5 +1,6 @@
 """The particles as an object, rewritten whenever the frame or the weather changes."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import bpy
@@ -7,15 +8,21 @@ import numpy as np
 from bpy.types import Depsgraph, Mesh, Scene
 
 from ...core.base.arrays import Array
+from ...core.base.errors import WCrafterError
+from ...core.field.particles import Particles
 from ...core.field.simulation import ParticleField
 from ...core.field.stack import OPERATORS
 from ...core.shot import Shot
 from ...core.weather.timeline import Obstacles, Timeline
 from ..problems import problem_of
 from ..session import SESSION
+from .animation import sampling
+from .hiding import in_sight, kept_share, needs_a_render
 from .meshes import write_points
 from .obstacles import collection_triangles
 from .placement import frame_in, shot_of
+from .properties import WCrafterMatte
+from .regions import regions_of
 from .timeline import needs_evaluation, sample_timeline, with_unkeyed_edits
 
 
@@ -27,6 +34,8 @@ class Live:
     timeline: Timeline
     key: object
     shelters: Array | None = None  # of the frame that is being shown
+    kept: Array | None = None  # the share of the particles that the viewport shows, over the picture
+    kept_for: object = None
     fields: dict[float, ParticleField] = field(default_factory=dict)  # by the share of the density
 
     def field_at(self, share: float) -> ParticleField:
@@ -50,6 +59,7 @@ def read_weather(scene: Scene, unkeyed_edits: bool = False) -> Live:
         timeline.seed,
         timeline.stack,
         timeline.sky_image,
+        timeline.heading,
         operators,
         hash(np.array([*timeline.values.values()]).tobytes()),
     )
@@ -57,7 +67,8 @@ def read_weather(scene: Scene, unkeyed_edits: bool = False) -> Live:
     if not live or live.key != key:
         if live and live.key[0] == shot.identity:
             shot = live.shot  # whose cameras have been read already
-        live = SESSION.fields[scene.session_uid] = Live(shot, timeline, key)
+        kept = (live.kept, live.kept_for) if live else (None, None)
+        live = SESSION.fields[scene.session_uid] = Live(shot, timeline, key, None, *kept)
     return live
 
 
@@ -84,6 +95,22 @@ def show_particles(scene: Scene, depsgraph: Depsgraph, after_edit: bool = False)
             particles.data.clear_geometry()
 
 
+def follow_masks(scene: Scene, playing: bool) -> bool:
+    """For the timer: whether it read any. One that cannot be read is left to the preview to report."""
+    live, matte = SESSION.fields.get(scene.session_uid), scene.wcrafter.matte
+    if not live or is_covered(scene) or (playing and needs_a_render(scene)):
+        return False
+    frame = frame_in(scene, live.shot)
+    settings = [str(getattr(matte, name)) for name in WCrafterMatte.__annotations__]
+    wanted = live.shot.content, frame, settings, regions_of(scene), SESSION.mask_edits
+    if wanted == live.kept_for:
+        return False
+    earlier, live.kept, live.kept_for = live.kept, None, wanted
+    with suppress(WCrafterError), sampling(scene):
+        live.kept = kept_share(scene, live.shot, live.timeline, frame)
+    return earlier is not None or live.kept is not None
+
+
 def is_covered(scene: Scene) -> bool:
     """Whether a picture hides the particles in every 3D view. A take plays faster without them."""
     if bpy.app.background or scene.wcrafter.view == "LIVE":
@@ -98,14 +125,23 @@ def _write(scene: Scene, live: Live, depsgraph: Depsgraph) -> None:
     share = 1.0 if depsgraph.mode == "RENDER" else settings.viewport_density
     live.shelters = collection_triangles(scene, settings.shelters, depsgraph)
     mesh = settings.shot.particles.data
-    wanted = live.key, frame, share, live.shelters is not None and hash(live.shelters.tobytes())
+    kept = None if depsgraph.mode == "RENDER" else live.kept
+    wanted = (
+        live.key,
+        frame,
+        share,
+        [each is not None and hash(each.tobytes()) for each in (live.shelters, kept)],
+    )
     if SESSION.written.get(mesh.session_uid) != wanted:
-        write_particles(mesh, live.field_at(share), frame)
+        particle_field = live.field_at(share)
+        # In a shot of the scene itself, its own objects hide them.
+        particles = in_sight(particle_field.at(frame), live.shot, frame, kept, not settings.shot.own_camera)
+        write_particles(mesh, particle_field, frame, particles)
         SESSION.written[mesh.session_uid] = wanted
 
 
-def write_particles(mesh: Mesh, particle_field: ParticleField, frame: int) -> None:
-    shot, particles = particle_field.stage.shot, particle_field.at(frame)
+def write_particles(mesh: Mesh, particle_field: ParticleField, frame: int, particles: Particles) -> None:
+    shot = particle_field.stage.shot
     weather = particle_field.stage.timeline.at(frame)
     before, after = max(frame - 1, shot.frames[0]), min(frame + 1, shot.frames[-1])
     camera_step = (shot.camera(after).position - shot.camera(before).position) / max(after - before, 1)

@@ -1,6 +1,5 @@
 """The matte at a frame, from a Blender mask, from images, or from both."""
 
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
@@ -11,13 +10,12 @@ import numpy as np
 from bpy.types import Mask, Scene
 
 from ...core.base.arrays import Array, Size, fit_within, resize_linear
-from ...core.base.errors import WCrafterError
 from ...core.base.sequences import mask_files
 from ...core.shot import Shot
 from ...core.weather.regions import Region
 from ...core.weather.timeline import MASK_SIDE_PX
 from . import paths
-from .animation import render_frame
+from .pictures import frame_renderer, read_pixels
 from .regions import DRAWN_IN_BLENDER
 
 
@@ -66,7 +64,7 @@ def _image_reader(path: Path, use_alpha: bool, size: Size) -> Callable[[int], Ar
 
     @lru_cache(maxsize=1)
     def read(file: Path) -> Array:
-        pixels = _read_pixels(file)
+        pixels = read_pixels(file)
         return resize_linear(pixels[..., 3] if use_alpha else pixels[..., :3].mean(-1) * pixels[..., 3], size)
 
     return lambda frame: read(file_of(frame))
@@ -84,14 +82,11 @@ def _mask_reader(mask: Mask, frames: range, size: Size) -> Iterator[Callable[[in
         )
         render = canvas.render
         render.resolution_x, render.resolution_y, render.dither_intensity = *size, 0
-        render.image_settings.file_format = "TARGA_RAW"
         canvas.view_settings.view_transform = "Standard"
-        with tempfile.TemporaryDirectory(prefix="wcrafter-") as folder:
-            render.filepath = str(Path(folder) / "matte.tga")
+        with frame_renderer(canvas, "TARGA_RAW") as rendered:
 
             def read(frame: int) -> Array:
-                render_frame(canvas, frame, write_still=True)
-                matte = _read_pixels(Path(render.filepath))[..., 0]
+                matte = rendered(frame)[..., 0]
                 matte[0, -1] = matte[0, -2]  # Blender leaves a mask strip's last pixel unwritten
                 return matte
 
@@ -99,18 +94,3 @@ def _mask_reader(mask: Mask, frames: range, size: Size) -> Iterator[Callable[[in
     finally:
         canvas.sequence_editor_clear()
         bpy.data.batch_remove([canvas, copy])
-
-
-def _read_pixels(file: Path) -> Array:
-    """RGBA as the file holds it, top row first."""
-    image = bpy.data.images.load(str(file))
-    try:
-        image.colorspace_settings.is_data = True
-        width, height = image.size
-        if not width:
-            raise WCrafterError(f"Blender cannot read the matte {file}. Use single-layer PNG, TIFF or EXR.")
-        pixels = np.empty(width * height * 4, np.float32)
-        image.pixels.foreach_get(pixels)
-        return pixels.reshape(height, width, 4)[::-1]
-    finally:
-        bpy.data.images.remove(image)

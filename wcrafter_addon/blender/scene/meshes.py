@@ -35,6 +35,14 @@ def owner_of(instance: DepsgraphObjectInstance) -> Object:
     return (instance.parent if instance.is_instance else instance.object).original
 
 
+def is_solid(instance: DepsgraphObjectInstance) -> bool:
+    """Whether the camera sees a surface there. A box that only bounds fog would otherwise be a wall."""
+    tree = instance.object.active_material and instance.object.active_material.node_tree
+    output = tree and tree.get_output_node("ALL")
+    is_volume = output and output.inputs["Volume"].is_linked and not output.inputs["Surface"].is_linked
+    return bool(owner_of(instance).visible_camera and not is_volume)
+
+
 def triangles_of(instance: DepsgraphObjectInstance) -> Array:
     """(n, 3, 3) float32, in Blender's world."""
     mesh = instance.object.data

@@ -8,7 +8,7 @@ from typing import Any
 
 import bpy
 import numpy as np
-from bpy.types import Depsgraph, MovieClip, Object, Scene
+from bpy.types import Depsgraph, MovieClip, Scene
 
 from ...core.base.arrays import Array, Size, fit_within
 from ...core.base.errors import WCrafterError
@@ -21,7 +21,9 @@ from ...core.shot.raster import triangle_depth
 from . import paths
 from .animation import render_frame, sampling
 from .cameras import read_camera
-from .meshes import owner_of, surfaces, triangles_of
+from .compositor import composites_a_take
+from .meshes import is_solid, owner_of, surfaces, triangles_of
+from .pictures import write_stills_as
 
 _DEPTH_SIDE = 960
 _SAMPLED_FRAMES = 5  # that tell what moves, and give the points
@@ -145,15 +147,8 @@ def _scene_to_world(scene: Scene, cloud: Array, eye: Array) -> Array:
 def _solids(scene: Scene, depsgraph: Depsgraph) -> Iterator[tuple[Any, Array]]:
     for instance in surfaces(depsgraph):
         owner = owner_of(instance)
-        if owner.visible_camera and not _is_volume(instance.object):
+        if is_solid(instance):
             yield (owner.name_full, instance.persistent_id[:]), triangles_of(instance)
-
-
-def _is_volume(each: Object) -> bool:
-    """A box that only bounds fog would otherwise be a wall."""
-    tree = each.active_material and each.active_material.node_tree
-    output = tree and tree.get_output_node("ALL")
-    return bool(output and output.inputs["Volume"].is_linked and not output.inputs["Surface"].is_linked)
 
 
 @contextmanager
@@ -164,6 +159,7 @@ def _copy_without_weather(scene: Scene) -> Iterator[Scene]:
         if particles:
             particles.hide_render = True
         copy.render.use_sequencer = copy.render.use_border = copy.render.use_multiview = False
+        copy.render.use_compositing &= not composites_a_take(scene)
         yield copy
     finally:
         bpy.data.batch_remove([copy])
@@ -204,11 +200,8 @@ def _as_rendered(scene: Scene, work: Callable[[Callable[[int], Depsgraph]], None
 
 def _render_frames(scene: Scene, frames: range, folder: Path, progress: Progress) -> Path:
     with _copy_without_weather(scene) as copy:
-        image = copy.render.image_settings
-        if hasattr(image, "media_type"):
-            image.media_type = "IMAGE"
-        image.file_format, image.color_depth = "PNG", "16"
-        copy.render.use_file_extension = False
+        write_stills_as(copy, "PNG")
+        copy.render.image_settings.color_depth = "16"
         for done, frame in enumerate(frames):
             progress("Rendering the scene", done / len(frames))
             copy.render.filepath = str(folder / f"frame.{frame:04d}.png")

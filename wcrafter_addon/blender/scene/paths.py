@@ -30,6 +30,11 @@ def takes_folder(scene: bpy.types.Scene) -> Path:
     return owner.with_name(f"{owner.name}_takes")
 
 
+def as_if_in_takes(scene: bpy.types.Scene) -> str:
+    """A take names files from the takes folder, so that it moves with the project."""
+    return str(takes_folder(scene) / "any")
+
+
 def rebase(old_blend: str, new_blend: str) -> None:
     """Blender remaps its own paths when a file is saved elsewhere, but not an add-on's."""
     for owner, name in _path_properties():
@@ -48,7 +53,7 @@ def _path_properties() -> Iterator[tuple[bpy.types.PropertyGroup, str]]:
         if not scene.library:
             settings = scene.wcrafter
             yield from ((settings.shot, "path"), (settings.output, "folder"), (settings, "sky_image"))
-            yield from ((settings.matte, "images"), (settings.look, "anchor"))
+            yield from ((settings.matte, "images"), (settings.look, "anchor"), (settings, "match"))
             yield from ((region, "images") for region in settings.regions)
 
 

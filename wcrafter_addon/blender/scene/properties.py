@@ -22,7 +22,8 @@ from ...core.weather.controls import CONTROLS, MOST_MULTIPLIER, MULTIPLIERS, SKY
 from ..session import SESSION
 
 FORMAT_VERSION = 2
-MASK_PROPERTIES = {"CLASS": "of_class", "MASK": "mask", "IMAGES": "images"}  # by a region's source
+MASK_PROPERTIES = {"CLASS": "of_class", "MASK": "mask", "IMAGES": "images", "SUBJECT": "subject"}  # by source
+COLLECTIONS = {"shelters": "Shelters", "holdouts": "Holdouts", "cg": "CG", "shapes": "Shapes"}
 _BLENDER_UNITS = {"m/s": "VELOCITY", "m": "LENGTH", "mm": "CAMERA"}
 _FIXED: dict[str, Any] = {"options": set()}  # takes no keyframes
 _PATH: dict[str, Any] = {"options": {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()}
@@ -121,6 +122,16 @@ class WCrafterShot(PropertyGroup):
         update=_changed,
         **_FIXED,
     )
+    heading: FloatProperty(
+        name="Heading °",
+        description="The compass bearing that the camera starts on. With it, all angles share a wind",
+        min=-360,
+        max=360,
+        step=100,
+        precision=0,
+        update=_changed,
+        **_FIXED,
+    )
     recognition: BoolProperty(
         name="Recognition",
         description="Find sky, ground, water and people in the footage. Off: work from geometry alone",
@@ -162,11 +173,12 @@ class WCrafterMatte(PropertyGroup):
 class WCrafterRegion(PropertyGroup):
     enabled: BoolProperty(name="Enabled", default=True, update=_changed, **_FIXED)
     source: EnumProperty(
-        name="Mask",
+        name="Source",
         items=[
             ("CLASS", "Class", "All that the shot takes for one kind of thing"),
             ("MASK", "Mask", "A Blender mask, which may be animated"),
             ("IMAGES", "Images", "A still, or a sequence numbered like the shot. White is inside"),
+            ("SUBJECT", "Subject", "One person, animal or vehicle"),
         ],
         update=_changed,
         **_FIXED,
@@ -174,6 +186,16 @@ class WCrafterRegion(PropertyGroup):
     of_class: EnumProperty(name="Class", items=_choices(*CLASS_NAMES, "ground"), update=_changed, **_FIXED)
     mask: PointerProperty(type=Mask, name="Mask", update=_changed)
     images: StringProperty(name="Images", subtype="FILE_PATH", update=_changed, **_PATH)
+    subject: IntProperty(
+        name="Subject",
+        description="Its number, as Analysis shows it",
+        default=1,
+        min=1,
+        update=_changed,
+        **_FIXED,
+    )
+    clicked_frames: StringProperty(**_FIXED)  # on which its images were selected or corrected
+    token: StringProperty(**_FIXED)  # by which a job finds it again
     invert: BoolProperty(name="Invert", description="All but the mask", update=_changed, **_FIXED)
     treat_as: EnumProperty(
         name="Treat As",
@@ -350,7 +372,7 @@ class WCrafterScene(PropertyGroup):
         name="Sky Image", description=SKY_IMAGE_TOOLTIP, subtype="FILE_PATH", update=_changed, **_PATH
     )
     regions: CollectionProperty(type=WCrafterRegion)
-    region_index: IntProperty(name="Region", **_FIXED)
+    region_index: IntProperty(name="Region", update=_changed, **_FIXED)
     stack: CollectionProperty(type=WCrafterStep)
     stack_index: IntProperty(name="Operator", **_FIXED)
     wind_object: PointerProperty(
@@ -370,6 +392,35 @@ class WCrafterScene(PropertyGroup):
         name="Holdouts",
         description="These objects hide the particles behind them",
         update=_changed,
+    )
+    cg: PointerProperty(
+        type=Collection,
+        name="Rendered",
+        description="These objects go into the footage and get the weather. Lamps light the particles too",
+        update=_changed,
+    )
+    shapes: PointerProperty(
+        type=Collection,
+        name="Shapes",
+        description="These objects are not seen. They give things in the footage their depth and their tops",
+        update=_changed,
+    )
+    cg_light: EnumProperty(
+        name="Light",
+        description="What lights the rendered objects, besides their lamps",
+        items=[
+            ("OVERCAST", "Overcast", "A cloudy sky, about as bright as the footage"),
+            ("WORLD", "Scene's World", "Your own world, such as an HDRI from the set"),
+        ],
+        update=_changed,
+        **_FIXED,
+    )
+    match: StringProperty(
+        name="Take",
+        description="Another shot's take, whose light, sky and particle scale this one gets",
+        subtype="FILE_PATH",
+        update=_changed,
+        **_PATH,
     )
     viewport_density: FloatProperty(
         name="In Viewport",
@@ -391,10 +442,17 @@ class WCrafterScene(PropertyGroup):
             ("CONTROL", "Control", "This frame's control pass: all that the video model sees of the shot"),
             ("ANCHOR", "Anchor", "The selected anchor"),
             ("TAKE", "Take", "The selected take"),
+            (
+                "ANALYSIS",
+                "Analysis",
+                "What WCrafter takes this frame for, with a horizon that can be dragged",
+            ),
+            ("MASK", "Mask", "The footage, with the selected region's mask"),
         ],
         update=_show,
         **_FIXED,
     )
+    analysis: EnumProperty(name="Analysis", items=_choices("classes", "depth"), update=_changed, **_FIXED)
     takes: CollectionProperty(type=WCrafterListed)
     take_index: IntProperty(name="Take", update=_show, **_FIXED)
     anchors: CollectionProperty(type=WCrafterListed)

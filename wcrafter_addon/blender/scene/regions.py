@@ -21,11 +21,7 @@ DRAWN_IN_BLENDER = "Blender mask: "
 
 def in_use(scene: Scene) -> list[Any]:
     """One whose mask is yet to be chosen does nothing."""
-    return [
-        item
-        for item in scene.wcrafter.regions
-        if item.enabled and getattr(item, MASK_PROPERTIES[item.source])
-    ]
+    return [item for item in scene.wcrafter.regions if item.enabled and _has_mask(item)]
 
 
 def regions_of(scene: Scene, frames: range | None = None) -> tuple[Region, ...]:
@@ -46,9 +42,22 @@ def regions_of(scene: Scene, frames: range | None = None) -> tuple[Region, ...]:
     )
 
 
+def selected_mask(scene: Scene) -> tuple[Region, ...]:
+    """The selected region, if it has a mask, without what it does."""
+    index = scene.wcrafter.region_index
+    chosen = (item for item in scene.wcrafter.regions[index : index + 1] if _has_mask(item))
+    return tuple(Region(_mask_of(item), item.invert) for item in chosen)
+
+
+def _has_mask(item: Any) -> bool:
+    return bool(getattr(item, MASK_PROPERTIES[item.source]))
+
+
 def _mask_of(item: Any) -> str:
     if item.source == "MASK":
         return f"{DRAWN_IN_BLENDER}{item.mask.name}"
+    if item.source == "SUBJECT":
+        return f"subject {item.subject}"
     return str(paths.resolved(item.images) if item.source == "IMAGES" else item.of_class)
 
 
@@ -69,6 +78,8 @@ def add_region(scene: Scene, region: Region) -> Any:
     item.name = Path(region.mask).name.partition(".")[0].title()
     if region.is_drawn:
         item.source, item.images = "IMAGES", paths.stored(Path(region.mask))
+    elif region.subject:
+        item.source, item.subject = "SUBJECT", region.subject
     else:
         item.of_class = region.mask
     item.invert, item.treat_as, item.distance = region.invert, region.treat_as or "NONE", region.distance

@@ -17,18 +17,19 @@ from ...core.weather.timeline import Timeline
 from ..session import SESSION
 from . import paths, placement, regions
 from .animation import as_setting, curves_of, describe_keys, restore_keys
-from .properties import WCrafterLook, WCrafterMatte, WCrafterRegion
+from .properties import COLLECTIONS, WCrafterLook, WCrafterMatte, WCrafterRegion
 from .shot_scene import switch_shot
 from .timeline import CONTROL_PATHS, sample_timeline, stack_of
 from .weather import prepare_scene, reset_stack, set_control
 
-_LINKS = {"wind_object": "objects", "shelters": "collections", "holdouts": "collections", "mask": "masks"}
-_PATHS = ("anchor", "images", "sky_image")
+_LINKS = {"wind_object": "objects", "mask": "masks", **dict.fromkeys(COLLECTIONS, "collections")}
+_PATHS = ("anchor", "images", "sky_image", "match")
 
 
 def capture_settings(scene: Scene) -> dict[str, Any]:
     """What `restore_settings` needs besides the timeline, as JSON can hold it."""
     settings = scene.wcrafter
+    footage = placement.saved_shot(scene).footage
     placed = {role: getattr(settings.shot, role) for role in ("ground", "rig")}
     return {
         "scene": scene.name,
@@ -41,11 +42,12 @@ def capture_settings(scene: Scene) -> dict[str, Any]:
             _described(scene, each, ["name", *WCrafterRegion.__annotations__]) for each in settings.regions
         ],
         "stack": [[step.name, step.enabled] for step in settings.stack],
-        "links": _described(scene, settings, ("wind_object", "shelters", "holdouts", "sky_image")),
+        "links": _described(scene, settings, ("wind_object", *COLLECTIONS, "cg_light", "sky_image", "match")),
         "matte": _described(scene, settings.matte, WCrafterMatte.__annotations__),
         "look": _described(scene, settings.look, WCrafterLook.__annotations__),
-        "shot_path": paths.stored(paths.resolved(settings.shot.path), _as_if_in_takes(scene)),
+        "shot_path": paths.stored(paths.resolved(settings.shot.path), paths.as_if_in_takes(scene)),
         "shot_content": placement.saved_shot(scene).content,
+        "footage": footage and paths.stored(footage, paths.as_if_in_takes(scene)),
         "own_camera": settings.shot.own_camera,
         "colour_space": settings.shot.colour_space,
         "recognition": settings.shot.recognition,
@@ -63,6 +65,7 @@ def restore_settings(scene: Scene, take: StoredTake) -> list[str]:
     prepare_scene(scene)
     warnings = _restore_shot(scene, take)
     settings.seed, settings.sky_image = timeline.seed, timeline.sky_image
+    settings.shot.heading, settings.cg, settings.shapes, settings.match = timeline.heading, None, None, ""
     reset_stack(scene, (name for name, _ in captured["stack"]))
     settings.stack.foreach_set("enabled", [enabled for _, enabled in captured["stack"]])
     if stack_of(scene) != timeline.stack:
@@ -110,7 +113,11 @@ def _restore_shot(scene: Scene, take: StoredTake) -> list[str]:
 def _shot_of_take(scene: Scene, take: StoredTake) -> Shot | None:
     """Takes of 0.1.0 name it only by an absolute path, and begin their "shot" with format 1's fingerprint."""
     captured, present = take.settings, paths.resolved(scene.wcrafter.shot.path)
-    named = [paths.resolved(captured["shot_path"], _as_if_in_takes(scene))] if "shot_path" in captured else []
+    named = (
+        [paths.resolved(captured["shot_path"], paths.as_if_in_takes(scene))]
+        if "shot_path" in captured
+        else []
+    )
     for folder in (*named, present.parent / _shot_name(take), present, Path(take.manifest["shot"]["folder"])):
         with suppress(WCrafterError):
             shot = open_shot(folder)
@@ -139,7 +146,7 @@ def _described(scene: Scene, owner: Any, names: Iterable[str]) -> dict[str, Any]
         if value and name in _LINKS:
             described[name] = value.name
         elif value and name in _PATHS:
-            described[name] = paths.stored(paths.resolved(value), _as_if_in_takes(scene))
+            described[name] = paths.stored(paths.resolved(value), paths.as_if_in_takes(scene))
     return described
 
 
@@ -151,11 +158,6 @@ def _restore_described(scene: Scene, owner: Any, described: Mapping[str, Any]) -
             if not value:
                 warnings.append(f"The take used {wanted!r}, which is no longer in this file.")
         elif value and name in _PATHS:
-            value = paths.stored(paths.resolved(value, _as_if_in_takes(scene)))
+            value = paths.stored(paths.resolved(value, paths.as_if_in_takes(scene)))
         setattr(owner, name, value)
     return warnings
-
-
-def _as_if_in_takes(scene: Scene) -> str:
-    """A take names files from the takes folder, so that it moves with the project."""
-    return str(paths.takes_folder(scene) / "any")

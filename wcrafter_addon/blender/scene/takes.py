@@ -1,31 +1,47 @@
 """The scene's list of takes, and what is done with one."""
 
 from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
 
 import bpy
 from bpy.types import Scene
 
+from ...core.base.digests import stamp
 from ...core.base.errors import WCrafterError
 from ...core.base.frames import format_frames
-from ...core.base.sequences import MOVIE_SUFFIXES, frame_files
+from ...core.base.sequences import MOVIE_SUFFIXES, files_of_footage, frame_files
 from ...core.take_folders import StoredTake, finish_takes, read_take, take_folders
 from . import paths
+from .placement import saved_shot
 
 
 def list_takes(scene: Scene) -> None:
     """Bring the list in line with the folder, where undo, a crash or a headless render has left it behind."""
     takes = scene.wcrafter.takes
     finish_takes(paths.takes_folder(scene))
-    folders = take_folders(paths.takes_folder(scene))
+    folders, footage = take_folders(paths.takes_folder(scene)), _footage(scene)
     known = {take.name: take.summary for take in takes}
-    if list(known) == [folder.name for folder in folders]:
-        return
-    takes.clear()
+    listed = {}
     for folder in folders:
-        with suppress(WCrafterError):
-            summary = known.get(folder.name) or _summary(read_take(folder))
-            listed = takes.add()
-            listed.name, listed.summary = folder.name, summary
+        with suppress(WCrafterError, OSError):
+            summary, named = _about(folder, stamp(folder))
+            its_footage = paths.resolved(named, paths.as_if_in_takes(scene)).resolve() if named else footage
+            # Footage that is gone may be this shot's, moved.
+            if its_footage == footage or not footage or not files_of_footage(its_footage):
+                listed[folder.name] = summary
+    if known != listed:
+        takes.clear()
+        for name, summary in listed.items():
+            item = takes.add()
+            item.name, item.summary = name, summary
+
+
+def _footage(scene: Scene) -> Path | None:
+    """None for a shot of the scene itself, which gets new footage each time that it is made."""
+    with suppress(WCrafterError):
+        return None if scene.wcrafter.shot.own_camera else saved_shot(scene).footage
+    return None
 
 
 def list_anchors(scene: Scene) -> None:
@@ -73,6 +89,9 @@ def add_to_sequencer(scene: Scene, take: StoredTake) -> None:
         workspace.sequencer_scene = scene
 
 
-def _summary(take: StoredTake) -> str:
+@lru_cache(maxsize=1024)
+def _about(folder: Path, stamp: object) -> tuple[str, str]:
+    """Its summary, and its footage as it names that."""
+    take = read_take(folder)
     frames = f"frame {take.frames[0]}" if len(take.frames) == 1 else format_frames(take.frames)
-    return f"{take.engine}, {frames}"
+    return f"{take.engine}, {frames}", take.settings.get("footage") or ""

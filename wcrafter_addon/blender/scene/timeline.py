@@ -15,7 +15,9 @@ from .placement import blender_to_world
 CONTROL_PATHS = {f"wcrafter.{name}": name for name in CONTROLS}
 
 
-def sample_timeline(scene: Scene, frames: range, in_place: bool = False) -> Timeline:
+def sample_timeline(
+    scene: Scene, frames: range, in_place: bool = False, heading: float | None = None
+) -> Timeline:
     """`in_place` steps the scene itself where that is needed, which is exact but moves the playhead."""
     settings = scene.wcrafter
     values = {name: np.full(len(frames), as_typed(getattr(settings, name))) for name in CONTROLS}
@@ -29,6 +31,9 @@ def sample_timeline(scene: Scene, frames: range, in_place: bool = False) -> Time
     else:
         with stand_in(scene, filter(None, [settings.wind_object])) as copy:
             values |= _evaluate(copy, frames)
+    heading = float(as_typed(settings.shot.heading)) if heading is None else heading
+    if settings.wind_object:  # which points in the scene, and not by the compass
+        values["wind_direction"] -= heading
     for name, control in CONTROLS.items():
         values[name] = np.nan_to_num(values[name]).clip(control.minimum, control.maximum)
         if control.unit == "switch":
@@ -45,7 +50,13 @@ def sample_timeline(scene: Scene, frames: range, in_place: bool = False) -> Time
         settings.sky_image and paths.resolved(settings.sky_image),
     )
     return Timeline(
-        frames, values, settings.seed, stack_of(scene), missed_keys=missed, sky_image=str(sky_image)
+        frames,
+        values,
+        settings.seed,
+        stack_of(scene),
+        missed_keys=missed,
+        sky_image=str(sky_image),
+        heading=heading,
     )
 
 
