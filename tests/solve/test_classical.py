@@ -144,6 +144,26 @@ def test_a_flash_is_not_a_cut_but_another_place_is(tmp_path):
     assert refusal.value.shots == [range(2, 12), range(12, 17)]
 
 
+@pytest.mark.parametrize("shutter", [0, 0.5])
+@pytest.mark.parametrize("whip_px", [[100, 100], [70, 130, 70]])
+def test_a_whip_pan_is_not_a_cut_but_what_follows_may_be(tmp_path, whip_px, shutter):
+    dice = np.random.default_rng(0)
+    octaves = [dice.random((rows, 8 * rows), np.float32) for rows in (4, 12, 36)]
+    wall = np.mean(
+        [cv2.resize(each, (1152, SIZE[1]), interpolation=cv2.INTER_CUBIC) for each in octaves], axis=0
+    )
+    steps = [0, 2, 2, 2, *whip_px, 2, 2, 2]
+    pictures = [
+        cv2.blur(wall, (1 + int(step * shutter), 1))[:, left : left + SIZE[0]]
+        for left, step in zip(np.cumsum(steps), steps, strict=True)
+    ]
+    frames = write_clip(tmp_path / "frames", [*pictures, *[wall[:, -SIZE[0] :]] * 4])
+    with pytest.raises(HasCuts) as refusal:
+        solved(frames, tmp_path / "shot")
+    assert refusal.value.shots[0] == range(1, len(pictures) + 1)
+    assert len(solved(frames, tmp_path / "shot", frames=f"1-{len(pictures)}").cameras) == len(pictures)
+
+
 def test_a_pan_with_a_time_stamp_gives_its_lens_and_its_level(tmp_path):
     truth = [camera_at(yaw=2.5 * step, pitch=-10, size=SIZE, fov=75) for step in range(14)]
     pictures = [panorama_view(camera) for camera in truth]

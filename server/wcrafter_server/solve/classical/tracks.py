@@ -10,6 +10,7 @@ from wcrafter_addon.core.base.arrays import Array
 from wcrafter_addon.core.base.progress import Progress
 
 from ..clip import Clip
+from .cuts import find_cuts, thumbnail
 from .patches import align, cut_patches
 
 CELL_PX = 40
@@ -87,8 +88,8 @@ def track(clip: Clip, progress: Progress) -> Tracks:
         ids.append(live_ids)
         pixels.append(live + 0.5)
         survivals.append(survival)
-        thumbnails.append(cv2.resize(grey, (24, 16), interpolation=cv2.INTER_AREA).ravel())
-    cuts = _cuts(np.array(survivals), np.array(thumbnails, np.float32))
+        thumbnails.append(thumbnail(grey))
+    cuts = find_cuts(clip, np.array(survivals), np.array(thumbnails))
     return _without_overlays(Tracks(ids, pixels, cuts), grey.size / CELL_PX**2)
 
 
@@ -147,18 +148,3 @@ def _nearest_velocity(fresh: Array, live: Array, velocity: Array) -> Array:
     if not len(live) or not len(fresh):
         return np.zeros_like(fresh)
     return velocity[((live**2).sum(axis=1) - 2 * fresh @ live.T).argmin(axis=1)]
-
-
-def _cuts(survivals: Array, thumbnails: Array) -> list[int]:
-    """A cut loses the tracks and changes the picture for good; a flash returns; a whip pan is gradual."""
-    thumbnails = thumbnails - thumbnails.mean(axis=1, keepdims=True)
-    thumbnails /= thumbnails.std(axis=1, keepdims=True) + 4
-    steps = np.abs(np.diff(thumbnails, axis=0, prepend=thumbnails[:1])).mean(axis=1)
-    cuts = []
-    for index in np.flatnonzero(survivals < 0.25)[1:].tolist():
-        before, after = thumbnails[max(0, index - 3) : index], thumbnails[index : index + 3]
-        lasting = np.abs(before[:, None] - after).mean(axis=2).min()
-        around = np.concatenate([steps[max(1, index - 3) : index], steps[index + 1 : index + 4]])
-        if lasting > max(0.3, 1.8 * np.median(around) if len(around) else 0) and steps[index] > 0.3:
-            cuts.append(index)
-    return cuts
