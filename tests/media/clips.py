@@ -1,5 +1,6 @@
 """Makes footage with FFmpeg's and OpenCV's own writers, so that no test trusts the code that it checks."""
 
+from contextlib import suppress
 from fractions import Fraction
 
 import av
@@ -49,7 +50,7 @@ def save_still(path, samples):
 def save_movie(
     path, pictures, codec="libx264", pixel_format="yuv420p", *, matrix=1, full_range=False, transfer=1,
     rate=25, stamps_ms=None, aspect=None, turn=None, options=None, container_options=None, audio=(),
-    timecode=None,
+    timecode=None, primaries=None, first_field=None,
 ):  # fmt: skip
     """`audio` is a codec for each track. A track is silent, but for a beep 0.5 s after the first frame."""
     time_base = Fraction(1, 1000) if stamps_ms else 1 / Fraction(rate)
@@ -63,11 +64,13 @@ def save_movie(
         stream.pix_fmt = pixel_format
         context = stream.codec_context
         context.colorspace, context.color_range, context.color_trc = matrix, colour_range, transfer
-        context.color_primaries = {5: 5, 6: 6, 9: 9}.get(matrix, 1)
+        context.color_primaries = primaries or {5: 5, 6: 6, 9: 9}.get(matrix, 1)
         if aspect:
             context.sample_aspect_ratio = aspect
         if timecode:
             stream.metadata["timecode"] = timecode
+        if first_field:
+            context.field_order = {"tff": 4, "bff": 5}[first_field]
         if turn:
             stream.set_display_rotation(*turn)
         tracks = [container.add_stream(name, AUDIO_RATE, layout="stereo") for name in audio]
@@ -81,7 +84,7 @@ def save_movie(
                 dst_color_range=colour_range, interpolation=ACCURATE,
             )  # fmt: skip
             frame.pts, frame.time_base = stamps_ms[index] if stamps_ms else index, time_base
-            container.mux(stream.encode(frame))
+            container.mux(stream.encode(filtered(frame, ("setfield", first_field)) if first_field else frame))
         container.mux(stream.encode(None))
         for track in tracks:
             seconds = np.arange(int(AUDIO_RATE * len(pictures) / rate)) / AUDIO_RATE
@@ -90,6 +93,16 @@ def save_movie(
             sound.rate, sound.pts, sound.time_base = AUDIO_RATE, 0, Fraction(1, AUDIO_RATE)
             container.mux(track.encode(sound) + track.encode(None))
     return path
+
+
+def filtered(frame, *filters):
+    """None if a filter drops it."""
+    graph = av.filter.Graph()
+    source = graph.add_buffer(None, frame.width, frame.height, frame.format, time_base=frame.time_base)
+    graph.link_nodes(source, *(graph.add(*each) for each in filters), graph.add("buffersink")).configure()
+    graph.push(frame)
+    with suppress(BlockingIOError):
+        return graph.pull()
 
 
 def copy(source, target, frames=None, overwrite=False, **reading):

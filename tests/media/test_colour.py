@@ -1,7 +1,11 @@
+import struct
+
 import numpy as np
 import OpenEXR
+import pillow_heif
 import PyOpenColorIO as ocio
 import pytest
+from PIL import Image, ImageCms
 
 from tests.media.clips import copy, first_frame, levels_apart, picture, quantised, save_movie, save_still
 from wcrafter_addon.core.base.errors import WCrafterError
@@ -94,3 +98,71 @@ def test_a_studios_own_config_comes_first(tmp_path, monkeypatch):
 def test_a_misspelt_space_gets_suggestions():
     with pytest.raises(WCrafterError, match=r"no colour space called 'logc'.*ARRI LogC4"):
         named_colour("logc")
+
+
+P3 = [[0.51512, 0.24120, -0.00105], [0.29198, 0.69225, 0.04189], [0.15710, 0.06657, 0.78407]]
+ADOBE = [[0.60974, 0.31111, 0.01947], [0.20528, 0.62567, 0.06087], [0.14919, 0.06322, 0.74457]]
+SRGB_TABLE = quantised(SRGB.to_linear(np.linspace(0, 1, 1024)), "uint16")
+
+
+def profile(colorants, table=None):
+    """Little CMS's sRGB with other primaries and, if a table or a gamma is given, another curve."""
+    file = bytearray(ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes())
+    for name, xyz in zip((b"rXYZ", b"gXYZ", b"bXYZ"), colorants, strict=True):
+        (at,) = struct.unpack_from(">I", file, file.index(name) + 4)
+        struct.pack_into(">3i", file, at + 8, *(round(value * 65536) for value in xyz))
+    if table is not None:
+        curve = b"curv" + struct.pack(f">II{len(table)}H", 0, len(table), *table)
+        for name in (b"rTRC", b"gTRC", b"bTRC"):
+            struct.pack_into(">II", file, file.index(name) + 4, len(file), len(curve))
+        file += curve
+        struct.pack_into(">I", file, 0, len(file))
+    return bytes(file)
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.jpg", "a.tif", "a.webp", "a.avif", "a.heic"])
+@pytest.mark.parametrize(
+    ("icc", "space"),
+    [
+        (profile(P3), "sRGB Encoded P3-D65"),
+        (profile(P3, SRGB_TABLE), "sRGB Encoded P3-D65"),
+        (profile(ADOBE, [563]), "Gamma 2.2 Encoded AdobeRGB"),
+    ],
+    ids=["p3", "p3 by table", "adobe"],
+)
+def test_a_wide_profile_is_right_in_every_take(tmp_path, name, icc, space):
+    image, source = Image.fromarray(quantised(picture())), tmp_path / name
+    (pillow_heif.from_pillow(image) if name == "a.heic" else image).save(source, icc_profile=icc)
+    assert_right_in_every_take(source, named_colour(space).to_linear(first_frame(source).pixels))
+
+
+@pytest.mark.parametrize(("primaries", "space"), [(12, "Linear P3-D65"), (9, "Linear Rec.2020")])
+def test_a_wide_movie_is_right_in_every_take(tmp_path, primaries, space):
+    source = save_movie(tmp_path / "a.mov", [picture()], primaries=primaries)
+    assert_right_in_every_take(
+        source, named_colour(space).to_linear(SRGB.to_linear(first_frame(source).pixels))
+    )
+
+
+def assert_right_in_every_take(source, linear):
+    plain = first_frame(source).pixels
+    shown = SRGB.from_linear(linear).clip(0, 1)
+    assert levels_apart(shown, plain) > 8
+    assert np.allclose(first_frame(copy(source, source.with_name("take.exr"))).pixels, linear, atol=2e-3)
+    assert np.array_equal(first_frame(copy(source, source.with_name("take.png"))).pixels, plain)
+    for name in ("take.png", "take.jpg", "take.tif", "take.dpx", "take.mp4"):
+        take = open_footage(copy(source, source.with_name(name), overwrite=True))
+        assert levels_apart(next(take.previews(take.size)) / 255, shown) < 3, name
+
+
+def test_hdr_with_p3_primaries(tmp_path):
+    source = save_movie(tmp_path / "a.mov", [picture() * 0.6], primaries=12, transfer=16)
+    expected = named_colour("ST2084-P3-D65 - Display").to_linear(first_frame(source).pixels)
+    assert np.allclose(first_frame(copy(source, tmp_path / "a.exr")).pixels, expected, atol=2e-3)
+
+
+@pytest.mark.parametrize("cut", [None, 200])
+def test_a_profile_of_srgb_or_a_damaged_one_changes_nothing(tmp_path, cut):
+    icc = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()[:cut]
+    Image.fromarray(quantised(picture())).save(tmp_path / "a.jpg", icc_profile=icc)
+    assert open_footage(tmp_path / "a.jpg").colour is SRGB

@@ -1,3 +1,4 @@
+import struct
 from fractions import Fraction
 
 import av
@@ -214,3 +215,44 @@ def test_tags_that_are_not_utf8_do_not_keep_a_movie_from_opening(tmp_path, name)
     assert b"Lavf" in movie.read_bytes()
     movie.write_bytes(movie.read_bytes().replace(b"Lavf", b"Caf\xe9"))
     assert len(list(open_footage(movie).read())) == 3
+
+
+@pytest.mark.parametrize("codec", ["libvpx", "libvpx-vp9"])
+def test_webm_alpha(tmp_path, codec):
+    twins = [np.dstack([each, picture()[..., 0]]) for each in numbered(8)]
+    options = {"auto-alt-ref": "0", "crf": "4", "b": "4M", "g": "3"}
+    footage = open_footage(
+        save_movie(tmp_path / "a.webm", twins, codec, "yuva420p", matrix=6, options=options)
+    )
+    assert footage.has_alpha
+    for number, pixels, alpha in footage.read(range(5, 9)):
+        assert levels_apart(np.dstack([pixels, alpha]), twins[number - 1]) < 2
+
+
+def with_clean_aperture(path, left, top, width, height):
+    """The boxes around it grow to suit."""
+    file = bytearray(path.read_bytes())
+    offsets = 2 * left + width - 96, 2, 2 * top + height - 64, 2
+    box = struct.pack(">I4s8i", 40, b"clap", width, 1, height, 1, *offsets)
+    index = file.rindex(b"moov")
+    for name in (b"moov", b"trak", b"mdia", b"minf", b"stbl", b"stsd", b"avc1"):
+        at = file.index(name, index) - 4
+        struct.pack_into(">I", file, at, int.from_bytes(file[at : at + 4]) + len(box))
+    at = file.index(b"avcC", index) - 4
+    path.write_bytes(file[:at] + box + file[at:])
+    return path
+
+
+@pytest.mark.parametrize("turn", [None, (90,)])
+@pytest.mark.parametrize("name", ["a.mov", "a.mkv"])
+def test_a_containers_crop_is_followed(tmp_path, name, turn):
+    whole = first_frame(save_movie(tmp_path / "whole.mov", [picture()])).pixels
+    cropped = with_clean_aperture(save_movie(tmp_path / "in.mov", [picture()], turn=turn), 10, 4, 80, 48)
+    with av.open(cropped) as source, av.open(tmp_path / name, "w") as target:  # FFmpeg carries it over
+        stream = target.add_stream_from_template(source.streams.video[0])
+        packet = next(source.demux(video=0))
+        packet.stream = stream
+        target.mux(packet)
+    twin = np.rot90(whole[4:52, 10:90], 1 if turn else 0)
+    assert open_footage(tmp_path / name).size == twin.shape[1::-1]
+    assert np.array_equal(first_frame(tmp_path / name).pixels, twin)

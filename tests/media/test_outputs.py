@@ -254,13 +254,6 @@ def test_an_icc_profile_goes_on_into_png(tmp_path, name):
         assert take.info["icc_profile"] == profile
 
 
-@pytest.mark.parametrize("name", ["out.mov", "out.mp4"])
-def test_the_timecode_is_kept(tmp_path, name):
-    source = save_movie(tmp_path / "in.mov", numbered(3), timecode="01:02:03:04")
-    with av.open(copy(source, tmp_path / name)) as take:
-        assert take.streams.video[0].metadata["timecode"] == "01:02:03:04"
-
-
 @pytest.mark.parametrize("suffix", [".mp4", ".mov", ".mkv"])
 def test_the_same_frames_make_the_same_bytes(tmp_path, suffix):
     source = save_movie(tmp_path / "in.mp4", numbered(25), audio=["aac"])

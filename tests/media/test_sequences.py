@@ -1,11 +1,10 @@
-import struct
 import unicodedata
 from fractions import Fraction
 
 import av
-import cv2
 import numpy as np
 import OpenEXR
+import pillow_heif
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -157,13 +156,46 @@ STORED = {
 
 
 @pytest.mark.parametrize("orientation", STORED)
-def test_a_jpegs_orientation_tag_is_followed(tmp_path, orientation):
-    jpeg = cv2.imencode(".jpg", STORED[orientation](quantised(picture()))[..., ::-1].copy())[1].tobytes()
-    exif = b"Exif\0\0MM\0*" + struct.pack(">IHHHIHHI", 8, 1, 0x0112, 3, 1, orientation, 0, 0)
-    (tmp_path / "IMG.JPG").write_bytes(
-        jpeg[:2] + b"\xff\xe1" + struct.pack(">H", len(exif) + 2) + exif + jpeg[2:]
-    )
-    assert levels_apart(first_frame(tmp_path / "IMG.JPG").pixels, picture()) < 2
+@pytest.mark.parametrize(
+    ("name", "channels"),
+    [("IMG.JPG", 3), *((f"a.{kind}", n) for kind in ("png", "webp", "tif", "avif", "heic") for n in (3, 4))],
+)
+def test_an_orientation_tag_is_followed(tmp_path, name, channels, orientation):
+    twin = picture()[..., [0, 1, 2, 0][:channels]]
+    exif, image = Image.Exif(), Image.fromarray(STORED[orientation](quantised(twin)))
+    exif[0x0112] = orientation
+    if name.endswith("heic"):
+        save_heic(tmp_path / name, image, exif=exif.tobytes())
+    else:
+        image.save(tmp_path / name, exif=exif, **({} if name.endswith("tif") else {"quality": 95}))
+    _, pixels, alpha = first_frame(tmp_path / name)
+    assert levels_apart(pixels if alpha is None else np.dstack([pixels, alpha]), twin) < 2
+
+
+def save_heic(path, image, **options):
+    """The encoder turns an EXIF orientation into the container's own."""
+    photo = pillow_heif.from_bytes(image.mode, image.size, image.tobytes())
+    photo.save(path, quality=90, **options)
+    return path
+
+
+@pytest.mark.parametrize("name", ["IMG_0001.HEIC", "IMG_0001.JPG"])
+def test_a_tiled_heic_is_whole(tmp_path, name):
+    twin = picture(size=(150, 100))
+    path = save_heic(tmp_path / name, Image.fromarray(quantised(twin)), tile_size=64)
+    assert pillow_heif.open_heif(path).info["tiling"]["num_columns"] == 3
+    assert levels_apart(first_frame(path).pixels, twin) < 2
+    path.write_bytes(path.read_bytes()[:-200])
+    with pytest.raises(WCrafterError, match="cut off"):
+        open_footage(path)
+
+
+def test_a_deep_heic_keeps_its_bits_and_its_hdr_tags(tmp_path):
+    photo = pillow_heif.from_bytes("RGB;16", (96, 64), quantised(picture(), "uint16").tobytes())
+    photo.save(tmp_path / "a.hif", quality=95, color_primaries=9, transfer_characteristics=18)
+    footage = open_footage(tmp_path / "a.hif")
+    assert (footage.sample_type, footage.colour.name) == ("uint16", "Rec.2100-HLG - Display")
+    assert levels_apart(next(footage.read()).pixels, picture()) < 2
 
 
 def test_ten_bit_dpx(tmp_path):

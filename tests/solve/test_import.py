@@ -85,7 +85,7 @@ def test_stretched_depth_is_fitted_to_its_footage(tmp_path):
     assert (shot.frames, shot.fps, shot.footage) == (range(1001, 1007), 30, footage)
     assert shot.cameras[0].intrinsics == pytest.approx(CAMERAS[0].resized((320, 180)).intrinsics, abs=1e-3)
     (footage / "take.1006.png").unlink()
-    with pytest.raises(WCrafterError, match="6 frames but frames has 5"):
+    with pytest.raises(WCrafterError, match=r"6 frames but frames has 5.*da3 video .* --fps 1000"):
         import_shot(tmp_path / "da3.npz", tmp_path / "other", footage)
 
 

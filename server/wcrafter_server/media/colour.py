@@ -18,7 +18,6 @@ _BLOCK = 1 << 15  # values converted at a time, so that the steps between stay i
 _LINEAR_REC709 = "lin_rec709_srgb"
 # OpenColorIO puts 100 nits at 1; HDR video has its diffuse white at 203 nits (ITU-R BT.2408).
 _HDR_WHITE = 2.03
-HDR_SPACES = {16: "Rec.2100-PQ - Display", 18: "Rec.2100-HLG - Display"}
 
 
 @dataclass(frozen=True)
@@ -30,6 +29,7 @@ class Colour:
     from_linear: Conversion
     is_linear: bool = False
     recipe: str = ""  # tells apart two configs' spaces of one name
+    needs_tags: bool = False  # in a file that cannot hold them, it would be taken for sRGB
 
     def to_display(self, pixels: Array) -> Array:
         return np.clip(pixels if self is SRGB else _linear_to_srgb(self.to_linear(pixels)), 0, 1)
@@ -74,11 +74,6 @@ _linear_to_srgb = _power_curve(0.04045 / 12.92, 12.92, 0.0, 1 / 2.4, 1.055)
 
 SRGB = Colour("sRGB", _srgb_to_linear, _linear_to_srgb)
 LINEAR = Colour("Linear Rec.709", _float, _float, is_linear=True)
-
-
-def video_colour(transfer: int) -> Colour:
-    """By transfer code (ITU-T H.273). Video that is not HDR is taken as sRGB, as Blender shows it."""
-    return named_colour(HDR_SPACES[transfer]) if transfer in HDR_SPACES else SRGB
 
 
 def named_colour(name: str) -> Colour:

@@ -2,6 +2,8 @@
 
 import io
 from collections.abc import Mapping
+from dataclasses import astuple
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +15,17 @@ from wcrafter_addon.core.base.errors import WCrafterError
 from wcrafter_addon.core.base.outputs import whole
 
 from .footage import refuse_too_large
+from .timecodes import Slate, Timecode, exact_rate
 
-# Header attributes that a take inherits from its plate.
-_CARRIED = ("chromaticities", "colorInteropID", "whiteLuminance", "adoptedNeutral", "pixelAspectRatio")
+Window = tuple[Array, Array]  # the first and the last pixel
+
+# A take inherits every attribute of its plate but these, which are about the plate's own storage and layers.
+_NOT_CARRIED = (
+    *("channels", "compression", "dwaCompressionLevel", "lineOrder", "tiles", "type", "name", "version"),
+    *("chunkCount", "maxSamplesPerPixel", "deepImageState", "preview", "multiView", "idManifest"),
+)
+_COLOUR = ("chromaticities", "colorInteropID", "whiteLuminance", "adoptedNeutral", "acesImageContainerFlag")
+_UNUSED_TIMECODE_FIELDS = 13  # five flags and eight groups of user bits
 _HALF_MAX = 65504
 # By the x and y of the red primary.
 _SPACES = {
@@ -29,6 +39,67 @@ _SPACES = {
 
 def read_exr(path: Path) -> tuple[Array, dict[str, Any]]:
     """The picture as RGB or RGBA over its display window, and the attributes to carry along."""
+    stored, attributes = _read_stored(path)
+    display = attributes["displayWindow"]
+    if not np.array_equal(attributes["dataWindow"], display):
+        black = np.zeros((*_window_size(display)[::-1], stored.shape[2]), stored.dtype)
+        stored = _laid_over(black, display, stored, attributes["dataWindow"])
+    return stored, attributes
+
+
+def over_plate(picture: Array, plate: Path) -> tuple[Array, dict[str, Any]]:
+    """The picture over the plate's data window, whose overscan stays as it is, and the plate's attributes."""
+    attributes = plate_attributes(plate)
+    data, display = attributes["dataWindow"], attributes["displayWindow"]
+    if np.array_equal(data, display):
+        return picture, attributes
+    return _laid_over(_read_stored(plate)[0].astype(picture.dtype), data, picture, display), attributes
+
+
+def plate_attributes(path: Path) -> dict[str, Any]:
+    with OpenEXR.File(str(path), header_only=True) as file:
+        parts = {channel.name: part for part in file.parts for channel in part.header["channels"]}
+        return _carried(parts[_picture_channels(list(parts), path)[0]].header)
+
+
+def for_layers(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    """Layers cover the display window, in linear Rec.709."""
+    kept = {name: value for name, value in attributes.items() if name not in _COLOUR}
+    return kept | {"dataWindow": attributes["displayWindow"]}
+
+
+def exr_slate(attributes: Mapping[str, Any]) -> Slate:
+    code, rate, reel = (attributes.get(name) for name in ("timeCode", "framesPerSecond", "reelName"))
+    if not isinstance(rate, Fraction | float | int) or not 1 <= rate <= 1000:
+        rate = None
+    return Slate(
+        Timecode(code.hours, code.minutes, code.seconds, code.frame, bool(code.dropFrame))
+        if isinstance(code, OpenEXR.TimeCode)
+        else None,
+        None if rate is None else exact_rate(float(rate)),
+        reel if isinstance(reel, str) else None,
+    )
+
+
+def slate_attributes(slate: Slate) -> dict[str, Any]:
+    code = slate.timecode and OpenEXR.TimeCode(*astuple(slate.timecode), *[0] * _UNUSED_TIMECODE_FIELDS)
+    attributes = {"timeCode": code, "framesPerSecond": slate.rate, "reelName": slate.reel}
+    return {name: value for name, value in attributes.items() if value is not None}
+
+
+def _carried(header: Mapping[str, Any]) -> dict[str, Any]:
+    """The library cannot write a type that it does not know, nor an empty list."""
+    return {
+        name: value
+        for name, value in header.items()
+        if name not in _NOT_CARRIED
+        and not name.startswith("cryptomatte/")
+        and not isinstance(value, OpenEXR.OpaqueAttribute | None)
+        and not (isinstance(value, list) and not value)
+    }
+
+
+def _read_stored(path: Path) -> tuple[Array, dict[str, Any]]:
     with OpenEXR.File(str(path), header_only=True) as file:
         for window in ("displayWindow", "dataWindow"):
             refuse_too_large(path, _window_size(file.header()[window]))
@@ -41,8 +112,7 @@ def read_exr(path: Path) -> tuple[Array, dict[str, Any]]:
         picture = np.dstack([found[name][0].pixels for name in names])
         if not np.isfinite(picture).all():  # one such pixel would spread through every blur
             np.nan_to_num(picture, copy=False, posinf=_HALF_MAX, neginf=0)
-        carried = {key: header[key] for key in _CARRIED if key in header}
-        return _over_display_window(picture, header["dataWindow"], header["displayWindow"]), carried
+        return picture, _carried(header)
 
 
 def _picture_channels(names: list[str], path: Path) -> list[str]:
@@ -60,25 +130,21 @@ def _picture_channels(names: list[str], path: Path) -> list[str]:
     raise WCrafterError(f"{path} has no single picture among its layers ({listed}). Export the one you mean.")
 
 
-def _window_size(window: tuple[Array, Array]) -> Size:
+def _window_size(window: Window) -> Size:
     width, height = (int(high) - int(low) + 1 for low, high in zip(*window, strict=True))
     return width, height
 
 
-def _over_display_window(picture: Array, data: tuple[Array, Array], display: tuple[Array, Array]) -> Array:
-    """Overscan is cropped, and what a bounding box leaves out is black."""
-    if np.array_equal(data, display):
-        return picture
-    width, height = _window_size(display)
-    full = np.zeros((height, width, picture.shape[2]), picture.dtype)
-    low = np.maximum(data[0], display[0])
-    high = np.maximum(low, np.minimum(data[1], display[1]) + 1)
+def _laid_over(under: Array, its_window: Window, over: Array, window: Window) -> Array:
+    """In place, where the two windows meet."""
+    low = np.maximum(window[0], its_window[0])
+    high = np.maximum(low, np.minimum(window[1], its_window[1]) + 1)
 
     def shared(origin: Array) -> tuple[slice, slice]:
         return slice(low[1] - origin[1], high[1] - origin[1]), slice(low[0] - origin[0], high[0] - origin[0])
 
-    full[shared(display[0])] = picture[shared(data[0])]
-    return full
+    under[shared(its_window[0])] = over[shared(window[0])]
+    return under
 
 
 def exr_colour_space(attributes: Mapping[str, Any], path: Path) -> str:

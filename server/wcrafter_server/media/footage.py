@@ -15,6 +15,8 @@ from wcrafter_addon.core.base.frames import frames_within
 
 from .colour import Colour
 from .pixels import as_float, as_integers, split_alpha
+from .profiles import Chunks
+from .timecodes import Slate
 
 MAX_SIDE = 16_384
 MAX_MEGAPIXELS = 70
@@ -50,6 +52,7 @@ class Footage(ABC):
     colour: Colour
     sample_type: str  # numpy's name for what holds a value without loss: uint8, uint16, float16 or float32
     has_alpha: bool
+    chunks: Chunks  # its colour tags
     named_space: str | None = field(default=None, kw_only=True)  # where the tags did not decide `colour`
     # The fingerprints that frames must have when they are read, as their shot recorded them.
     expected: dict[int, str] = field(default_factory=dict, kw_only=True)
@@ -61,6 +64,10 @@ class Footage(ABC):
     @abstractmethod
     def fingerprint(self, number: int) -> str:
         """Of the stored bytes that make that frame. Asking in order is quickest."""
+
+    @abstractmethod
+    def slate(self, number: int) -> Slate:
+        """With that frame's timecode."""
 
     @property
     def interpretation(self) -> tuple[object, ...]:

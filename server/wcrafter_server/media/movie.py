@@ -1,9 +1,10 @@
 """Footage that is one movie file."""
 
 from collections.abc import Iterator
-from dataclasses import astuple, dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 
 import av
@@ -11,12 +12,17 @@ import av
 from wcrafter_addon.core.base.arrays import Array
 from wcrafter_addon.core.base.errors import WCrafterError
 
-from .colour import Colour, video_colour
-from .containers import open_video
+from .colour import Colour
+from .containers import container_crop, decoded, movie_tags, open_video
+from .fields import FirstField, first_field, interlaced_period
 from .footage import Footage, refuse_too_large
 from .movie_fingerprints import MovieFingerprints
 from .movie_index import MovieIndex, index_movie
+from .profiles import chunks_of, colour_in
+from .timecodes import Slate, Timecode
 from .video_frames import ColourTags, Orientation, bits_of, has_alpha, picture_of
+
+_OPENING_FRAMES = 3  # enough to time an interlaced frame
 
 
 @dataclass(eq=False)
@@ -24,18 +30,26 @@ class Movie(Footage):
     index: MovieIndex
     tags: ColourTags
     orientation: Orientation
-    timecode: str | None  # of the first frame
+    first_field: FirstField | None  # None: it is progressive
+    first_slate: Slate
+
+    def slate(self, number: int) -> Slate:
+        start, fps = self.first_slate.timecode, self.index.fps
+        elapsed = round((self.index.seconds(number - 1) - self.index.seconds(0)) * fps)
+        return replace(self.first_slate, timecode=start and start.later(elapsed, fps))
 
     def fingerprint(self, number: int) -> str:
         return self._fingerprints.at(number - 1)
 
     @property
     def interpretation(self) -> tuple[object, ...]:
-        return *super().interpretation, self.tags
+        return *super().interpretation, self.tags, self.orientation.crop
 
     @cached_property
     def _fingerprints(self) -> MovieFingerprints:
-        return MovieFingerprints(self.path, self.index, bytes(astuple(self.orientation)))
+        shown = self.orientation
+        turn = bytes([shown.transpose, shown.flip_columns, shown.flip_rows])
+        return MovieFingerprints(self.path, self.index, turn)
 
     def _decode(self, numbers: list[int]) -> Iterator[Array]:
         frames: Iterator[tuple[int, av.VideoFrame]] = iter(())
@@ -57,14 +71,14 @@ class Movie(Footage):
         """Frames with their places, from the keyframe or earlier."""
         stamps = self.index.stamps
         with open_video(self.path) as (container, stream):
-            stream.thread_type = "AUTO"
+            pictures = decoded(container, stream, threads=True)
             if self.index.keyframes is None:
-                yield from zip(count(), container.decode(stream))
+                yield from zip(count(), pictures)
                 return
             if keyframe:
                 container.seek(stamps[keyframe], stream=stream)
             places = {stamp: place for place, stamp in enumerate(stamps)}
-            frames = ((places[frame.pts], frame) for frame in container.decode(stream) if frame.pts in places)
+            frames = ((places[frame.pts], frame) for frame in pictures if frame.pts in places)
             first = next(frames, None)
             if first and (first[0] <= keyframe or not keyframe):
                 yield first
@@ -75,28 +89,37 @@ class Movie(Footage):
 
 
 def open_movie(path: Path, colour: Colour | None) -> Movie:
+    opening: list[av.VideoFrame] = []
     with open_video(path) as (container, stream):
         refuse_too_large(path, (stream.width, stream.height))
-        index = index_movie(container, stream, path)
+        pictures = decoded(container, stream)
+        with suppress(av.FFmpegError):  # the index may name the cause
+            opening += islice(pictures, 1)
+            opening += islice(pictures, _OPENING_FRAMES - 1 if opening and opening[0].interlaced_frame else 0)
+        aspect, period = float(stream.sample_aspect_ratio or 1), interlaced_period(stream, opening)
+        crop, said = container_crop(container, stream), movie_tags(container, stream)
     with open_video(path) as (container, stream):
-        first = next(container.decode(stream), None)
-        aspect = float(stream.sample_aspect_ratio or 1)
-        timecode = stream.metadata.get("timecode") or container.metadata.get("timecode")
-    if first is None or not index.stamps:
+        index = index_movie(container, stream, path, period)
+    if not opening or not index.stamps:
         raise WCrafterError(f"{path} is cut off or damaged: no frame of it can be decoded.")
-    orientation, tags = Orientation.of(first), ColourTags.of(first)
+    first = opening[0]
+    orientation, tags = Orientation.of(first, crop), ColourTags.of(first)
+    profile = first.side_data.get("ICC_PROFILE")
+    chunks = chunks_of(None if profile is None else bytes(profile), tags.color_primaries, tags.color_trc)
     return Movie(
         path=path,
         files=[path],
-        size=(first.height, first.width) if orientation.transpose else (first.width, first.height),
+        size=orientation.size_of(first),
         frames=range(1, len(index.stamps) + 1),
         fps=index.fps,
         pixel_aspect=1 / aspect if orientation.transpose else aspect,
-        colour=colour or video_colour(tags.color_trc),
+        colour=colour or colour_in(chunks),
+        chunks=chunks,
         sample_type="uint16" if bits_of(first.format) > 8 else "uint8",
         has_alpha=has_alpha(first.format),
         index=index,
         tags=ColourTags() if first.format.is_rgb or first.format.has_palette else tags,
         orientation=orientation,
-        timecode=timecode,
+        first_field=orientation.first_field(first_field(first), first.height),
+        first_slate=Slate(Timecode.parse(said.get("timecode")), index.fps, said.get("reel_name")),
     )

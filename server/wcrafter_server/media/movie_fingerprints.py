@@ -9,6 +9,7 @@ from wcrafter_addon.core.base.digests import DIGITS
 from wcrafter_addon.core.base.errors import WCrafterError
 
 from .containers import open_video
+from .fields import by_frame
 from .movie_index import MovieIndex
 
 
@@ -55,11 +56,15 @@ def _from_keyframe(
             packets = (
                 each for each in dropwhile(lambda packet: packet.pts != index.stamps[keyframe], packets)
             )
-        for packet in dropwhile(lambda packet: not packet.is_keyframe, packets):
+        for parts in by_frame(
+            dropwhile(lambda packet: not packet.is_keyframe, packets), index.interlaced_period
+        ):
+            packet = parts[0]
             # Alone, the packet of a frame in which nothing moves can be the same in two movies.
             if packet.is_keyframe:
                 chain = hashlib.sha256(orientation)
-            chain.update(memoryview(packet))
+            for part in parts:
+                chain.update(memoryview(part))
             place = count if index.keyframes is None else places.get(packet.pts)  # type: ignore[arg-type]
             if place is not None and not packet.is_discard:
                 count += 1

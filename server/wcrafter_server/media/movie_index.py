@@ -1,6 +1,7 @@
 """When each of a movie's frames is shown, found without decoding any."""
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import dropwhile
@@ -13,6 +14,7 @@ from av.container import InputContainer
 
 from wcrafter_addon.core.base.errors import WCrafterError
 
+from .fields import by_frame
 from .footage import refuse_too_long
 
 
@@ -26,6 +28,7 @@ class MovieIndex:
     fps: Fraction  # the average, where it varies
     variable_rate: bool
     seeks_exactly: bool = False  # to whole packets, as containers with an index of their own do
+    interlaced_period: Fraction | None = None  # where a packet may hold one field
 
     def keyframe_before(self, place: int) -> int:
         keyframes = self.keyframes or [0]
@@ -44,8 +47,10 @@ class _Packet(NamedTuple):
     is_discard: bool  # by an edit list: it is there only to decode others
 
 
-def index_movie(container: InputContainer, stream: av.VideoStream, path: Path) -> MovieIndex:
-    refuse_too_long(path, stream.frames)
+def index_movie(
+    container: InputContainer, stream: av.VideoStream, path: Path, period: Fraction | None
+) -> MovieIndex:
+    refuse_too_long(path, stream.frames // 2 if period else stream.frames)
     kind, context = container.format.name.split(",")[0], stream.codec_context
     entries: Any = stream.index_entries if kind == "mov" else []
     length = path.stat().st_size
@@ -56,32 +61,42 @@ def index_movie(container: InputContainer, stream: av.VideoStream, path: Path) -
     if entries and context.codec.intra_only:  # ProRes and its like are too large to read through
         packets = [_Packet(entry.timestamp, True, entry.is_discard) for entry in entries]
     else:
-        packets = _read_through(container, stream, path, kind)
+        packets = _read_through(container, stream, path, kind, period)
     packets = list(dropwhile(lambda packet: not packet.is_keyframe, packets))
     keys = [packet.stamp for packet in packets if packet.is_keyframe]
     shown = [packet.stamp for packet in packets if not packet.is_discard]
 
     nominal = Fraction(stream.guessed_rate or stream.average_rate or 24)
+    if period and round(period * nominal) == 2:  # that is the fields' rate
+        nominal /= 2
     guessed = kind == "mpeg" or (kind == "avi" and context.has_b_frames)
     if guessed or None in shown or None in keys or len(set(shown)) < len(shown):
-        return MovieIndex(1 / nominal, list(range(len(shown))), None, nominal, False)
+        return MovieIndex(1 / nominal, list(range(len(shown))), None, nominal, False, False, period)
     # Frames that lead the first keyframe refer to pictures that were cut away.
     stamps = sorted(stamp for stamp in shown if stamp >= keys[0])
     time_base = stream.time_base or 1 / nominal
     keyframes = sorted({bisect_left(stamps, key) for key in keys})
     return MovieIndex(
-        time_base, stamps, keyframes, *_rate(stamps, time_base, nominal), kind in ("mov", "matroska")
+        time_base, stamps, keyframes, *_rate(stamps, time_base, nominal), kind in ("mov", "matroska"), period
     )
 
 
-def _read_through(container: InputContainer, stream: av.VideoStream, path: Path, kind: str) -> list[_Packet]:
+def _read_through(
+    container: InputContainer, stream: av.VideoStream, path: Path, kind: str, period: Fraction | None
+) -> list[_Packet]:
     packets, end = [], 0.0
-    for packet in container.demux():
-        if packet.pts is not None and packet.time_base:
-            end = max(end, (packet.pts + (packet.duration or 0)) * float(packet.time_base))
-        if packet.stream_index == stream.index and packet.size:
-            packets.append(_Packet(packet.pts, packet.is_keyframe, packet.is_discard))
-            refuse_too_long(path, len(packets))
+
+    def own_packets() -> Iterator[av.Packet]:
+        nonlocal end
+        for packet in container.demux():
+            if packet.pts is not None and packet.time_base:
+                end = max(end, (packet.pts + (packet.duration or 0)) * float(packet.time_base))
+            if packet.stream_index == stream.index and packet.size:
+                yield packet
+
+    for packet, *_ in by_frame(own_packets(), period):
+        packets.append(_Packet(packet.pts, packet.is_keyframe, packet.is_discard))
+        refuse_too_long(path, len(packets))
     # A cut-off file still plays, so hold what is there against what its header promises.
     promised = {
         "matroska": (container.duration or 0) / av.time_base,

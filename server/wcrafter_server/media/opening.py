@@ -15,6 +15,7 @@ from .colour import named_colour
 from .footage import Footage
 from .movie import open_movie
 from .sequence import open_sequence
+from .timecodes import exact_rate
 
 
 def open_footage(
@@ -41,15 +42,3 @@ def open_footage(
     if fps is not None and float(fps) != float(footage.fps):
         footage.fps = exact_rate(fps)
     return footage
-
-
-def exact_rate(fps: float | Fraction) -> Fraction:
-    """23.976 and 29.97 stand for 24000/1001 and 30000/1001."""
-    if not 0.01 <= fps <= 10_000:
-        raise WCrafterError(f"A frame rate of {float(fps):g} is outside 0.01 to 10000.")
-    if isinstance(fps, Fraction):
-        return fps
-    broadcast = Fraction(round(fps * 1.001) * 1000, 1001)
-    if fps > 20 and abs(broadcast - fps) < 0.005:
-        return broadcast
-    return Fraction(fps).limit_denominator(1001)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -16,14 +16,13 @@ from wcrafter_addon.core.base.frames import frames_within
 from wcrafter_addon.core.base.outputs import refuse_existing, refuse_footage, whole
 from wcrafter_addon.core.base.sequences import parse_pattern
 
-from .colour import HDR_SPACES
-from .exr import write_exr
+from .exr import for_layers, over_plate, plate_attributes, slate_attributes, write_exr
 from .footage import Footage
-from .images import WRITTEN_TYPES, Image, save_image
-from .movie import Movie
-from .movie_writer import MOVIE_FORMATS, MovieWriter
+from .images import WRITTEN_TYPES, Image, image_keeps_colour, save_image
+from .movie_writer import MOVIE_FORMATS, MovieWriter, movie_keeps_colour
 from .pixels import as_float, as_integers, join_alpha
 from .sequence import Sequence
+from .timecodes import Slate
 
 WriteFrame = Callable[[int, Array, Array | None], None]
 
@@ -36,7 +35,7 @@ def output_files(path: Path, frames: range) -> list[Path]:
     if suffix not in WRITTEN_TYPES:
         raise WCrafterError(
             f"{path} is not a kind of output. Name a movie (.mp4, .mkv, or .mov for ProRes) "
-            "or frames (name.####.png, .exr, .tif or .jpg)."
+            "or frames (name.####.png, .exr, .dpx, .tif or .jpg)."
         )
     if pattern := parse_pattern(path):
         return [pattern.file(number) for number in frames]
@@ -78,13 +77,17 @@ class Output:
     left: Iterator[int]
     store: WriteFrame
     holds_floats: bool
+    keeps_tags: bool
 
     def write(self, number: int, pixels: Array, alpha: Array | None = None) -> None:
         """Takes the frames in order, encoded like the footage's."""
         if number != next(self.left, None) or pixels.shape != (*self.footage.size[::-1], 3):
             raise ValueError(f"Frame {number}, of shape {pixels.shape}, is out of order or the wrong size.")
         alpha = None if alpha is None else as_float(alpha)
-        self.store(number, _converted(as_float(pixels), alpha, self.footage, self.holds_floats), alpha)
+        pixels = _converted(as_float(pixels), alpha, self.footage, self.holds_floats)
+        if self.footage.colour.needs_tags and not (self.holds_floats or self.keeps_tags):
+            pixels = self.footage.colour.to_display(pixels)
+        self.store(number, pixels, alpha)
 
 
 @contextmanager
@@ -96,10 +99,15 @@ def open_output(path: Path, footage: Footage, frames: range, *, overwrite: bool 
         if suffix in MOVIE_FORMATS:
             stack.enter_context(_explained(path))
             writer = MovieWriter(stack.enter_context(whole(path, overwrite)), footage, frames)
-            output = Output(footage, iter(frames), stack.enter_context(writer).write, False)
+            output = Output(
+                footage, iter(frames), stack.enter_context(writer).write, False, movie_keeps_colour(footage)
+            )
         else:
             store = partial(_write_frame, footage, dict(zip(frames, files, strict=True)))
-            output = Output(footage, iter(frames), store, _sample_type(suffix, footage).startswith("float"))
+            holds_floats = _sample_type(suffix, footage).startswith("float")
+            output = Output(
+                footage, iter(frames), store, holds_floats, image_keeps_colour(suffix, footage.chunks)
+            )
         yield output
         if (missing := next(output.left, None)) is not None:
             raise ValueError(f"{path} was closed before frame {missing} was written.")
@@ -139,17 +147,29 @@ def _converted(pixels: Array, alpha: Array | None, footage: Footage, to_float: b
 def _write_frame(
     footage: Footage, files: dict[int, Path], number: int, pixels: Array, alpha: Array | None
 ) -> None:
-    attributes, chunks = {"pixelAspectRatio": footage.pixel_aspect}, {}
-    if isinstance(footage, Sequence):
-        attributes, chunks = attributes | footage.attributes, footage.chunks
-    elif isinstance(footage, Movie) and footage.tags.color_trc in HDR_SPACES:
-        chunks = {b"cICP": bytes([footage.tags.color_primaries, footage.tags.color_trc, 0, 1])}
-    sample_type = _sample_type(files[number].suffix.lower(), footage)
+    suffix = files[number].suffix.lower()
+    sample_type = _sample_type(suffix, footage)
     values = join_alpha(pixels, alpha)
     samples = (
         values.astype(sample_type) if sample_type.startswith("float") else as_integers(values, sample_type)
     )
-    save_image(files[number], Image(samples, attributes, chunks))
+    attributes = {"pixelAspectRatio": footage.pixel_aspect}
+    if suffix == ".exr" and (plate := _exr_plate(footage, number)):
+        samples, attributes = over_plate(samples, plate)
+    header = footage.dpx_header if isinstance(footage, Sequence) else b""
+    save_image(
+        files[number], Image(samples, attributes, footage.chunks, _stored_slate(footage, number), header)
+    )
+
+
+def _exr_plate(footage: Footage, number: int) -> Path | None:
+    file = footage.files[number - footage.frames.start] if isinstance(footage, Sequence) else None
+    return file if file and file.suffix.lower() == ".exr" else None
+
+
+def _stored_slate(footage: Footage, number: int) -> Slate:
+    slate = footage.slate(number)
+    return replace(slate, timecode=slate.timecode and slate.timecode.as_stored(slate.rate or footage.fps))
 
 
 @dataclass
@@ -160,7 +180,11 @@ class LayerFiles:
     def write(self, number: int, layers: Mapping[str, Array]) -> None:
         """Each layer has the footage's size and 1, 3 or 4 channels."""
         floats = {name: layer.astype(_precision(name, layer), copy=False) for name, layer in layers.items()}
-        write_exr(self.files[number], floats, {"pixelAspectRatio": self.footage.pixel_aspect})
+        plate = _exr_plate(self.footage, number)
+        own = (
+            for_layers(plate_attributes(plate)) if plate else {"pixelAspectRatio": self.footage.pixel_aspect}
+        )
+        write_exr(self.files[number], floats, slate_attributes(_stored_slate(self.footage, number)) | own)
 
 
 def _precision(name: str, layer: Array) -> type[np.floating]:

@@ -1,43 +1,64 @@
-"""The colour tags of PNG and JPEG files, which OpenCV drops. They travel as PNG chunks, by name."""
+"""The colour tags of image files, which OpenCV drops. They travel as PNG chunks, by name."""
 
 import struct
 import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+
+from .colour import SRGB, Colour
+from .gamuts import HDR_SPACES, SRGB_TRANSFER, colour_of_primaries, profiled_colour, tagged_colour
 
 Chunks = dict[bytes, bytes]
 
+PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _CARRIED = (b"iCCP", b"sRGB", b"gAMA", b"cHRM", b"cICP")
-_PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _PNG_HEADER_END = 33
-_JPEG_PROFILE = b"ICC_PROFILE\0"
+_LARGEST_PROFILE = 1 << 24
 
 
-def colour_chunks(file: bytes) -> Chunks:
-    """From a file that has decoded without fault."""
-    if file.startswith(_PNG_SIGNATURE):
-        return _of_png(file)
-    return _of_jpeg(file) if file.startswith(b"\xff\xd8") else {}
-
-
-def _of_png(file: bytes) -> Chunks:
-    chunks, at = {}, len(_PNG_SIGNATURE)
-    while (name := file[at + 4 : at + 8]) not in (b"IDAT", b""):
+def png_chunks(file: bytes) -> Iterator[tuple[bytes, bytes]]:
+    """All but the pixels, from a file that has decoded without fault."""
+    at = len(PNG_SIGNATURE)
+    while name := file[at + 4 : at + 8]:
         length = int.from_bytes(file[at : at + 4])
-        if name in _CARRIED:
-            chunks[name] = file[at + 8 : at + 8 + length]
+        if name != b"IDAT":
+            yield name, file[at + 8 : at + 8 + length]
         at += length + 12
-    if not file[25] & 2:  # a grey profile does not fit the RGB take
-        chunks.pop(b"iCCP", None)
-    return chunks
 
 
-def _of_jpeg(file: bytes) -> Chunks:
-    profile, at = b"", 2
-    while at < len(file) and file[at : at + 2] != b"\xff\xda":  # the start of the pixels
-        end = at + 2 + int.from_bytes(file[at + 2 : at + 4])
-        if file.startswith(_JPEG_PROFILE, at + 4):
-            profile += file[at + 6 + len(_JPEG_PROFILE) : end]
-        at = end
-    return {b"iCCP": b"ICC\0\0" + zlib.compress(profile)} if profile[16:20] == b"RGB " else {}
+def colour_chunks(chunks: Chunks) -> Chunks:
+    is_grey = not chunks[b"IHDR"][9] & 2  # and its profile does not fit the RGB take
+    return {
+        name: data for name, data in chunks.items() if name in _CARRIED and (name, is_grey) != (b"iCCP", True)
+    }
+
+
+def chunks_of(profile: bytes | None, primaries: int = 1, transfer: int = 1) -> Chunks:
+    """For an ICC profile, or else for codes of ITU-T H.273."""
+    if profile and profile[16:20] == b"RGB " and transfer not in HDR_SPACES:
+        return {b"iCCP": b"ICC\0\0" + zlib.compress(profile)}
+    if tagged_colour(primaries, transfer) is SRGB:
+        return {}
+    return {b"cICP": bytes([primaries, transfer if transfer in HDR_SPACES else SRGB_TRANSFER, 0, 1])}
+
+
+def profile_in(chunks: Chunks) -> bytes:
+    with suppress(KeyError, zlib.error):
+        return zlib.decompressobj().decompress(chunks[b"iCCP"].partition(b"\0")[2][1:], _LARGEST_PROFILE)
+    return b""
+
+
+def colour_in(chunks: Chunks) -> Colour:
+    """In PNG's order of precedence."""
+    if len(chunks.get(b"cICP", b"")) >= 2:
+        return tagged_colour(*chunks[b"cICP"][:2])
+    if b"iCCP" in chunks:
+        return profiled_colour(profile_in(chunks))
+    if b"cHRM" in chunks and b"sRGB" not in chunks:
+        with suppress(ValueError, struct.error):
+            points = [value / 100_000 for value in struct.unpack(">8I", chunks[b"cHRM"])]
+            return colour_of_primaries("PNG primaries", (*points[2:], *points[:2]))
+    return SRGB
 
 
 def with_chunks(png: bytes, chunks: Chunks) -> bytes:

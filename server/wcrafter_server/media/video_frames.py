@@ -1,17 +1,22 @@
 """Between FFmpeg's frames and RGB arrays."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple
 
 import av
 import cv2
 import numpy as np
 
-from wcrafter_addon.core.base.arrays import Array
+from wcrafter_addon.core.base.arrays import Array, Size
+
+from .fields import FirstField
 
 FULL_RANGE = 2
 # Luma's red and blue weights, by matrix code (ITU-T H.273). FFmpeg and Blender read the rest as Rec.601.
 _LUMA_WEIGHTS = {1: (0.2126, 0.0722), 4: (0.30, 0.11), 7: (0.212, 0.087), 9: (0.2627, 0.0593)}
 _REC601 = (0.299, 0.114)
+_EXIF_ORIENTATION = 0x0112
 
 
 @dataclass(frozen=True)
@@ -61,12 +66,19 @@ def _planes(frame: av.VideoFrame) -> list[Array]:
     return [np.frombuffer(p, sample).reshape(p.height, -1)[:, : p.width] for p in frame.planes]  # type: ignore[call-overload]
 
 
+def _other_field_order(plane: Array) -> Array:
+    """Swaps the middle two of every four rows. In interlaced 4:2:0, rows 0 and 2 share their chroma."""
+    return plane.reshape(-1, 2, 2, plane.shape[1]).swapaxes(1, 2).reshape(plane.shape)
+
+
 def _full_planes(frame: av.VideoFrame) -> list[Array]:
     """Chroma is repeated, as Blender does it, so averaging it for the encoder restores it exactly."""
     planes = []
     for plane in _planes(frame):
         rows, columns = round(frame.height / plane.shape[0]), round(frame.width / plane.shape[1])
         spread = cv2.resize(plane, None, fx=columns, fy=rows, interpolation=cv2.INTER_NEAREST)
+        if frame.interlaced_frame and rows == 2 and len(plane) % 2 == 0:
+            spread = _other_field_order(spread)
         planes.append(spread[: frame.height, : frame.width])
     return planes
 
@@ -97,7 +109,9 @@ def picture_of(frame: av.VideoFrame) -> Array:
     return picture
 
 
-def frame_of(pixels: Array, alpha: Array | None, pixel_format: str, tags: ColourTags) -> av.VideoFrame:
+def frame_of(
+    pixels: Array, alpha: Array | None, pixel_format: str, tags: ColourTags, interlaced: bool = False
+) -> av.VideoFrame:
     """A planar YUV frame. Values beyond 0..1 use the room that limited range leaves for them."""
     frame = av.VideoFrame(pixels.shape[1], pixels.shape[0], pixel_format)
     tags.put_on(frame)
@@ -107,28 +121,61 @@ def frame_of(pixels: Array, alpha: Array | None, pixel_format: str, tags: Colour
     if has_alpha(frame.format):
         codes.append(np.full_like(codes[0], top) if alpha is None else alpha * top)
     for plane, values in zip(_planes(frame), codes, strict=True):
+        if interlaced and len(plane) < len(values):
+            values = _other_field_order(values)
         values = cv2.resize(values, plane.shape[::-1], interpolation=cv2.INTER_AREA)
         plane[:] = np.rint(np.clip(values, 0, top, out=values), out=values)
     return frame
 
 
+class Crop(NamedTuple):
+    """In stored pixels."""
+
+    left: int
+    right: int
+    top: int
+    bottom: int
+
+
 @dataclass(frozen=True)
 class Orientation:
-    """How a stored picture is turned upright: transposed first, then flipped."""
+    """How a stored picture becomes the one that is shown: cropped, then transposed, then flipped."""
 
     transpose: bool = False
     flip_columns: bool = False
     flip_rows: bool = False
+    crop: Crop | None = None
 
     @classmethod
-    def of(cls, frame: av.VideoFrame) -> "Orientation":
+    def of(cls, frame: av.VideoFrame, crop: Crop | None) -> "Orientation":
         tag = frame.side_data.get("DISPLAYMATRIX")
         if tag is None:
-            return cls()
+            return cls(crop=crop)
         a, b, _, c, d = np.frombuffer(bytes(tag), np.int32)[:5].tolist()  # x' = ax + cy, y' = bx + dy
-        return cls(True, c < 0, b < 0) if abs(b) > abs(a) else cls(False, a < 0, d < 0)
+        return cls(True, c < 0, b < 0, crop) if abs(b) > abs(a) else cls(False, a < 0, d < 0, crop)
+
+    @classmethod
+    def of_exif(cls, exif: Mapping[int, Any], crop: Crop | None = None) -> "Orientation":
+        code = exif.get(_EXIF_ORIENTATION)
+        return cls(code in (5, 6, 7, 8), code in (2, 3, 6, 7), code in (3, 4, 7, 8), crop)
+
+    def size_of(self, frame: av.VideoFrame) -> Size:
+        left, right, top, bottom = self.crop or (0, 0, 0, 0)
+        width, height = frame.width - left - right, frame.height - top - bottom
+        return (height, width) if self.transpose else (width, height)
+
+    def first_field(self, stored: FirstField | None, stored_height: int) -> FirstField | None:
+        """Fields that are turned into columns are fields no longer."""
+        if self.transpose or not stored:
+            return None
+        _, _, top, bottom = self.crop or (0, 0, 0, 0)
+        top_row = stored_height - 1 - bottom if self.flip_rows else top
+        return "top" if (stored == "top") == (top_row % 2 == 0) else "bottom"
 
     def upright(self, picture: Array) -> Array:
+        if self.crop:
+            left, right, top, bottom = self.crop
+            picture = np.ascontiguousarray(picture[top : -bottom or None, left : -right or None])
         if self.transpose:
             picture = cv2.transpose(picture)
         if self.flip_columns:

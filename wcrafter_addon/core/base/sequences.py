@@ -12,8 +12,11 @@ from statistics import median_low
 
 from .errors import WCrafterError
 
-IMAGE_SUFFIXES = (".png", ".exr", ".jpg", ".jpeg", ".tif", ".tiff", ".dpx", ".webp", ".bmp", ".tga")
-MOVIE_SUFFIXES = (".mp4", ".mov", ".mkv", ".avi", ".webm", ".m4v", ".mxf", ".mts", ".mpg")
+IMAGE_SUFFIXES = (
+    *(".png", ".exr", ".jpg", ".jpeg", ".tif", ".tiff", ".dpx", ".webp", ".bmp", ".tga"),
+    *(".heic", ".heif", ".hif", ".avif"),
+)
+MOVIE_SUFFIXES = (".mp4", ".mov", ".mkv", ".avi", ".webm", ".m4v", ".mxf", ".mts", ".m2ts", ".mpg")
 
 _PLACEHOLDER = re.compile(r"#+|%(\d*)d")
 _DIGITS = re.compile(r"[0-9]+")

@@ -13,7 +13,7 @@ from wcrafter_addon.core.shot.da3_npz import Npz, open_npz
 from wcrafter_addon.core.shot.gravity import checked_height
 
 from ...media import Footage, open_footage
-from ...media.opening import exact_rate
+from ...media.timecodes import exact_rate
 from ...recognise import networks, settled
 from ..footage_facts import facts_of
 
@@ -98,7 +98,9 @@ def _import_npz(
     if len(frames) != count:
         raise WCrafterError(
             f"{npz.path.name} has {count} frames but {footage.path.name} has {len(footage.frames)} "
-            f"({format_frames(footage.frames)}). Reconstruct every frame, or give the frames that were used."
+            f"({format_frames(footage.frames)}). Depth Anything 3 takes one frame a second of a movie unless "
+            f'told otherwise. Run `da3 video "{footage.path.name}" --fps 1000 --export-format mini_npz '
+            "--export-dir FOLDER` for every frame, or give the frames that were used as the footage."
         )
     refuse_other_shape(npz.cameras[0].size, npz.path.name, footage.size, slack_px=14)
     with spooled(footage, frames, writer.folder, progress) as clip:
