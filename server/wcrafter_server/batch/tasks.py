@@ -15,6 +15,7 @@ from wcrafter_addon.core.base.outputs import refuse_footage
 from wcrafter_addon.core.base.progress import Progress, unreported
 from wcrafter_addon.core.base.sequences import IMAGE_SUFFIXES
 
+from ..base.staging import kept_on_failure, refuse_busy
 from ..media import open_footage
 from ..media.contact_sheet import spread
 from ..media.images import WRITTEN_TYPES
@@ -107,19 +108,21 @@ def run_task(task: BatchTask, progress: Progress) -> dict[str, Any]:
             else render_blend(task, staged, progress)
         )
         files, record = _gather(task, source, staged, manifest)
-        _refuse_in_the_way(task, source, set(files) - kept)
-        for name in set(old["files"]) - kept:
-            (root / name).unlink(missing_ok=True)
-        # The record goes first: after a kill, it tells a rerun which files are the batch's own.
-        sizes = {name: _size(root / name if name in kept else file) for name, file in files.items()}
         # Taken again, since the render may have fetched weights that had no revision yet.
         signature = signature_of(task, source, progress) if task.spec.look.allow_download else signature
+        sizes = {name: _size(root / name if name in kept else file) for name, file in files.items()}
         record = {**record, "signature": signature, "files": sizes}
-        write_document(record_file, VERSION, record)
-        for name, file in files.items():
-            if name not in kept:
-                (root / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.move(file, root / name)
+        with kept_on_failure({staged.parent: root / task.title}):
+            _refuse_in_the_way(task, source, set(files) - kept)
+            refuse_busy(root / name for name in {*files, *old["files"]} - kept)
+            for name in set(old["files"]) - kept:
+                (root / name).unlink(missing_ok=True)
+            # The record goes first: after a kill, it tells a rerun which files are the batch's own.
+            write_document(record_file, VERSION, record)
+            for name, file in files.items():
+                if name not in kept:
+                    (root / name).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.move(file, root / name)
     return {**record, "kept": False}
 
 

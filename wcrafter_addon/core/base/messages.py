@@ -13,6 +13,8 @@ WORDING = {
     "disk_full": "The disk is full{where}. Make room and run again.",
     # Files
     "exists": "{path} already exists. Choose another name, or pass --overwrite.",
+    "busy": "{path} cannot be replaced while another program has it open.",
+    "kept": "{cause} The finished render is kept in {kept}.",
     "holds_more": "{path} holds more than {what}, so it is not replaced. Choose another name.",
     "is_footage": "{path} is the footage itself, which is never overwritten.",
     "inside_cache": "{path} is inside the cache, where files get evicted. Choose another folder.",
