@@ -8,7 +8,7 @@ import signal
 import socket
 import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import uvicorn
 from filelock import FileLock, Timeout
@@ -47,7 +47,8 @@ def serve(port: int | None, held_by: int | None, keep_models_s: float) -> None:
         }
 
         def stop() -> None:
-            server_file().unlink(missing_ok=True)
+            with suppress(PermissionError):  # on Windows, while a client reads it
+                server_file().unlink(missing_ok=True)
             server.should_exit = True
             for lane in lanes.values():
                 lane.stopping.set()

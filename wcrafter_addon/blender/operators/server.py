@@ -34,12 +34,14 @@ def _server_plan(title: str, work: Callable[[Any, Progress], object]) -> Any:
 
 
 def _set_up_plan(engines: str) -> Any:
-    from ...core.client.server_setup import fetch_weights, has_gpu, install_server
+    from ...core.client.machine import has_gpu
+    from ...core.client.server_setup import fetch_weights, install_server
 
     require_online("Setting up the server")
-    extras, SESSION.survey = _EXTRAS.get(engines, _EXTRAS["ALL" if has_gpu() else "PHYSICAL"]), None
+    SESSION.survey = None
 
     def work(server: Any, progress: Progress) -> None:
+        extras = _EXTRAS.get(engines, _EXTRAS["ALL" if has_gpu() else "PHYSICAL"])
         install_server(extras, progress, server.stop)
         server.connect(progress)
         fetch_weights(extras, progress)

@@ -40,7 +40,12 @@ class ChildProcess:
     """The parent's end. `command` must come to `work_for_parent`."""
 
     def __init__(
-        self, command: list[str], name: str, log: Path | None = None, grace_s: float = GRACE_S
+        self,
+        command: list[str],
+        name: str,
+        log: Path | None = None,
+        grace_s: float = GRACE_S,
+        environment: Mapping[str, str] | None = None,
     ) -> None:
         """`name` begins a sentence. What the child prints is added to `log`, or else to our own stderr."""
         self._name, self._log, self._numbers = name, log, itertools.count(1)
@@ -51,6 +56,7 @@ class ChildProcess:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=stream,
+                env=environment,
                 creationflags=NO_WINDOW if log else 0,
             )
         self._reports: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()  # None: it has ended

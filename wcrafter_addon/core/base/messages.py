@@ -85,6 +85,7 @@ WORDING = {
     "server_missing": (
         "The WCrafter server is not set up. Press Set Up Server in Blender, or put `wcrafter` on PATH."
     ),
+    "server_outdated": "The server is WCrafter {found} and the add-on is {wanted}. Press Set Up Server.",
     "server_unreachable": "The WCrafter server does not answer. Its log is {log}.",
     # Blender
     "offline": "{what} needs the internet. Allow Online Access in Preferences > System > Network.",

@@ -17,10 +17,10 @@ from ..base.home import server_file, server_log
 from ..base.messages import Message
 from ..base.progress import Progress, unreported
 from ..protocol import JOB_KINDS, PROTOCOL_VERSION, JobRequest, JobStatus, error_from_json
+from .programs import users_environment
 
 _LONG_POLL_S = 0.25
 _LOG_LIMIT_BYTES = 10_000_000
-_OF_THE_HOST_PYTHON = ("PYTHONHOME", "PYTHONPATH", "PYTHONEXECUTABLE")
 
 
 class ServerUnreachable(WCrafterError):
@@ -167,7 +167,6 @@ class StartedServer:
 def start_server(command: list[str], environment: Mapping[str, str] | None = None) -> StartedServer:
     """Start `COMMAND serve` and return at once. It ends when this process and its other holders have."""
     log = server_log()
-    inherited = {name: value for name, value in os.environ.items() if name not in _OF_THE_HOST_PYTHON}
     with log.open("wb" if log.exists() and log.stat().st_size > _LOG_LIMIT_BYTES else "ab") as stream:
         try:
             process = subprocess.Popen(
@@ -175,7 +174,7 @@ def start_server(command: list[str], environment: Mapping[str, str] | None = Non
                 stdin=subprocess.DEVNULL,
                 stdout=stream,
                 stderr=stream,
-                env={**inherited, **(environment or {})},
+                env={**users_environment(), **(environment or {})},
                 start_new_session=True,  # Ctrl-C in Blender's terminal cancels a job, not the server
                 creationflags=NO_WINDOW,
             )

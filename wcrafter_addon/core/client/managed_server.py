@@ -6,10 +6,13 @@ import time
 from contextlib import suppress
 from typing import Any
 
+from ..base.children import NO_WINDOW
 from ..base.errors import Cancelled, WCrafterError
 from ..base.progress import Progress, unreported
+from ..base.release import release
 from ..protocol import JobRequest, error_from_json
 from . import Client, ServerUnreachable, StartedServer, start_server
+from .programs import users_environment
 from .server_setup import server_command
 
 _PING_S = 2
@@ -26,13 +29,27 @@ class ManagedServer:
 
     def state(self) -> str:
         """One of running, unresponsive, starting, stopped and missing."""
-        if Client.find(_PING_S):
-            return "running"
+        with suppress(WCrafterError):
+            if client := Client.recorded(_PING_S):
+                if client.health()["version"] == release():
+                    return "running"
+                return "stopped" if _can_start_this_release() else "missing"
         if self._started and self._started.process.poll() is None:
             return "unresponsive" if self._has_answered else "starting"
         return "stopped" if server_command() else "missing"
 
     def connect(self, progress: Progress = unreported) -> Client:
+        """A server of another release makes way, but only for one of this release."""
+        client = self._found_or_started(progress)
+        if (version := client.health()["version"]) == release():
+            return client
+        if not _can_start_this_release():
+            raise WCrafterError.coded("server_outdated", found=version, wanted=release())
+        with suppress(ServerUnreachable):  # another job was quicker
+            client.stop()
+        return self._found_or_started(progress)
+
+    def _found_or_started(self, progress: Progress) -> Client:
         if client := Client.find():
             client.hold()
             return client
@@ -93,6 +110,21 @@ class ManagedServer:
         elif client := Client.recorded(1):
             with suppress(WCrafterError):
                 client.release()
+
+
+def _can_start_this_release() -> bool:
+    """A `wcrafter` on PATH may be of any."""
+    with suppress(OSError, subprocess.SubprocessError):
+        if command := server_command():
+            said = subprocess.check_output(
+                [*command, "--version"],
+                stdin=subprocess.DEVNULL,
+                env=users_environment(),
+                timeout=_START_S,
+                creationflags=NO_WINDOW,
+            )
+            return release().encode() in said.split()
+    return False
 
 
 SERVER = ManagedServer()

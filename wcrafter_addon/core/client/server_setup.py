@@ -1,26 +1,29 @@
 """Installs the server into an environment of its own, from the sources that the extension carries."""
 
-import os
+import re
 import shutil
-import subprocess
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from ..base.children import NO_WINDOW, TICK_S, ChildProcess
+from ..base.children import ChildProcess
 from ..base.errors import Cancelled, WCrafterError
 from ..base.files import read_document, write_document
 from ..base.home import home
 from ..base.progress import Progress
-from ..base.release import SOURCES, release
+from ..base.release import release
+from .machine import refuse_unsupported, torch_backends
+from .programs import exit_code, users_environment
 
 _RECORD, _RECORD_VERSION = "installed.json", 1
 # An environment cannot be moved, so a new one is made under whichever name the working one does not have.
 _ENVIRONMENTS = ("environment", "environment-2")
 _DEPTH_ANYTHING = "depth-anything-3==0.1.1"  # its publisher is unverified, so exactly this release
-_CONSTRAINTS = "constraints.txt"  # in SOURCES, where every step runs: uv splits such a path at its spaces
+_CONSTRAINTS = "constraints.txt"  # every step runs in its folder, since uv splits such a path at its spaces
+# WCrafter's own wheel is only packed. Anything else would need a compiler, and minutes to find that out.
+_ONLY_WHEELS = ("--only-binary", ":all:", "--no-binary", "wcrafter")
+_STORE_FOLDER = "WindowsApps"
 
 Command = list[str]
 InstallStep = tuple[str, list[Command]]  # its name, and commands that are tried until one succeeds
@@ -30,15 +33,10 @@ def setup_log() -> Path:
     return home() / "setup.log"
 
 
-def has_gpu() -> bool:
-    return shutil.which("nvidia-smi") is not None
-
-
 def server_command() -> Command | None:
     """The server that this release of the add-on installed, or else a `wcrafter` on PATH."""
     folder = _installed()
-    # The environment's Python is a link to that of the Blender that made it, which may have gone since.
-    if folder and _program(folder, "python").exists():
+    if folder and _has_its_python(folder):
         installed = read_document(folder / _RECORD, _RECORD_VERSION, "installation record")
         if installed.get("release") == release():
             return [str(_program(folder, "wcrafter"))]
@@ -49,33 +47,32 @@ def server_command() -> Command | None:
 def install_steps(folder: Path, extras: Sequence[str]) -> list[InstallStep]:
     """Blender's Python only lends its interpreter: nothing is put into it."""
     python = str(_program(folder, "python"))
-    install = [
-        str(_program(folder, "uv")),
-        "pip",
-        "install",
-        "--python",
-        python,
-        "--constraints",
-        _CONSTRAINTS,
+    pins = ["--constraints", _CONSTRAINTS, "--build-constraints", _CONSTRAINTS]
+    install = [str(_program(folder, "uv")), "pip", "install", "--python", python, *pins, *_ONLY_WHEELS]
+    uv = [python, "-m", "pip", "install", "--constraint", _CONSTRAINTS, "--only-binary", ":all:", "uv"]
+    torch = [
+        *([*install, "--torch-backend", each, "torch"] for each in torch_backends()),
+        [*install, "torch"],
     ]
-    # With "auto", uv reads the driver's version and picks the build for it.
-    torch = [[*install, "--torch-backend", "auto" if has_gpu() else "cpu", "torch"], [*install, "torch"]]
-    if os.environ.get("UV_FIND_LINKS"):
+    if users_environment().get("UV_FIND_LINKS"):
         torch.insert(0, [*install, "--no-index", "--no-deps", "torch"])
     server = f".[{','.join(extras)}]" if extras else "."
     depth = [("Installing Depth Anything 3", [[*install, "--no-deps", _DEPTH_ANYTHING]])]
+    tried = {"the server": "wcrafter_server.service.worker", "the solver": "pycolmap", "torch": "torch"}
     return [
         ("Making the environment", [[sys.executable, "-m", "venv", "--clear", str(folder)]]),
-        ("Fetching the installer", [[python, "-m", "pip", "install", "--constraint", _CONSTRAINTS, "uv"]]),
+        # Before 24.2 pip trusts the system's certificates only when asked, and before 23.3 it cannot.
+        ("Fetching the installer", [[*uv, "--use-feature", "truststore"], uv]),
         ("Installing torch", torch),
         ("Installing the server", [[*install, "--reinstall-package", "wcrafter", server]]),
         *(depth if "da3" in extras else []),
-        ("Trying the server", [[python, "-P", "-c", "import wcrafter_server.service.worker"]]),
+        *((f"Trying {what}", [[python, "-P", "-c", f"import {module}"]]) for what, module in tried.items()),
     ]
 
 
 def install_server(extras: Sequence[str], progress: Progress, stop_server: Callable[[], None]) -> None:
     """A server that is there goes on working until the new one is ready, and for good if that fails."""
+    refuse_unsupported()
     old = _installed()
     new = next(home() / name for name in _ENVIRONMENTS if home() / name != old)
     steps = install_steps(new, extras)
@@ -99,7 +96,7 @@ def fetch_weights(extras: Sequence[str], progress: Progress) -> None:
     assert folder
     modules = ["recognise.weights", *(["solve.da3.checkpoints"] if "da3" in extras else [])]
     command = [str(_program(folder, "python")), "-I", "-m", "wcrafter_server.base.children"]
-    with ChildProcess(command, "The download", setup_log()) as child:
+    with ChildProcess(command, "The download", setup_log(), environment=users_environment()) as child:
         try:
             for module in modules:
                 child.call(f"wcrafter_server.{module}:fetch_weights", {}, progress, "Fetching weights")
@@ -114,34 +111,44 @@ def run_step(step: InstallStep, poll: Callable[[], None]) -> None:
     for command in commands:
         with setup_log().open("ab") as log:
             began_at = log.tell()
-            if _succeeds(command, log.fileno(), poll):
+            if not (code := exit_code(command, _installers_environment(), log.fileno(), poll)):
                 return
-    lines = setup_log().read_bytes()[began_at:].decode("utf-8", "replace").strip().splitlines() or [""]
-    # uv ends on a hint, after the error.
-    said = next((line for line in lines if line.lower().startswith("error")), lines[-1]).strip()
-    raise WCrafterError.coded("see_log", cause=f"{name} failed: {said}", log=setup_log())
+    said = _error_in(setup_log().read_bytes()[began_at:].decode("utf-8", "replace")) or f"exit code {code}"
+    cause = f"{name} failed: {said.rstrip('.')}."
+    if _STORE_FOLDER in Path(sys.executable).parts:
+        cause += " Blender from the Microsoft Store may not lend its Python: use the one from blender.org."
+    raise WCrafterError.coded("see_log", cause=cause, log=setup_log())
 
 
-def _succeeds(command: Command, log: int, poll: Callable[[], None]) -> bool:
-    environment = {key: value for key, value in os.environ.items() if not key.startswith("PYTHON")}
-    environment.setdefault("UV_SYSTEM_CERTS", "1")  # studios' proxies are trusted through the system's store
-    with subprocess.Popen(
-        command,
-        stdin=subprocess.DEVNULL,
-        stdout=log,
-        stderr=log,
-        cwd=SOURCES,
-        env=environment,
-        creationflags=NO_WINDOW,
-    ) as process:
-        try:
-            while process.returncode is None:
-                poll()
-                with suppress(subprocess.TimeoutExpired):
-                    process.wait(TICK_S)
-        finally:
-            process.kill()
-    return not process.returncode
+def _error_in(output: str) -> str:
+    """uv lists causes under its error and ends on a hint. pip gives its cause earlier, as a warning."""
+    if error := re.search(r"(?im)^error\b.*", output):
+        causes = re.findall(r"(?m)(?:^ +cause: |connection broken by )(.*)", output)
+        return ": ".join(dict.fromkeys(each.strip() for each in (error[0], *causes[:1], *causes[-1:])))
+    return output.strip().rpartition("\n")[2].strip()
+
+
+def _installers_environment() -> dict[str, str]:
+    """pip fetches uv, so it is told of the mirror and the certificates that uv is to use."""
+    environment = {
+        name: value for name, value in users_environment().items() if not name.startswith("PYTHON")
+    }
+    for_pip = {
+        "PIP_INDEX_URL": re.sub(r"^[\w.-]+=", "", environment.get("UV_DEFAULT_INDEX", "")),  # it may be named
+        "PIP_CERT": environment.get("SSL_CERT_FILE", ""),
+    }
+    # Studios' proxies are trusted through the system's store, and the log is read as UTF-8.
+    defaults = {"UV_SYSTEM_CERTS": "1", "PYTHONIOENCODING": "utf-8"}
+    return defaults | {name: value for name, value in for_pip.items() if value} | environment
+
+
+def _has_its_python(folder: Path) -> bool:
+    """It is that of the Blender that made it, which may have gone since. On Windows a launcher stays."""
+    if sys.platform != "win32":
+        return _program(folder, "python").exists()
+    settings = folder / "pyvenv.cfg"
+    lender = settings.is_file() and re.search(r"(?m)^home = (.*)", settings.read_text("utf-8"))
+    return bool(lender and Path(lender[1], "python.exe").exists())
 
 
 def _installed() -> Path | None:
