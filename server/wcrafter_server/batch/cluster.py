@@ -100,6 +100,7 @@ class RayRunner:
 def ray_runners(address: str, plan: BatchPlan, count: int | None) -> Iterator[list[Runner]]:
     _refuse_unreachable(address)
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "1"
     try:
         import ray
     except ImportError:

@@ -3,6 +3,10 @@
 import signal
 import threading
 import zlib  # noqa: F401 (first imported after pycolmap, it aborts the process when it compresses)
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 _on_sigterm = signal.getsignal(signal.SIGTERM)
 
@@ -12,4 +16,11 @@ import pycolmap  # noqa: E402
 if _on_sigterm is not None and threading.current_thread() is threading.main_thread():
     signal.signal(signal.SIGTERM, _on_sigterm)
 
-__all__ = ["pycolmap"]
+__all__ = ["pycolmap", "scratch_folder"]
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A temporary folder, as the working one: on Windows a database's path must fit the code page."""
+    with TemporaryDirectory() as folder, chdir(folder):
+        yield Path()

@@ -1,7 +1,6 @@
 """The first cameras of a travelling shot, from COLMAP's global mapper on a run of keyframes."""
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -9,7 +8,7 @@ from wcrafter_addon.core.base.arrays import Size
 from wcrafter_addon.core.shot.camera import Camera
 
 from ..colmap import camera_of, quiet
-from ..colmap_library import pycolmap
+from ..colmap_library import pycolmap, scratch_folder
 from ..lens import usual_focal_px
 from .tracks import Tracks
 
@@ -19,8 +18,8 @@ PAIR_GAPS = (1, 2, 3, 5, 8)  # in keyframes
 
 def seed_cameras(tracks: Tracks, keys: list[int], size: Size, focal_px: float | None) -> dict[int, Camera]:
     """By frame; those that could not be placed are left out."""
-    with TemporaryDirectory() as folder, quiet():
-        path = Path(folder) / "tracks.db"
+    with scratch_folder() as folder, quiet():
+        path = folder / "tracks.db"
         pycolmap.set_random_seed(0)
         _write_database(path, tracks, keys, size, focal_px)
         if focal_px is None:
