@@ -85,7 +85,7 @@ def test_a_studios_own_config_comes_first(tmp_path, monkeypatch):
     halved = ocio.ColorSpace(name="Show Plate")
     halved.setTransform(ocio.MatrixTransform.Scale([2, 2, 2, 1]), ocio.COLORSPACE_DIR_TO_REFERENCE)
     config.addColorSpace(halved)
-    config.serialize(str(tmp_path / "show.ocio"))
+    (tmp_path / "show.ocio").write_text(config.serialize(), "utf-8")
     monkeypatch.setenv("OCIO", str(tmp_path / "show.ocio"))
     assert np.allclose(named_colour("Show Plate").to_linear(grey(0.09)), 0.18, atol=1e-4)
     assert named_colour("ARRI LogC4").name == "ARRI LogC4"

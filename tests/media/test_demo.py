@@ -2,12 +2,15 @@ import subprocess
 import sys
 import zipfile
 
+import pytest
+
 from scripts.build_extension import build_extension
 from tests.conftest import ROOT
 from tests.media.clips import levels_apart
 from wcrafter_server.media import open_footage
 
 
+@pytest.mark.bpy
 def test_the_street_is_filmed_from_a_moving_camera_under_a_blue_sky(tmp_path):
     command = [
         sys.executable,

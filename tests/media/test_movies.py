@@ -145,6 +145,7 @@ def test_real_clips_have_the_frames_that_a_player_shows(shared):
             assert np.abs(np.rint(pixels[::8, ::8] * 255) - shown[number - 1]).max() <= 3
 
 
+@pytest.mark.bpy
 @pytest.mark.parametrize("name", ["dog.mp4", "colosseum.mp4", "carpark.mp4"])  # untagged, Rec.709, Rec.601
 def test_pixels_are_exactly_those_that_blender_decodes(shared, name):
     import bpy

@@ -1,4 +1,5 @@
 import os
+import sys
 from fractions import Fraction
 
 import av
@@ -129,7 +130,8 @@ def test_a_whole_movies_sound_is_copied_bit_for_bit(tmp_path):
 def test_png_comes_back_exactly(tmp_path, sample_type):
     source = save_still(tmp_path / "in.1001.png", quantised(NOISE, sample_type))
     copy(tmp_path / "in.####.png", tmp_path / "out.####.png")
-    before, after = (cv2.imread(path, cv2.IMREAD_UNCHANGED) for path in (source, tmp_path / "out.1001.png"))
+    files = (np.fromfile(path, np.uint8) for path in (source, tmp_path / "out.1001.png"))
+    before, after = (cv2.imdecode(file, cv2.IMREAD_UNCHANGED) for file in files)
     assert after.dtype == sample_type and np.array_equal(before, after)
 
 
@@ -180,15 +182,21 @@ def test_layers_share_one_exr(tmp_path):
     assert np.array_equal(channels["depth.Z"], NOISE[..., 0] * 1e6)
 
 
-def test_the_footage_is_never_overwritten_under_any_name(tmp_path):
+@pytest.mark.parametrize("by_symlink", [False, True])
+def test_the_footage_is_never_overwritten_under_any_name(tmp_path, by_symlink):
     movie = save_movie(tmp_path / "in.mp4", numbered(2))
     still = save_still(tmp_path / "frames/in.0001.png", quantised(picture()))
-    (tmp_path / "soft.mp4").symlink_to(movie)
-    os.link(movie, tmp_path / "hard.mp4")
-    (tmp_path / "alias").symlink_to(still.parent)
     before = movie.read_bytes(), still.read_bytes()
-    attempts = [(movie, name) for name in ("in.mp4", "soft.mp4", "hard.mp4", "frames/../in.mp4")]
-    attempts += [(movie, "new/../in.mp4"), (still.parent, "alias/in.####.png"), (still, "frames/in.%04d.png")]
+    if by_symlink:
+        (tmp_path / "soft.mp4").symlink_to(movie)
+        (tmp_path / "alias").symlink_to(still.parent)
+        if sys.platform == "win32" and not (tmp_path / "alias").is_symlink():
+            pytest.skip("Wine makes no symbolic links")
+        attempts = [(movie, "soft.mp4"), (still.parent, "alias/in.####.png")]
+    else:
+        os.link(movie, tmp_path / "hard.mp4")
+        attempts = [(movie, name) for name in ("in.mp4", "hard.mp4", "frames/../in.mp4", "new/../in.mp4")]
+        attempts += [(still, "frames/in.%04d.png")]
     for source, name in attempts:
         with pytest.raises(WCrafterError, match="the footage itself"):
             copy(source, tmp_path / name, overwrite=True)

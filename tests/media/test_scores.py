@@ -123,6 +123,7 @@ def models(tmp_path_factory):
     return folder
 
 
+@pytest.mark.networks
 @pytest.mark.parametrize("family", ["CLIP", "Siglip"])
 def test_embeddings_are_the_models_own(models, family):
     import transformers
@@ -136,6 +137,7 @@ def test_embeddings_are_the_models_own(models, family):
     assert np.allclose(embedder.texts(texts), expected.text_embeds.detach(), atol=1e-5)
 
 
+@pytest.mark.networks
 def test_the_command_runs_every_measure(tmp_path, capsys, models):
     clear = save_movie(tmp_path / "a.mp4", [picture()] * 3)
     white = save_movie(tmp_path / "b.mp4", [0.6 + 0.4 * picture()] * 3)
