@@ -19,7 +19,7 @@ def open_the_panel(robot):
     for repository in bpy.context.preferences.extensions.repos:
         repository.enabled &= not repository.use_remote_url  # or Blender would fetch its catalogue
     robot.press(bpy.ops.extensions.userpref_allow_online)
-    yield from robot.open_panel("diffusion")
+    yield from robot.open_panels("diffusion")
     yield from robot.screenshot("unchecked")
     robot.press(bpy.ops.wcrafter.check_machine)
     yield from robot.finish_jobs()

@@ -1,6 +1,6 @@
 """A director's five notes on dog_walker, for robot.py. The picture is clicked and dragged with the mouse.
 
-Given: shot, and other, the take of another shot. It leaves a screenshot of each step, and a take of each note.
+Given: shot, and other, the take of another shot. It leaves a screenshot of each step, and a take a note.
 """
 
 import time
@@ -19,8 +19,7 @@ def session(robot):
     robot.press(bpy.ops.wcrafter.apply_preset, preset="snow-heavy")
     robot.module("blender.api").open_shot(robot.given["shot"])
     bpy.ops.wm.save_as_mainfile(filepath=str(robot.folder / "project" / "notes.blend"))
-    yield from robot.open_panel("regions")
-    yield from robot.open_panel("cg")
+    yield from robot.open_panels("regions", "cg")
     yield from robot.screenshot("opened")
     for step in (analyse, that_is_water, off_her_face, more_in_the_corner, put_in_a_statue, match, undo):
         yield from step(robot)
@@ -151,7 +150,7 @@ def put_in_a_statue(robot):
             bpy.ops.mesh.primitive_cube_add,
             {"size": 0.3, "location": (0.55, 2.9, 0.15), "rotation": (0, 0, 0.5)},
         ),
-        (bpy.ops.mesh.primitive_monkey_add, {"size": 0.5, "location": behind + (0, 0, 0.5)}),
+        (bpy.ops.mesh.primitive_monkey_add, {"size": 0.5, "location": np.add(behind, (0, 0, 0.5))}),
     ):
         robot.press(add, **options)
         material = bpy.context.object.active_material = bpy.data.materials.new("Bronze")

@@ -69,12 +69,14 @@ class Robot:
         self.window.event_simulate("LEFTMOUSE", "RELEASE", x=x, y=y)
         yield from self.pause(0.1)
 
-    def open_panel(self, name):
-        """Blender gives a script no way to, so it is registered anew, open and at the top."""
-        panel = getattr(self.module(f"blender.panels.{name}"), f"WCRAFTER_PT_{name}")
-        bpy.utils.unregister_class(panel)
-        panel.bl_options, panel.bl_idname, panel.bl_order = set(), f"WCRAFTER_PT_opened_{name}", 0
-        bpy.utils.register_class(panel)
+    def open_panels(self, *names):
+        """And closes the others. Blender gives a script no way to, so they are registered anew."""
+        for panel in self.module("blender.panels").CLASSES:
+            if issubclass(panel, bpy.types.Panel) and not panel.__name__.endswith("_status"):
+                bpy.utils.unregister_class(panel)
+                panel.bl_options = set() if panel.__name__.endswith(names) else {"DEFAULT_CLOSED"}
+                panel.bl_idname = f"{panel.__name__}_{'_'.join(names)}"
+                bpy.utils.register_class(panel)
         self.area.spaces.active.show_region_ui = True
         yield from self.pause(0.5)
         self.region("UI").active_panel_category = "WCrafter"

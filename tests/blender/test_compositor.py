@@ -63,5 +63,5 @@ def test_a_grade_changes_its_layer_and_stays_for_the_next_take(scene, project):
 def test_a_take_without_layers_says_how_to_get_them(scene):
     scene.wcrafter.output.layers = False
     api.render(engine="physical", frames="1001")
-    with pytest.raises(api.WCrafterError, match="take_001 has no layers. Tick"):
+    with pytest.raises(api.WCrafterError, match="take_001 has no layers"):
         api.build_compositor()

@@ -148,7 +148,7 @@ def test_the_live_particles_are_the_fields_in_any_order_and_follow_an_edit(scene
         columns, rows = (pixels * in_view[:, None]).astype(int).T
         is_behind = in_view & (depths >= 1.05 * shot.geometry(frame).depth[rows, columns])
         assert is_behind.any()
-        expected = expected.select(~is_behind)
+        expected = expected.select(~is_behind & ~(in_view & (depths <= 0.3)))
         assert np.array_equal(live(scene), expected.position.T)
         assert np.array_equal(live(scene, "diameter_mm"), expected.diameter_mm)
     assert len(set(live(scene, "id"))) == len(expected)

@@ -17,6 +17,7 @@ from .tensors import as_array, as_batch, placement
 from .weights import OUTLINER
 
 SIDE_PX = 512
+_ODDS_PX, _SPECK_PX = SIDE_PX // 4, 6  # the side of what it answers, and an area in that
 _CLEAR_OF_A_CLICK = 0.1  # of the picture
 
 Click = tuple[float, float, bool]  # in shares of the picture, and whether it is on the thing
@@ -41,19 +42,36 @@ class Outliner:
     @torch.inference_mode()
     def clicked(self, seen: list[torch.Tensor], clicks: Sequence[Click], earlier: Array | None) -> Array:
         """Small log odds of being the thing. Each click corrects the outline that those before it gave."""
-        device, odds, held = placement()[0], earlier, _deepest(earlier, clicks)
-        for count in range(1, len(clicks) + 1):
-            given = torch.tensor([*held, *clicks[:count]], dtype=torch.float32, device=device)[None, None]
-            found = self._model(
-                image_embeddings=seen,
-                input_points=given[..., :2] * SIDE_PX,
-                input_labels=given[..., 2].int(),
-                input_masks=None if odds is None else torch.from_numpy(odds).to(device)[None, None],
-                multimask_output=odds is None,  # one click may mean the shirt or the woman
-            )
-            odds = as_array(found.pred_masks[0, 0, found.iou_scores.argmax()])
+        odds = None if earlier is None else cv2.resize(earlier, (_ODDS_PX,) * 2, interpolation=cv2.INTER_AREA)
+        held = _deepest(odds, clicks)
+        for count, (x, y, is_on) in enumerate(clicks, 1):
+            new = self._asked(seen, [*held, *clicks[:count]], odds)
+            if odds is None or (is_on and earlier is None):  # it may still grow from a shirt to the woman
+                odds = new if odds is None else np.maximum(odds, new)
+                continue
+            # The network redraws the whole outline, of which only the change at the click was asked for.
+            at = int(y * len(odds)), int(x * len(odds))
+            if (new[at] > 0) != is_on:
+                new = self._asked(seen, [(x, y, True)], None) * (1 if is_on else -1)
+            parts = cv2.connectedComponents((((new > 0) == is_on) & ((odds > 0) != is_on)).astype(np.uint8))[
+                1
+            ]
+            changed = cv2.dilate(((parts == parts[at]) & (parts > 0)).astype(np.uint8), np.ones((3, 3)))
+            odds = np.where(changed, (np.maximum if is_on else np.minimum)(odds, new), odds)
         assert odds is not None
-        return odds
+        return _without_specks(odds)
+
+    def _asked(self, seen: list[torch.Tensor], clicks: Sequence[Click], before: Array | None) -> Array:
+        device = placement()[0]
+        given = torch.tensor(clicks, dtype=torch.float32, device=device)[None, None]
+        found = self._model(
+            image_embeddings=seen,
+            input_points=given[..., :2] * SIDE_PX,
+            input_labels=given[..., 2].int(),
+            input_masks=None if before is None else torch.from_numpy(before).to(device)[None, None],
+            multimask_output=before is None,  # one click may mean the shirt or the woman
+        )
+        return as_array(found.pred_masks[0, 0, found.iou_scores.argmax()])
 
     @torch.inference_mode()
     def __call__(self, window: Array, boxes: Array) -> list[Array]:
@@ -66,6 +84,18 @@ class Outliner:
             multimask_output=False,
         )
         return [cv2.resize(odds, size) for odds in as_array(found.pred_masks[0, :, 0])]
+
+
+def _without_specks(odds: Array) -> Array:
+    """Islands and holes that are tiny, and yet not the thing itself."""
+    for sign in (1, -1):
+        _, parts, measures, _ = cv2.connectedComponentsWithStats(
+            (sign * odds > 0).astype(np.uint8), connectivity=4
+        )
+        areas = measures[:, cv2.CC_STAT_AREA]
+        is_speck = (areas < _SPECK_PX) & (areas < areas[1:].max(initial=0))
+        odds = np.where(is_speck[parts] & (parts > 0), -odds, odds)
+    return odds
 
 
 def _deepest(odds: Array | None, clicks: Sequence[Click]) -> list[Click]:

@@ -16,6 +16,7 @@ from .mattes import has_matte, matte_reader, region_mask_reader
 from .regions import DRAWN_IN_BLENDER, regions_of
 
 _MAP_PX, _DICE_SEED = 240, 5
+_NEAREST_M = 0.3  # with no defocus, a nearer one would be a slab across the picture
 _CLEARLY_BEHIND = 1.05  # of the footage's depth, on which splashes stand
 
 
@@ -56,8 +57,9 @@ def in_sight(particles: Particles, shot: Shot, frame: int, kept: Array | None, b
         columns, rows = (places * image.shape[::-1]).astype(np.intp).T
         return image[rows, columns]
 
+    shown[ahead] = points[ahead, 2] > _NEAREST_M
     if by_depth:
-        shown[ahead] = points[ahead, 2] < _CLEARLY_BEHIND * at(shot.geometry(frame).depth)
+        shown[ahead] &= points[ahead, 2] < _CLEARLY_BEHIND * at(shot.geometry(frame).depth)
     if kept is not None:
         shown[ahead] &= uniform(_DICE_SEED, particles.id[ahead], 1)[0] < at(kept)
     return particles.select(shown)

@@ -10,14 +10,15 @@ from ..shot.camera import Camera
 from ..shot.classes import GROUND, SURFACES, Classes
 from ..shot.raster import triangle_depth
 from ..weather.timeline import Obstacles
-from .regions import is_of
+from .regions import beside_subjects, is_of
 
 # Of the footage's depth over an object's: it hides the object only when it is clearly nearer.
 _HIDING, _HIDING_AS_A_RISE, _HIDING_AS_THE_FLOOR = (0.99, 0.96), (0.85, 0.8), (1.0, 0.995)
 _SUNK_M = 0.01
 _HOLDS_SNOW = (0.45, 0.6, 0.75)  # upward parts of a normal, from which a face holds each further third
 _SAME_FACE = 1.002  # of two depths
-_RIM_PX = 2  # a render's soft edge, and a matte's, reach this far past a depth map's
+_RIM_PX = 2  # a render's soft edge reaches this far past a depth map's
+_SUBJECT_RIM = 0.004  # of the width: a subject's depth may reach this far past its matte
 _MOSTLY = 0.6  # of a vehicle's matte: a shape that covers more stands for that vehicle
 
 
@@ -63,7 +64,8 @@ def merge(obstacles: Obstacles, camera: Camera, geometry: Geometry, classes: Cla
 
     rimmed = _nearest_around(cg_depth)
     reach = np.where(np.isfinite(rimmed), rimmed, cg_depth.max(initial=0, where=np.isfinite(cg_depth)))
-    still = np.where(shape > 0.5, shape_depth, _behind_subjects(depth, classes))
+    behind = np.maximum(*beside_subjects(depth, classes.subject_alpha, _SUBJECT_RIM))
+    still = np.where(shape > 0.5, shape_depth, behind)
     heights_m = camera.unproject(np.where(np.isfinite(rimmed), rimmed, 1))[..., 2]
     hidden = _hidden(still, rimmed, heights_m, ground * (1 - shape)) * (1 - classes.sky)
     unhidden = (1 - hidden) * (1 - before(reach))
@@ -103,15 +105,6 @@ def _nearest_around(depth: Array) -> Array:
     for axis in (0, 1):
         wider = np.min([np.roll(wider, step, axis) for step in range(-_RIM_PX, _RIM_PX + 1)], axis=0)
     return np.where(np.isfinite(depth), depth, wider)
-
-
-def _behind_subjects(depth: Array, classes: Classes) -> Array:
-    """Where a subject is, the farther of what is to its left and its right."""
-    is_known = np.isinf(_nearest_around(np.where(classes.subject_alpha > 0, 0, np.inf)))
-    columns, last = np.arange(depth.shape[1]), depth.shape[1] - 1
-    left = np.maximum.accumulate(np.where(is_known, columns, 0), axis=1)
-    right = np.minimum.accumulate(np.where(is_known, columns, last)[:, ::-1], axis=1)[:, ::-1]
-    return np.maximum(*(np.take_along_axis(depth, side, axis=1) for side in (left, right)))
 
 
 def _hidden(still: Array, depth: Array, heights_m: Array, ground: Array) -> Array:

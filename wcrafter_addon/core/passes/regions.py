@@ -14,6 +14,7 @@ from ..weather.regions import CLASS_MASKS, Region
 _FIRST_OWN_SUBJECT = 1_000_000  # ids that recognition never reaches
 _SAME_THING = 0.5  # the overlap, over the union, from which a drawn mask is of a subject
 _LEVEL_CLASSES = (*GROUND, "water")
+_GAP_AROUND_SUBJECTS = 0.015  # of the width: what a mask that was drawn round them leaves out
 _GUESSED = 0.5  # the confidence under which depth gives way to the ground's plane
 
 Masked = Sequence[tuple[Region, Array]]
@@ -68,10 +69,24 @@ def _treated(classes: Classes, region: Region, mask: Array, own_id: int) -> Clas
     alpha = alpha - np.minimum(classes.subject_matte(*meant), mask)
     if region.treat_as == CLASSES[0]:
         return Classes.of(np.maximum(sky, mask), surfaces, alpha, slots, subjects, hints)
+    mask = np.maximum(mask, np.minimum(*beside_subjects(mask, alpha, _GAP_AROUND_SUBJECTS)))
     share = resize_linear(mask, (surfaces.shape[2], surfaces.shape[1]))
     surfaces *= 1 - share
     surfaces[SURFACES.index(region.treat_as)] += share
     return Classes.of(np.maximum(sky - mask, 0), surfaces, alpha, slots, subjects, hints)
+
+
+def beside_subjects(image: Array, alpha: Array, reach: float) -> list[Array]:
+    """Twice the image: within `reach` of a subject, a share of the width, it has what is left or right."""
+    is_near, pixels = alpha > 0, max(1, round(reach * alpha.shape[1]))
+    for axis in (0, 1):
+        counts = np.cumsum(np.moveaxis(is_near, axis, 0), axis=0, dtype=np.int32)
+        counts = np.pad(np.pad(counts, ((pixels + 1, 0), (0, 0))), ((0, pixels), (0, 0)), "edge")
+        is_near = np.moveaxis(counts[2 * pixels + 1 :] > counts[: -2 * pixels - 1], 0, axis)
+    columns, last = np.arange(image.shape[1]), image.shape[1] - 1
+    left = np.maximum.accumulate(np.where(is_near, 0, columns), axis=1)
+    right = np.minimum.accumulate(np.where(is_near, last, columns)[:, ::-1], axis=1)[:, ::-1]
+    return [np.take_along_axis(image, side, axis=1) for side in (left, right)]
 
 
 def is_of(mask: Array, subject: Array) -> bool:

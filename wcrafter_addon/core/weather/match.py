@@ -10,6 +10,7 @@ from ..base.sequences import parse_pattern, sequence_of
 from .controls import CONTROLS, checked_value
 
 MANIFEST_VERSION = 1
+_RECORD = "take.json"  # of a take from Blender, which holds its manifest
 # They are handed on too, and hold wherever the other take leaves them at their defaults.
 MATCHED_CONTROLS = (
     *(name for name, control in CONTROLS.items() if control.group == "Light"),
@@ -39,7 +40,7 @@ def read_match(take: Path) -> TakeMatch:
     file = _manifest_of(take.expanduser())
     content = read_document(file, MANIFEST_VERSION, "manifest")
     with reading(file):
-        if not (recorded := content.get("manifest", content).get("match")):
+        if not (recorded := (content["manifest"] if "settings" in content else content).get("match")):
             raise WCrafterError(
                 f"{take} holds no light to match: it is clear, or from an earlier WCrafter. "
                 "Render it again with weather. One frame is enough."
@@ -48,7 +49,7 @@ def read_match(take: Path) -> TakeMatch:
 
 
 def _manifest_of(take: Path) -> Path:
-    candidates = [take] if take.suffix.lower() == ".json" else [take / "take.json", Path(f"{take}.json")]
+    candidates = [take] if take.suffix.lower() == ".json" else [take / _RECORD, Path(f"{take}.json")]
     pattern = parse_pattern(take if not take.is_file() else sequence_of(take))
     if pattern and pattern.folder.is_dir():
         candidates += sorted(
