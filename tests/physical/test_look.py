@@ -47,6 +47,19 @@ def test_no_blue_or_halo_is_left_around_twigs(tmp_path):
     assert (result[10:40, 170:260] / cloud[10:40, 170:260]).min() < 0.4
 
 
+def test_a_wire_against_the_sky_is_not_whitened(tmp_path):
+    wire = np.zeros((360, 640), bool)
+    wire[60, 100:500] = True
+
+    def hang(linear, *_):
+        linear[wire] = 0.03
+
+    shot = film(tmp_path, [camera_at(size=(640, 360))], boxes=(), retouch=hang)
+    truth = shot.classes(1)
+    ShotWriter(shot.folder).write_classes(1, classes_of(sky=truth.sky * ~wire, paved=truth.surface("paved")))
+    assert layers_of(shot, "snow-heavy")["matte_snow"][wire].max() < 0.05
+
+
 def test_the_cloud_is_fixed_to_the_worlds_directions(tmp_path):
     cameras = [camera_at(yaw=yaw, pitch=25, size=SIZE) for yaw in (0, 12)]
     shot = film(tmp_path, cameras, boxes=())

@@ -6,6 +6,7 @@ import pytest
 from tests.physical.helpers import around, film, layers_of, picture, render, with_subject
 from tests.synthetic import camera_at, trace_depth, true_classes
 from wcrafter_addon.core.shot import Geometry, ShotWriter
+from wcrafter_server.engines.physical.survey import measure_layout
 
 CAMERA = camera_at((0, 0, 3), pitch=-15, size=(640, 360))
 FPS, COUNT = 10, 13
@@ -155,3 +156,58 @@ def test_an_animal_seen_from_above_shades_the_snow_all_along_it_and_has_a_soft_e
     take = render(shot, "snow-heavy", layers=True, particles=0.0, tracks=0.0)[0]
     assert take.pixels[50:110, 265:277].mean() < 0.93 * take.pixels[50:110, 100:200].mean()
     assert 0.2 < take.layers["matte_snow"][100:250, 280:282].mean() < 0.9
+
+
+@pytest.mark.parametrize(("last_velocity", "has_lanes"), [((0, -7), 1), ((7, 0), 0)])
+def test_traffic_ruts_a_road_and_not_a_junction(tmp_path, last_velocity, has_lanes):
+    cars = [((-4, 7), (0, 7)), ((-1, 7), (0, 7)), ((2, 14 if has_lanes else 8), last_velocity)]
+    shot, empty = film(tmp_path, [CAMERA] * COUNT, boxes=(), fps=FPS), trace_depth(CAMERA)
+    for index in range(COUNT):
+        places = (
+            np.array([*np.add(start, np.multiply(velocity, index / FPS / 2)), 0]) for start, velocity in cars
+        )
+        masks = [np.isfinite(trace_depth(CAMERA, [(at, at + 1)], ground=False)) for at in places]
+        classes = true_classes(CAMERA, empty, [("vehicle", mask) for mask in masks])
+        ShotWriter(shot.folder).write_classes(index + 1, classes)
+    assert measure_layout(shot).road.has_lanes == pytest.approx(has_lanes, abs=0.05)
+
+
+@pytest.mark.parametrize(("paint", "is_lit"), [((0.1, 0.1, 0.1), True), ((0.2, 0.03, 0.03), False)])
+def test_tail_lamps_are_lit_in_traffic_and_red_paint_is_not(tmp_path, paint, is_lit):
+    body, lamp = np.zeros((360, 640), bool), np.s_[218:226, 284:294]
+    body[190:255, 280:360] = True
+
+    def add_car(linear, *_):
+        linear[body], linear[lamp] = paint, (0.2, 0.02, 0.02)
+
+    cameras = [camera_at((0, index, 1.6), size=(640, 360)) for index in range(3)]
+    shot = with_subject(film(tmp_path, cameras, boxes=(), retouch=add_car), body, 10, "vehicle")
+    assert (picture(shot, "rain-heavy", particles=0.0)[lamp][..., 0].mean() > 0.4) == is_lit
+
+
+def test_pale_clothes_darken_in_rain(tmp_path):
+    shirt = np.zeros((360, 640), bool)
+    shirt[100:300, 280:360] = True
+
+    def dress(linear, *_):
+        linear[shirt] = 0.9
+
+    shot = with_subject(film(tmp_path, [CAMERA], boxes=(), retouch=dress), shirt, 5)
+    soaked, dry = (picture(shot, "rain-heavy", accumulation=each)[150:250, 300:340] for each in (1.0, 0.0))
+    assert soaked.mean() < 0.8 * dry.mean()
+
+
+def test_snow_lies_thick_on_a_cars_top_and_not_on_its_sides(tmp_path):
+    body = np.zeros((360, 640), bool)
+    body[80:280, 270:370] = True
+
+    def add_car(linear, *_):
+        linear[body], linear[90:230, 285:355] = (0.1, 0.01, 0.01), (0.6, 0.25, 0.25)
+
+    camera = camera_at((0, 0, 6), pitch=-36, size=(640, 360))
+    shot = with_subject(film(tmp_path, [camera], boxes=(), retouch=add_car), body, 9, "vehicle")
+    cover = layers_of(shot, "snow-heavy")["matte_snow"]
+    assert cover[110:210, 295:345].min() > 0.95 and cover[240:265, 285:355].max() < 0.05
+    level = camera_at((0, 0, 1.6), pitch=-10, size=(640, 360))
+    beside = with_subject(film(tmp_path / "beside", [level], boxes=(), retouch=add_car), body, 4, "vehicle")
+    assert layers_of(beside, "snow-heavy")["matte_snow"][130:210, 295:345].max() < 0.05

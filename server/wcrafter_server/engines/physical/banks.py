@@ -5,15 +5,15 @@ import numpy as np
 from wcrafter_addon.core.base.arrays import Array, fit_within
 
 from ...base.images import ease, mix, resize
-from .noise import NoiseUse, noise
+from .noise import NoiseUse, curled_noise, noise
 from .scene import Scene
 
 _BANKS_PX, _BANK_OVER_TYPICAL, _LEAST_BANK_M, _BANKS_DEEP = 120, 1.2, 5, 4
 _ALONG_THE_RAY, _BANK_SHEAR, _BANK_CONTRAST = (0.3, 0.6, 0.9), (0.4, 0.9), (0.07, 0.19)  # calm, and gusty
 _IN_FOG = 0.05  # added to that
 _CURTAIN_RADIANS, _CURTAIN_LEAN, _CURTAIN_CONTRAST, _CURTAINS_FROM = 0.12, (0.15, 0.08), 0.24, 0.5
-# From billows down to shreds: each one's size and how far it curls the next, both in reaches, and its weight.
-_WISPS = ((0.5, 0.07, 0.5), (0.19, 0.025, 0.26), (0.07, 0, 0.11))
+# From billows down to shreds: each one's size, its weight and how far it curls the next, in reaches.
+_WISPS = ((0.5, 0.5, 0.07), (0.19, 0.26, 0.025), (0.07, 0.11, 0))
 _WISP_REACH, _LEAST_REACH_M = 0.7, 2.5  # the first is of the typical distance
 _WISP_LENGTH, _WISP_RISE = 1.2, (0.5, 1.5)  # they are drawn out, and lie in layers
 _DEEP_VIEW = (2, 5)  # of far over near
@@ -68,9 +68,5 @@ def wisps(scene: Scene) -> Array | float:
     origin = ((scene.camera.position - scene.wind_travel_m) / reach_m).astype(np.float32)
     x, y, z = origin[:, None, None] + resize(scene.directions, fit_within(scene.coarse, _WISPS_PX))
     x, y = x / _WISP_LENGTH + _WISP_RISE[0] * z, y + _WISP_RISE[1] * z
-    thickness = np.zeros_like(x)
-    for pattern, (size, curl, weight) in enumerate(_WISPS, NoiseUse.WISPS):
-        form = noise(x, y, size, scene.seed, pattern)
-        thickness += weight * form
-        x, y = x + curl * form, y - curl * form
+    thickness = curled_noise(x, y, _WISPS, scene.seed, NoiseUse.WISPS)
     return resize(np.expm1(strength * thickness), scene.coarse)

@@ -6,7 +6,7 @@ from wcrafter_addon.core.base.arrays import Array, smoothstep
 
 from ...base.images import colour, ease, luminance, mix
 from .light import colour_filter
-from .noise import NoiseUse, noise
+from .noise import NoiseUse, curled_noise
 from .scene import Scene
 
 # The horizon's luminance over white's, in the lightest fall and in the heaviest.
@@ -47,19 +47,9 @@ def cloud_shade(scene: Scene, directions: Array) -> Array:
     rise = np.maximum(directions[2], 0)
     drift_m = (turn @ scene.wind_travel_m * _WIND_ALOFT).tolist()
     x, y = (directions[axis] * (_CLOUD_BASE_M / (rise + _CURVATURE)) - drift_m[axis] for axis in (0, 1))
-    thickness = _thickness(x, y, scene.seed)
+    thickness = curled_noise(x, y, _FORMS, scene.seed, NoiseUse.CLOUD)
     darkening = _OVERHEAD * weather.severity * smoothstep(0, _OVERHEAD_RISE, rise) + _THINNEST
     darkening += _BY_THICKNESS * thickness + _BY_SCUD * smoothstep(*_SCUD_FROM, thickness)
     darkening *= clarity * (1 - _HIDDEN_BY_SNOW * weather.snow) * smoothstep(0, _CLEAR_OF_THE_HORIZON, rise)
     shade = np.exp(-_THICK_CLOUD * darkening)
     return np.minimum(shade, 1 + _HEADROOM * np.tanh(np.maximum(shade - 1, 0) / _HEADROOM))
-
-
-def _thickness(x: Array, y: Array, seed: int) -> Array:
-    """In deviations, at places on the deck."""
-    thickness = np.zeros_like(x)
-    for octave, (size_m, weight, bend_m) in enumerate(_FORMS):
-        form = noise(x, y, size_m, seed, NoiseUse.CLOUD + octave)
-        thickness += weight * form
-        x, y = x + bend_m * form, y - bend_m * form
-    return thickness

@@ -13,7 +13,7 @@ from ...base.images import luminance, resize, to_pixels, to_planes
 from ...media import Frame
 from ..base import Rendered, Rendering
 from .directed import scale_change, scaled_haze
-from .figures import Figure, figures_in
+from .figures import Figure, contact_shade, figures_in
 from .grain import lost_grain
 from .haze import haze_veil
 from .layers import Changes, Veil, colour_layers, matte_layer
@@ -97,8 +97,7 @@ def _change_surfaces(
 ) -> dict[str, Array]:
     """Turns the foreground, in place, into the scene as clear air would show it. Returns the mattes."""
     picture, solid, terrain = changes.picture, 1 - sky.share, Terrain(scene)
-    relight = scene.scale("relight", scene.size)
-    clouded = 1.0 if relight is None else np.minimum(relight, 1)
+    relight, clouded = scene.relight_scale, scene.clouded
     old_sky = (
         None
         if scene.gloom == 1 and relight is None
@@ -112,13 +111,14 @@ def _change_surfaces(
         scale_change(sunlit, picture, relight)
         sky = replace(sky, share=sky.share * clouded)
     changes.note("light")
+    unshaded = contact_shade(scene, figures) if figures and scene.weather.accumulation else 1.0
     if wetness(scene) > 0:
-        wet = soak(scene, surfaces, terrain, figures, picture, solid, beside)
+        wet = soak(scene, surfaces, terrain, figures, unshaded, picture, solid, beside)
     changes.note("wetness")
     splash(scene, picture, wet)
     changes.note("splashes")
     if scene.snow_depth > 0:
-        snow = lay_snow(scene, surfaces, terrain, figures, log_gain, picture, solid, beside)
+        snow = lay_snow(scene, surfaces, terrain, figures, unshaded, log_gain, picture, solid, beside)
     changes.note("cover")
     put_in_sky(scene, sky, picture)
     if old_sky is not None:
@@ -127,9 +127,7 @@ def _change_surfaces(
 
 
 def _grain(scene: Scene, picture: Array, sky: Sky, haze: Veil, snow: Array) -> Array:
-    lost = sky.share * scene.gloom
-    if (relight := scene.scale("relight", scene.size)) is not None:
-        lost *= np.minimum(relight, 1)
+    lost = sky.share * (scene.gloom * scene.clouded)
     lost += snow
     veiled = 1 - lost
     veiled *= haze.alpha

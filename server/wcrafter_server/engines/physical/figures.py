@@ -15,11 +15,11 @@ _MARGIN_M = 1.2  # around the outline, for its shade and its spray
 _LEAST_PIXELS, _FAINTEST_MATTE = 12, 0.1
 # By class: how far up it shades the ground, how widely (both in metres), and how deeply.
 _SHADES = {
-    "vehicle": ((0.5, 0.14, 3.0), (0.9, 0.45, 1.0)),
+    "vehicle": ((0.5, 0.12, 3.0), (1.0, 0.5, 0.9)),
     "person": ((0.08, 0.04, 2.2), (0.16, 0.24, 1.9)),
-    "animal": ((0.06, 0.035, 2.0), (0.2, 0.2, 1.0), (0.9, 0.22, 0.7)),
+    "animal": ((0.06, 0.035, 2.0), (0.2, 0.2, 1.0), (0.9, 0.25, 1.25)),
 }
-_LEAST_SIDE_ON = {"vehicle": 0.0, "person": 0.3, "animal": 0.1}
+_LEAST_SIDE_ON = {"vehicle": 0.45, "person": 0.3, "animal": 0.5}
 _LEAST_FORESHORTENING = 0.3
 _SHADE_DROP, _HIDDEN_FROM_ABOVE = 0.4, 0.5  # of its reach; and the share of the shade that it hides itself
 _STANDING, _SEEN_FROM_ABOVE = (1.3, 2), (0.5, 0.8)  # of height over width, and of the dip
@@ -34,7 +34,8 @@ class Figure:
     window: tuple[slice, slice]  # of the fine maps
     matte: Array  # in that window
     px_per_m: float  # by its own size, since a solve's scale may be assumed
-    dip: float  # the sine of the angle at which it is looked down on
+    dip: float  # the sine of the angle at which its feet are looked down on
+    top_dip: float  # the same at its top
     feet_row: int  # of the fine maps: just under its lowest part
     grounded: float  # from 0 to 1: how surely that part is on the ground
 
@@ -45,8 +46,12 @@ class Figure:
         return (self.feet_row - rows).clip(0)[:, None] / self.px_per_m
 
     @property
+    def shows_its_feet(self) -> bool:
+        return not self.matte[-1].any()
+
+    @property
     def side_on(self) -> float:
-        """The share of its extent up the picture that is height. From overhead, all of a car is low."""
+        """The share of its extent up the picture that is height. From overhead, most is length."""
         return max((1 - self.dip) ** 2, _LEAST_SIDE_ON[self.kind])
 
     def below(self, height_m: float) -> Array:
@@ -99,7 +104,8 @@ def _figure(
         tall, wide = own[box].shape
         grounded *= max(ease(*_STANDING, tall / wide), ease(*_SEEN_FROM_ABOVE, dip))
     matte = alpha[down, across] * own[down, across]
-    return Figure(number, kind, (down, across), matte, px_per_m, dip, rows.stop, grounded)
+    top_dip = float(scene.dip[int(rows.start * scale), foot[1]])
+    return Figure(number, kind, (down, across), matte, px_per_m, dip, top_dip, rows.stop, grounded)
 
 
 def contact_shade(scene: Scene, figures: list[Figure]) -> Array:
@@ -107,7 +113,8 @@ def contact_shade(scene: Scene, figures: list[Figure]) -> Array:
     hidden = np.zeros(scene.fine[::-1], np.float32)
     for figure in figures:
         flat, shown = max(figure.dip, _LEAST_FORESHORTENING), 1 - _HIDDEN_FROM_ABOVE * figure.dip
-        for reach_m, spread_m, depth in _SHADES[figure.kind]:
+        shades = _SHADES[figure.kind]  # the close ones belong at its feet, and elsewhere are a halo
+        for reach_m, spread_m, depth in shades if figure.shows_its_feet else shades[-1:]:
             shade = figure.spread(figure.below(reach_m), spread_m, spread_m * flat)
             # What is higher up shades the ground below it, and not the ground that is seen behind it.
             shade = figure.moved(shade, _SHADE_DROP * reach_m * figure.side_on)

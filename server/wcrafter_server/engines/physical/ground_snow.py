@@ -23,6 +23,7 @@ _CHURNED, _CRUMBS = (0.14, 0.14, 0.16, 0.2, 0.2), (0, 0, 0.15, 0.25, 0.25)
 _THINNEST, _THICKENING = -2.9, 5.7
 _CLODS = (0, 0, 0.02, 0.045, 0.05)  # the same in the light on a churned road
 _TIPS_FIRST, _SOIL_FIRST, _EVEN_FROM_AFAR = 0.62, 0.35, 0.7  # soil is colder than paving
+_TALL_TUFTS = 0.55  # the log thickness that rough soil takes from the deepest snow
 _BLANKET = (0.3, 2.2)  # of the log thickness
 _SMOOTH = (0.015, 0.005)  # of the scene's roughness
 _DARKER_THAN_AROUND, _NEARLY_BLACK, _AROUND, _CREVICE = (0.75, 0.4), (0.3, 0.12), 0.03, 0.002
@@ -56,7 +57,7 @@ def snow_on_ground(scene: Scene, surfaces: Surfaces, terrain: Terrain, log_gain:
         slush = road * np.clip(_SLUSH_ANYWHERE * (1 + 2 * lumps) + _SLUSH_IN_RUTS * worn, 0, 1)
     if scene.weather.tracks > 0 and (pressed := marks(scene)).any():
         frayed = smoothstep(*_MARK_EDGE, pressed * (1 + terrain.height(_CRUMBS)))
-        pressed = frayed * (1 - _MARKS_LOST_IN_RUTS * road)
+        pressed = frayed * (1 - _MARKS_LOST_IN_RUTS * scene.layout.road.has_lanes * road)
         shade *= shade_in_marks(scene, pressed)
         pressed *= np.clip(1 + terrain.height(_CHURNED), 0, 2)
         lying -= _PRESSED_THIN * pressed
@@ -84,6 +85,7 @@ def _log_thickness(scene: Scene, surfaces: Surfaces, terrain: Terrain, log_gain:
     lying = mix(terrain.height(_PATCHES), terrain.height(_DUSTING), smooth)
     lying *= 1 - _EVEN_FROM_AFAR * surfaces.from_afar
     lying += _THINNEST + _THICKENING * scene.local_snow_depth + _SOIL_FIRST * surfaces.of("soil")
+    lying -= _TALL_TUFTS * scene.snow_depth**3 * surfaces.of("soil") * (1 - smooth) * (1 - surfaces.from_afar)
     return lying - resize(_kept_off(scene, surfaces, log_gain), scene.fine)
 
 

@@ -3,9 +3,10 @@
 import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array, smoothstep
+from wcrafter_addon.core.shot.classes import GROUND
 from wcrafter_addon.core.weather.precipitation import rain_rate, snow_rate
 
-from ...base.images import dot, ease, luminance, mix, resize, size_of
+from ...base.images import blur, dot, ease, luminance, mix, resize, shrink, size_of
 from .banks import banks, curtains, wisps
 from .cloud import air_light
 from .figures import Figure
@@ -15,16 +16,17 @@ from .particles import lamp_glow
 from .raised import raised_opacity
 from .scene import Scene
 from .sky import Sky
+from .tail_lamps import tail_lamp_light
 
 # Extinction per km at 1 mm/h, and its power of the rate. Rain's follows from Marshall and Palmer's sizes.
 _RAIN_EXTINCTION, _SNOW_EXTINCTION = (0.312, 0.67), (4, 0.9)
-_RAIN_GAIN = 4.0  # on film, spray and mist come with the drops
+_RAIN_GAIN, _SNOW_GAIN = 4.0, 1.5  # on film, spray, mist and blown snow come with what falls
 _FOG_PER_M = 0.06  # 50 m of visibility at fog = severity = 1
 # A nearer scene is hazed as if it were this deep, or nothing would show.
 _LEAST_DEPTH_M, _LEAST_DEPTH_IN_FOG_M, _LEAST_DEPTH_FROM_THE_AIR_M = 6, 14, 400
 # The back of the scene is at least this far, unless a foreground will stay readable anyway.
 _BACK_OVER_TYPICAL, _BACK_OVER_NEAR = 1.9, 12
-_THICKEST = {"rain": 0.8, "snow": 0.72, "fog": 1.9}  # optical depths at the back of the scene
+_THICKEST = {"rain": 0.8, "snow": 1.15, "fog": 1.9}  # optical depths at the back of the scene
 _VISTA_M, _VISTA_THICKENING = (80, 900), 1.6  # a view this deep may lose more of its distance
 _TOE, _TAIL = 0.35, 3  # the optical depth under which a camera's curve crushes the veil; see `_opacity`
 _BLACK_POINT, _NEAR_THINGS = (
@@ -37,6 +39,7 @@ _SKY_OVER_FAR = 6  # the cloud is hazed as if it were this many times as far as 
 _MIST, _MIST_M = 0.38, 7  # fog's optical depth over the first metres, however deep the scene
 _CLEAR_OF_THE_BACKDROP = 0.8  # a subject is no farther than this share of the way to what is behind it
 _WISPS_WITHIN = 0.55  # the optical depth beyond which they are lost in one another
+_STRAND_REACH = 0.25  # of the picture
 _GLOW, _NEAR_GLOW = 3.5, 0.3
 _CURTAIN_SHADE = 0.3
 
@@ -57,7 +60,7 @@ def optical_depth_per_m(scene: Scene) -> float:
     )
     thickest = float(mix(_THICKEST["rain"], _THICKEST["snow"], weather.snow)) * weather.severity
     falling, fog = (
-        readable(_RAIN_GAIN * rain + snow, _LEAST_DEPTH_M, thickest),
+        readable(_RAIN_GAIN * rain + _SNOW_GAIN * snow, _LEAST_DEPTH_M, thickest),
         weather.fog * weather.severity,
     )
     return weather.haze * falling + readable(
@@ -82,7 +85,11 @@ def haze_veil(scene: Scene, sky: Sky, figures: list[Figure]) -> Veil:
         return _opacity(thickness + uneven * np.tanh(thickness / _WISPS_WITHIN) * _WISPS_WITHIN)
 
     behind = opacity_at(distance_m)
-    alpha = resize(_crushed(scene, scene.guide.refine(behind, scene.fine)), scene.size)
+    fitted = scene.guide.refine(behind, scene.fine)
+    if scene.strands is not None:
+        held = resize(opacity_at(_nearest_standing_m(scene, distance_m, lengths)), scene.fine)
+        fitted = mix(fitted, held, scene.strands)
+    alpha = resize(_crushed(scene, fitted), scene.size)
     if scene.coarse_subjects.any():
         own_m = np.minimum(lengths / scene.subject_nearness, _CLEAR_OF_THE_BACKDROP * distance_m)
         scene.on_subjects(alpha, _crushed(scene, resize(opacity_at(own_m), scene.fine)))
@@ -99,11 +106,20 @@ def haze_veil(scene: Scene, sky: Sky, figures: list[Figure]) -> Veil:
     if scene.coarse_sky.any() and sheets.any():
         air = air * resize(np.exp(-_CURTAIN_SHADE * weather.sky_contrast * sheets), size_of(air))
     if not scene.light.night:
-        return Veil(air, alpha)
+        return Veil(air, alpha, tail_lamp_light(scene, figures))
     # A lamp is clipped, so what the air takes from it would not show.
     glow = lamp_glow(resize(scene.picture, scene.coarse), scene.light)
     glow *= _GLOW * np.tanh(per_m * layout.far_m) * (_NEAR_GLOW + behind)
     return Veil(air, alpha * (1 - scene.lamps), glow)
+
+
+def _nearest_standing_m(scene: Scene, distance_m: Array, lengths: Array) -> Array:
+    """A strand hangs from something, or stands among things, and is as far off as the nearest of them."""
+    standing_m = np.where(scene.share(*GROUND, "water") > 0.5, distance_m.max(), distance_m)
+    if scene.coarse_subjects.any():
+        standing_m = np.where(scene.coarse_subjects > 0.5, lengths / scene.subject_nearness, standing_m)
+    nearest = blur(shrink(np.log(standing_m), _STRAND_REACH), _STRAND_REACH / 8)
+    return np.minimum(np.exp(nearest), distance_m)
 
 
 def _opacity(thickness: Array) -> Array:

@@ -1,5 +1,6 @@
 """Noise that is a function of position in the world, so that it neither slides nor has seams."""
 
+from collections.abc import Iterable
 from enum import IntEnum
 from functools import lru_cache
 
@@ -42,6 +43,18 @@ def _tile(seed: int, lit: bool) -> Array:
 
 def dice(*keys: int) -> np.random.Generator:
     return np.random.default_rng([abs(key) for key in keys])
+
+
+def curled_noise(
+    x: Array, y: Array, octaves: Iterable[tuple[float, float, float]], seed: int, first: int
+) -> Array:
+    """A sum of octaves, each with its feature's size, its weight, and how far it bends those after it."""
+    total = np.zeros_like(x)
+    for pattern, (feature, weight, bend) in enumerate(octaves, first):
+        form = noise(x, y, feature, seed, pattern)
+        total += weight * form
+        x, y = x + bend * form, y - bend * form
+    return total
 
 
 def noise(x: Array, y: Array, feature: float, seed: int, pattern: int, lit: bool = False) -> Array:

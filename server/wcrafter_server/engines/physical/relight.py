@@ -20,13 +20,16 @@ _SKY_BLUE, _NOT_GREEN = (0.0, 0.15), (-0.03, 0.02)  # the same, and of blue's to
 _WINTER_FADING, _SKY_BLUE_FADING = 0.35, 0.75
 _SUN_YELLOW, _SUN_FADING = (-0.05, -0.3), 0.9  # of blueness; and the colour lost with each unit of log gain
 _SKIN_RADIUS, _SKIN_RED = 0.016, (0.06, 0.13)  # of the picture; and of red's tone less green's, over grey's
+_FUR_FADING, _WHITE_FUR = 0.6, (0.6, 0.85)  # the second is of its darkest channel's tone
 _CLIPPED_TONES = (0.85, 1.02)
+_LIGHTEST_FIRST = 4  # a power of red's tone: the hue comes from the skin beside it, and not from hair
 _SKIN_RETURNS = 5  # the power of its hue, for each unit of log gain
 _BEYOND_THE_BACK = (1, 4)  # times the distance of the back of the scene
 _UNKNOWN_GREENERY = 0.6  # the share of a shot without classes that is faded as plants are
 # Under flat light a picture is given more contrast, which keeps its blacks black.
 _TOE_TONES, _TOE_DEPTH = (0.4, 0.12), 0.7
 _WET_SATURATION, _FOG_FADING = 0.08, (0.65, 0.25)  # the second is of things, and of people and animals
+_SILHOUETTE = 1.3  # a log: out of the sun, a pale rope is darker than the air behind it
 _OVER_SNOW = 0.55  # of the shoulder below: white fur must still stand out of it
 _SHOULDER, _SHOULDER_TONES = 0.35, (0.5, 1)  # nothing outshines the fog that lights it, or fresh snow
 
@@ -40,6 +43,8 @@ def under_cloud(scene: Scene, log_gain: Array, picture: Array) -> None:
         return
     gain = np.exp(scene.guide.refine(strength * log_gain, scene.fine)) * _exposure(scene) ** strength
     gain *= _camera_curve(scene, scene.brightness * np.sqrt(gain), strength)
+    if scene.strands is not None:
+        gain *= np.exp(-strength * _SILHOUETTE * scene.strands * (1 - resize(scene.subjects, scene.fine)))
 
     balance = _white_balance(scene)
     recoloured = balance * _skin_out_of_the_sun(scene, log_gain)
@@ -91,8 +96,9 @@ def _skin_out_of_the_sun(scene: Scene, log_gain: Array) -> Array | float:
         return 1.0
     tones = scene.coarse_tones + TONE_FLOOR
     hue = tones / luminance(tones)
-    around = mean_around(hue, people, _SKIN_RADIUS)
-    is_skin = people * smoothstep(*_SKIN_RED, around[0] - around[1]) * smoothstep(*_CLIPPED_TONES, tones[0])
+    clipped = smoothstep(*_CLIPPED_TONES, tones[0])
+    around = mean_around(hue, people * (1 - clipped) * tones[0] ** _LIGHTEST_FIRST, _SKIN_RADIUS)
+    is_skin = people * smoothstep(*_SKIN_RED, around[0] - around[1]) * clipped
     return (around / hue) ** (is_skin * np.clip(-_SKIN_RETURNS * log_gain, 0, 2))
 
 
@@ -115,4 +121,7 @@ def _fading(scene: Scene, log_gain: Array, balance: Array) -> Array:
     fading = mix(mix(fading, low_sun, scene.coarse_subjects), _SKY_BLUE_FADING, blur(sky_lit, _CHROMA_RADIUS))
     living = resize(scene.frame.classes.subject_matte("person", "animal"), scene.coarse)
     in_fog = ease(0, _GLOOMIEST_FROM, weather.severity) * weather.fog * mix(*_FOG_FADING, living)
-    return mix(mix(fading, low_sun, living), 1.0, in_fog)
+    # Beside snow, the least warmth in white fur reads as skin.
+    fur = resize(scene.frame.classes.subject_matte("animal"), scene.coarse)
+    bleached = fur * smoothstep(*_WHITE_FUR, tones.min(axis=0)) * (_FUR_FADING * weather.snow)
+    return mix(mix(fading, low_sun, living), 1.0, np.maximum(in_fog, bleached))

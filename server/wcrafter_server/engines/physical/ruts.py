@@ -40,6 +40,8 @@ def road_in_use(scene: Scene, surfaces: Surfaces) -> Array:
 
 def ruts(scene: Scene, lumps: Array) -> Array:
     """At the fine size: how worn each spot is, from 0 where no wheel has been to 1. `lumps` fray them."""
+    if not (has_lanes := scene.layout.road.has_lanes):
+        return np.zeros_like(lumps)
     across, along = scene.road_position
     step_m = np.hypot(*slopes(resize(across, scene.coarse))) * (scene.coarse[0] / scene.fine[0])
     # Far from the lens, and far aside from its lane, the way that traffic went is less sure.
@@ -51,7 +53,7 @@ def ruts(scene: Scene, lumps: Array) -> Array:
     worn, *blurred = cv2.split(levels)
     for level, blur_m in zip(blurred, _BLURS_M, strict=True):
         worn = mix(worn, level, resize(smoothstep(blur_m / 2, 2 * blur_m, step_m), scene.fine))
-    return worn
+    return worn * has_lanes
 
 
 @lru_cache(maxsize=2)

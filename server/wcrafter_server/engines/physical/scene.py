@@ -19,6 +19,7 @@ from ...base.images import (
     dot,
     ease,
     fill,
+    grow,
     luminance,
     median,
     pixel_grid,
@@ -32,6 +33,7 @@ from ...media.sky_image import SkyImage, open_sky_image
 from .light import DIMMEST_WHITE, Light, lamps_in
 from .recesses import Recesses, find_recesses
 from .rims import Rims
+from .strands import find_strands
 from .survey import Layout
 
 TONE_FLOOR = 0.04  # added to tones before they are compared, so that noise in the blacks is no shape
@@ -48,6 +50,7 @@ _LIMB_GAIN = 1.2  # but a blurred limb is faint throughout
 _WHITE_GROUND = (0.2, 0.6)  # of the snow's depth
 _ON_THE_GROUND = 0.2  # nearness is within this share of the ground's
 _STEEPEST_VIEW = 0.5  # looking further down than this cosine, down is less and less a way across the picture
+_FAR_LAND, _SKYLINE = (0.6, 0.9), 0.005  # of the shot's hint, and of the picture
 _MELTING = 1.3
 _TRUST = {"blender": 1.0, "import": 0.9, "da3": 0.8, "measured": 0.35, "guessed": 0.0}
 
@@ -116,6 +119,16 @@ class Scene:
         """One of the regions' multipliers. None where it is 1 throughout."""
         scale = self.frame.scale(name)
         return None if scale is None else resize(scale, size)
+
+    @cached_property
+    def relight_scale(self) -> Array | None:
+        """At the picture's size."""
+        return self.scale("relight", self.size)
+
+    @cached_property
+    def clouded(self) -> Array | float:
+        """At the picture's size: the share of the new sky that the regions let in."""
+        return 1.0 if self.relight_scale is None else np.minimum(self.relight_scale, 1)
 
     @cached_property
     def cover_scale(self) -> Array | float:
@@ -213,6 +226,13 @@ class Scene:
         tones = luminance(self.coarse_tones)
         telling = self.light.daylight * (1 - self.layout.aerial)  # from the air, a dark wall is only in shade
         return find_recesses(tones, self.share("structure"), self.coarse_sky, telling)
+
+    @cached_property
+    def strands(self) -> Array | None:
+        """At the fine size. None where there is no far land to see them against."""
+        far = resize(self.frame.classes.hint("far"), self.coarse) * (1 - grow(self.coarse_sky, _SKYLINE))
+        far = smoothstep(*_FAR_LAND, far)
+        return find_strands(self.brightness, resize(far, self.fine)) if far.any() else None
 
     def on_subjects(self, image: Array, own: Array) -> None:
         """In place, gives the subjects in a full-size map their `own` values, from one of any size."""

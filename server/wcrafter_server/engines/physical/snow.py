@@ -9,7 +9,7 @@ from wcrafter_addon.core.base.arrays import Array, smoothstep
 
 from ...base.images import blur, colour, ease, luminance, mix, resize
 from .caps import DEEPEST_CAP_M, caught
-from .figures import Figure, contact_shade
+from .figures import Figure
 from .ground_snow import snow_on_ground
 from .scene import Scene
 from .snow_light import shade_aloft, snow_colour
@@ -31,6 +31,7 @@ def lay_snow(
     surfaces: Surfaces,
     terrain: Terrain,
     figures: list[Figure],
+    unshaded: Array | float,
     log_gain: Array,
     picture: Array,
     solid: Array,
@@ -45,11 +46,12 @@ def lay_snow(
     lying = snow_on_ground(scene, surfaces, terrain, log_gain)
     on_ground, (aloft, in_boughs) = lying.cover * ground * settled * surfaces.land, catching.result()
     aloft *= settled * (1 - ground)
-    cover = aloft + on_ground
+    cover: Array = aloft + on_ground
     if surfaces.defocus.any():
         cover = mix(cover, blur(cover, _DEFOCUS), surfaces.defocus)
-    shade = lying.shade * contact_shade(scene, figures) if figures else lying.shade
-    shade, slush = mix(in_boughs, shade, ground), lying.slush * ground
+    if scene.strands is not None:
+        cover *= 1 - scene.strands
+    shade, slush = mix(in_boughs, lying.shade * unshaded, ground), lying.slush * ground
 
     alpha = resize(cover, scene.size)
     if scene.coarse_subjects.any():

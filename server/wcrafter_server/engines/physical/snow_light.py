@@ -17,11 +17,11 @@ _HOLLOW_HUE, _NEUTRAL_SHADE = (
     0.95,
 )  # hollows are lit through more snow, which is blue
 # Weights of the terrain's octaves: in the drifts, in the crust, and in where there is a crust.
-_DRIFTS, _CRUST, _CRUSTED = (0.04, 0.03, 0.016, 0.012, 0.014), (0, 0, 0.02, 0.035, 0.045), (0.4, 0.5, 0.4)
+_DRIFTS, _CRUST, _CRUSTED = (0.05, 0.05, 0.03, 0.016, 0.014), (0, 0, 0.02, 0.035, 0.045), (0.4, 0.5, 0.4)
 _FLAT_FROM_AFAR, _FLAT_IN_DEFOCUS = 0.7, 0.8
-_TUFTS, _TIPS_BURIED = 0.04, 0.6  # for each deviation of the buried texture; and what a blanket hides of it
+_TUFTS, _TIPS_BURIED = 0.04, 0.8  # for each deviation of the buried texture; and what a blanket hides of it
 _SHAPE_RANGE, _FAINTEST_SHAPE, _SHAPE_GAIN = (-1.2, 0.1), 0.1, 1.4  # in log tones against their surround
-_SHAPE_RADIUS, _PATCH_RADIUS = 0.03, 0.2
+_ROUNDED_OFF, _SHAPE_RADIUS, _PATCH_RADIUS = 0.006, 0.03, 0.2
 _BURIED_BY_ANY, _BURIED_BY_A_BLANKET, _BURIED_AT_NIGHT, _SHOWN_FROM_AFAR = 0.1, 0.65, 0.6, 0.65
 _PATCHES_UNDER_CLOUD, _DEEPEST_SHADE = 0.35, (-2, -0.8)  # the second is a log, in sun and under cloud
 _SKY_HIDDEN = ((0.004, 0.22), (0.025, 0.2))  # by what stands within each radius
@@ -48,8 +48,8 @@ def shade_on_ground(
     afar = surfaces.from_afar
     shade = terrain.relief(_DRIFTS) + terrain.relief(_CRUST) * smoothstep(0, 1, terrain.height(_CRUSTED))
     shade *= (1 - _FLAT_FROM_AFAR * afar) * (1 - _FLAT_IN_DEFOCUS * surfaces.defocus)
-    tufts = surfaces.tips * (1 - _TIPS_BURIED * blanket) + surfaces.clumps * surfaces.of("soil") * (1 - afar)
-    shade += 1 + _TUFTS * tufts
+    tufts = surfaces.tips + surfaces.clumps * surfaces.of("soil") * (1 - afar)
+    shade += 1 + _TUFTS * tufts * (1 - _TIPS_BURIED * blanket)
     standing = 1 - resize(surfaces.ground + surfaces.of("water") + afar, scene.coarse).clip(0, 1)
     hidden = np.sum([share * blur(standing, radius) for radius, share in _SKY_HIDDEN], axis=0)
     return shade * _buried_shapes(scene, surfaces, blanket, log_gain) * resize(1 - hidden, scene.fine)
@@ -63,11 +63,13 @@ def _buried_shapes(scene: Scene, surfaces: Surfaces, blanket: Array, log_gain: A
     nearby, usual = (
         mean_around(small, surfaces.coarse_ground, each) for each in (_SHAPE_RADIUS, _PATCH_RADIUS)
     )
-    shapes: Array = np.clip(tones - resize(nearby, scene.fine), *_SHAPE_RANGE)
-    shapes *= smoothstep(0, _FAINTEST_SHAPE, np.abs(shapes))
-
     # Where depth is a guess, the picture's shading is all that is known of kerbs, ramps and steps.
     known = np.maximum(resize(surfaces.known, scene.fine), surfaces.of("soil"))
+    known = np.maximum(known, scene.layout.traffic)
+    rounded = resize(mean_around(small, surfaces.coarse_ground, _ROUNDED_OFF), scene.fine)
+    tones = mix(tones, rounded, blanket * known * (1 - surfaces.from_afar))
+    shapes: Array = np.clip(tones - resize(nearby, scene.fine), *_SHAPE_RANGE)
+    shapes *= smoothstep(0, _FAINTEST_SHAPE, np.abs(shapes))
     buried = (_BURIED_BY_ANY + _BURIED_BY_A_BLANKET * blanket * known) * (
         1 - _SHOWN_FROM_AFAR * surfaces.from_afar
     )

@@ -14,25 +14,35 @@ _NOT_BLOWN_OFF = 0.6
 _ROUNDING_M, _CAP_EDGE = (0.05, 0.02), (0.35, 0.65)  # across and down
 _CAP_FOOT, _PANEL_M, _FRAYING = (0.8, 0.35), 0.03, 0.4
 _LEVEL_OVER_M, _LEVEL_ENOUGH = 0.14, (0.25, 0.5)
-_OVERHEAD = (0.35, 0.7)  # the sine of the dip from which a vehicle shows mostly its top
+_TOP_SHOWS, _OVERHEAD = (
+    (0.15, 0.27),
+    (0.35, 0.7),
+)  # sines of the dip: a vehicle shows its top, and little else
 _SIDES_M, _INSIDE_THEM = 0.1, (0.8, 0.98)
-_GLASS = (0.2, 0.45)  # tones under which its top is a window, which is warm and stays clear
+_SKY_LIT = (0.38, 0.52)  # in tones
+_OVER_THE_BUMPER_M = (0.35, 0.6)
+_THINNEST_ON_TOP, _FIRST_ON_TOP = 0.7, (0, 0.3)  # the second is of the snow's depth
 _DUSTING_M = 0.018  # it fades out within twice this, which is above the brow of a head that is tipped back
 _DUSTED, _FLAKE_M, _PATCH, _FAINTEST_GRIT = (0.15, 0.85), 0.003, 8, 0.008
-_SPARSEST, _THICKEST, _FLAKE_EDGE = -2.5, 1.2, 1.8  # in deviations of that grit
+_SPARSEST, _THICKEST, _FLAKE_EDGE = -2.2, 1.8, 1.5  # in deviations of that grit
 _BRIGHTEST_STRAND = 0.8  # the same: a rim light or a white thread holds no more
+_OUTLINE_IS_NO_TOP = (0.95, 0.75)  # sines of the dip
 _SINKING_M = 0.06
 _RESOLVED_PX = (1.5, 2.5)  # shorter fur is within the outline's own softness
 _LEG_M, _NO_THIN_LEG = 0.02, (0.75, 0.92)  # the second is of the matte, spread that far
-_FUR_M, _FUR_TIPS = 0.008, (0.97, 0.4)  # the same
+_FUR_M, _FUR_TIPS = 0.008, (0.88, 0.35)  # the same
 
 
 def subject_caps(scene: Scene, figures: list[Figure]) -> Array:
     """At the fine size."""
     cover = np.zeros(scene.fine[::-1], np.float32)
     for figure in figures:
-        on_it = _on_vehicle if figure.kind == "vehicle" else _dusting
-        cap = on_it(figure, scene.brightness[figure.window], scene.snow_depth)
+        brightness, depth = scene.brightness[figure.window], scene.snow_depth
+        if figure.kind == "vehicle":
+            on_top = _on_panels(figure, brightness, depth) * scene.light.daylight
+            cap = np.maximum(_on_vehicle(figure, brightness, depth), on_top)
+        else:
+            cap = _dusting(figure, brightness, depth)
         np.maximum(cover[figure.window], cap, out=cover[figure.window])
     return cover
 
@@ -41,7 +51,7 @@ def sunk(scene: Scene, figures: list[Figure]) -> Array:
     """At the fine size: the soles and the bottoms of wheels, which the snow on the ground hides."""
     hidden = np.zeros(scene.fine[::-1], np.float32)
     for figure in figures:
-        if not figure.matte[-1].any():  # or its feet are out of the picture
+        if figure.shows_its_feet:
             low = smoothstep(1, 0, figure.over_feet_m / (_SINKING_M * scene.snow_depth)) * figure.grounded
             np.maximum(hidden[figure.window], low * (figure.matte > 0), out=hidden[figure.window])
     return hidden
@@ -80,13 +90,22 @@ def _on_vehicle(figure: Figure, brightness: Array, depth: float) -> Array:
     under -= _FRAYING * _grit(figure, brightness, _PANEL_M) * under * (1 - under)
     heaped = smoothstep(*_CAP_EDGE, figure.moved(body, -thickness_m * depth)) * smoothstep(*_CAP_FOOT, under)
     heaped *= smoothstep(*_LEVEL_ENOUGH, _facing_up(figure, _LEVEL_OVER_M))
-    top = smoothstep(*_INSIDE_THEM, figure.spread(figure.matte, _SIDES_M, _SIDES_M))
-    return mix(heaped, top * smoothstep(*_GLASS, brightness) * depth, ease(*_OVERHEAD, figure.dip))
+    return heaped * (1 - ease(*_OVERHEAD, figure.dip))
+
+
+def _on_panels(figure: Figure, brightness: Array, depth: float) -> Array:
+    """Of a vehicle that is looked down on. Those that face up mirror the sky, and so are light."""
+    lying = brightness * mix(_THINNEST_ON_TOP, 1.0, depth)
+    lying *= smoothstep(*_INSIDE_THEM, figure.spread(figure.matte, _SIDES_M, _SIDES_M))
+    if figure.shows_its_feet:
+        lying *= smoothstep(*_OVER_THE_BUMPER_M, figure.over_feet_m)
+    return smoothstep(*_SKY_LIT, lying) * (ease(*_FIRST_ON_TOP, depth) * ease(*_TOP_SHOWS, figure.top_dip))
 
 
 def _dusting(figure: Figure, brightness: Array, depth: float) -> Array:
     """On hair, shoulders and an animal's back. Flakes catch on the strands and threads that stand out."""
-    tops = smoothstep(*_DUSTED, _facing_up(figure, _DUSTING_M)) * figure.matte
+    tops: Array = smoothstep(*_DUSTED, _facing_up(figure, _DUSTING_M)) * figure.matte
+    tops *= ease(*_OUTLINE_IS_NO_TOP, figure.dip)
     grit = np.minimum(_grit(figure, brightness, _FLAKE_M), _BRIGHTEST_STRAND)
     grit += mix(_SPARSEST, _THICKEST, tops * depth)
     flakes = figure.spread(smoothstep(-_FLAKE_EDGE, _FLAKE_EDGE, grit), _FLAKE_M / 2, _FLAKE_M / 2)

@@ -18,6 +18,7 @@ _DRIVING_HEIGHTS_A_SECOND, _STRAIGHT = (1.5, 3.5), (0.93, 0.99)
 _DOUBT = (0.25, 0.75)  # a hint of a drive must not draw the ground out
 _TRAFFIC_STEPS = 3  # a vehicle's travel is measured over this many of the footings' steps
 _UNDER_WAY = (0.08, 0.16)  # that travel over its distance, which a parked one's errors stay under
+_ONE_WAY = (0.35, 0.2)  # their travel across the road over that along it
 _FEWEST_IN_TRAFFIC = 3  # fewer vehicles leave only their own tracks
 _BEND_DEGREE, _BEND_POINTS, _BEYOND_M = 2, 32, 1000
 _NEAR_TO_FAR, _FASTER_ONES = (20, 50, 86), 75  # percentiles of depths, and of travels
@@ -33,6 +34,7 @@ class Road:
     origin: Array  # (2,) in the middle of a lane
     heading: Array  # (2,) the unit direction of the traffic
     bend: Array  # (2, count): rising distances along that, and how far aside the lane is at each
+    has_lanes: float  # from 0 at a junction to 1 where all traffic keeps to that heading
 
     def place(self, position: Array) -> Array:
         """From planes of the world's x and y to those across the lane and along it."""
@@ -65,8 +67,10 @@ def measure_layout(shot: Shot) -> Layout:
     solid = depths[np.isfinite(depths)]
     near_m, typical_m, far_m = np.percentile(solid, _NEAR_TO_FAR).tolist() if solid.size else [_EMPTY_M] * 3
     driving, heading = _own_drive(shot)
-    traffic, heading = (driving, heading) if driving > 0.5 else _others_drive(shot, numbers, heading)
-    road = Road(shot.cameras[0].position[:2], heading, np.zeros((2, 0)))
+    traffic, one_way, heading = (
+        (driving, 1.0, heading) if driving > 0.5 else _others_drive(shot, numbers, heading)
+    )
+    road = Road(shot.cameras[0].position[:2], heading, np.zeros((2, 0)), one_way)
     road = _following_the_camera(shot, road) if driving > 0.5 else road
     aerial = ease(*_FAR_FROM_THE_AIR, float(np.median([_far_below(shot, number) for number in numbers])))
     return Layout(near_m, typical_m, far_m, driving, max(traffic, driving), aerial, road)
@@ -97,8 +101,8 @@ def _following_the_camera(shot: Shot, straight: Road) -> Road:
     )
 
 
-def _others_drive(shot: Shot, numbers: list[int], otherwise: Array) -> tuple[float, Array]:
-    """How surely vehicles are under way, and the axis along which most of them go."""
+def _others_drive(shot: Shot, numbers: list[int], otherwise: Array) -> tuple[float, float, Array]:
+    """How surely vehicles are under way, how surely along one axis, and that axis."""
     step, moves, vehicles = step_frames(shot), [], set()
     for number in numbers:
         first = number - (number - shot.frames[0]) % step
@@ -107,9 +111,10 @@ def _others_drive(shot: Shot, numbers: list[int], otherwise: Array) -> tuple[flo
         moves += [(after[key].place - before[key].place)[:2] / before[key].distance_m for key in followed]
         vehicles.update(followed)
     if len(vehicles) < _FEWEST_IN_TRAFFIC:
-        return 0.0, otherwise
-    axis = np.linalg.svd(np.array(moves), full_matrices=False)[2][0]
-    return ease(*_UNDER_WAY, float(np.percentile(np.linalg.norm(moves, axis=1), _FASTER_ONES))), axis
+        return 0.0, 0.0, otherwise
+    _, (along, across), axes = np.linalg.svd(np.array(moves), full_matrices=False)
+    under_way = ease(*_UNDER_WAY, float(np.percentile(np.linalg.norm(moves, axis=1), _FASTER_ONES)))
+    return under_way, ease(*_ONE_WAY, across / (along + 1e-9)), axes[0]
 
 
 def _far_below(shot: Shot, number: int) -> float:

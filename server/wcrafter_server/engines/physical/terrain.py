@@ -14,6 +14,7 @@ from .noise import NoiseUse, noise
 from .scene import NEAREST_M, Scene
 
 _DRIFT_M, _WIDE_VIEW_M, _WIDE_GROWTH = 0.9, 40, 0.4  # seen from 1 m; in wider views they grow faster
+_FOREGROUND = 4  # times `near_m`: a vista behind it does not make its drifts larger
 _SHRINK = 0.27  # from each octave to the next
 _COARSE_OCTAVES = 2
 _RESOLVED = (0.7, 0.2)  # a pixel's span over a feature's size: what is finer than the pixels would shimmer
@@ -88,7 +89,8 @@ class Terrain:
 
     def _octave(self, index: int, lit: bool) -> Array:
         scene, layout = self._scene, self._scene.layout
-        drift_m = _DRIFT_M * layout.typical_m**0.5 * max(1, layout.typical_m / _WIDE_VIEW_M) ** _WIDE_GROWTH
+        view_m = min(layout.typical_m, _FOREGROUND * layout.near_m)
+        drift_m = _DRIFT_M * view_m**0.5 * max(1, view_m / _WIDE_VIEW_M) ** _WIDE_GROWTH
         feature_m = drift_m * _SHRINK**index
         x, y = self._coarse_plan if index < _COARSE_OCTAVES else self._plan
         pixel = scene.coarse[0] / x.shape[1]

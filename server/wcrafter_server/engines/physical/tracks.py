@@ -29,7 +29,7 @@ _TREAD = (
 )  # bands: half their width in metres, and depth
 _SIZING_STEPS, _WHOLE_IN_VIEW = 8, 75  # a vehicle that the frame cuts looks small, hence a percentile
 _CURVE_PIECES, _KNOTS = 4, np.arange(-3, 5)  # to a step; and those of a cubic that spans one
-_LEAD_IN_M, _LEAD_OUT_M = 5, 2
+_LEAD_IN_M, _LEAD_IN_PIECES, _LEAD_OUT_M = 12, 8, 2
 _ROLLING_M = 0.25  # a step; a vehicle that seems to move less is parked
 _LONGEST_STEP_M = 1.2  # what goes further between steps is riding or leaping
 _NEAREST_M, _FURTHEST_PX, _SUBPIXEL_BITS = 0.2, 1e4, 4
@@ -130,11 +130,18 @@ def _tyre_tracks(
     curve = BSpline(_KNOTS, [before, start.place, end.place, after], 3)
     times = np.linspace(0, progress, _CURVE_PIECES + 1)
     places, across = curve(times), _sideways(curve(times, 1)) * metre
-    if earlier is None:  # it came from somewhere
-        places = np.vstack([places[0] - _LEAD_IN_M * np.cross(across[0], (0, 0, 1)), places])
-        across = np.vstack([across[0], across])
+    if earlier is None:  # it came from somewhere, by a way that is less and less sure
+        back = np.cross(across[0], (0, 0, 1)) * (-_LEAD_IN_M / _LEAD_IN_PIECES)
+        for piece in reversed(range(_LEAD_IN_PIECES)):
+            ends = places[0] + np.outer((piece, piece + 1), back)
+            yield from _treads(ends, across[:1], 1 - (piece / _LEAD_IN_PIECES) ** 2)
     if later is None:  # and it goes on out of sight
         places = np.vstack([places, places[-1] + _LEAD_OUT_M * progress * np.cross(across[-1], (0, 0, 1))])
         across = np.vstack([across, across[-1]])
+    yield from _treads(places, across, 1)
+
+
+def _treads(places: Array, across: Array, freshness: float) -> Iterator[Mark]:
     for side, (half_m, depth) in product((-_HALF_GAUGE_M, _HALF_GAUGE_M), _TREAD):
-        yield np.vstack([places + across * (side - half_m), (places + across * (side + half_m))[::-1]]), depth
+        left, right = (places + across * (side + aside_m) for aside_m in (-half_m, half_m))
+        yield np.vstack([left, right[::-1]]), depth * freshness

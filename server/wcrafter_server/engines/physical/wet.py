@@ -9,7 +9,7 @@ from wcrafter_addon.core.base.arrays import Array, smoothstep
 
 from ...base.images import blur, ease, mix, resize, shrink
 from .cloud import air_light
-from .figures import Figure, contact_shade, walkers_images
+from .figures import Figure, walkers_images
 from .mirror import mirrored
 from .ruts import road_in_use, ruts
 from .scene import TONE_FLOOR, Scene
@@ -18,7 +18,7 @@ from .terrain import Terrain
 
 _FIRST_DROPS, _SOAKING = (0, 0.1), (-0.1, 0.6)  # of the accumulation
 _SNOW_WETS_LESS, _DRY_SNOW = 0.1, (0.8, 0.55)  # the second is of its depth
-_UPRIGHT_WETNESS, _SUBJECT_WETNESS, _SOIL_DRAINS = 0.35, 0.6, 0.2  # of the paving's
+_UPRIGHT_WETNESS, _SUBJECT_WETNESS, _CLOTH_WETNESS, _SOIL_DRAINS = 0.35, 0.6, 0.7, 0.2  # of the paving's
 _DARKENING, _ALBEDO_RADIUS = (0.6, 0.5), 0.002  # of black, and of white
 _HIGHLIGHTS = (0.9, 0.55)  # tones: on walls and subjects they shine when wet, and do not darken
 _PAINT_DETAIL = (0.04, 0.16)  # road paint is not porous, and keeps its brightness
@@ -55,6 +55,7 @@ def soak(
     surfaces: Surfaces,
     terrain: Terrain,
     figures: list[Figure],
+    unshaded: Array | float,
     picture: Array,
     solid: Array,
     beside: Executor,
@@ -82,16 +83,17 @@ def soak(
     in_the_open = resize(shrink(surfaces.coarse_ground, _HALO), scene.fine)
     kept = mix(kept, 1 - mirror / 2, smoothstep(*_PAINT_DETAIL, scene.detail) * paved * in_the_open)
     if figures:
-        shade = contact_shade(scene, figures)
         images = walkers_images(scene, figures)
-        shine *= np.sqrt(shade) * (1 - _IN_AN_IMAGE[0] * images)
+        shine *= np.sqrt(unshaded) * (1 - _IN_AN_IMAGE[0] * images)
         kept *= (
-            mix(1.0, shade, _CONTACT_SHADE * wet * surfaces.ground)
-            - _IN_AN_IMAGE[1] * images * np.sqrt(mirror) * shade
+            mix(1.0, unshaded, _CONTACT_SHADE * wet * surfaces.ground)
+            - _IN_AN_IMAGE[1] * images * np.sqrt(mirror) * unshaded
         )
 
     kept, still = resize(kept, scene.size), np.maximum(solid - scene.subjects, 0)
-    scene.on_subjects(kept, 1 - _SUBJECT_WETNESS * darkening * porous)
+    if scene.coarse_subjects.any():  # cloth and hair drink the rain however pale they are, and paint sheds it
+        drenched = resize(scene.frame.classes.subject_matte("person"), scene.fine) * (1 - scene.weather.snow)
+        scene.on_subjects(kept, 1 - darkening * mix(_SUBJECT_WETNESS * porous, _CLOTH_WETNESS, drenched))
     if scene.light.night:
         kept = mix(kept, 1.0, scene.lamps)
     for plane, light in zip(picture, shine, strict=True):
