@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wcrafter_addon.core.base.arrays import Array, smoothstep
+from wcrafter_addon.core.base.arrays import Array, fit_within, smoothstep
 from wcrafter_addon.core.shot.classes import GROUND
 from wcrafter_addon.core.weather.precipitation import rain_rate, snow_rate
 
@@ -39,7 +39,7 @@ _SKY_OVER_FAR = 6  # the cloud is hazed as if it were this many times as far as 
 _MIST, _MIST_M = 0.38, 7  # fog's optical depth over the first metres, however deep the scene
 _CLEAR_OF_THE_BACKDROP = 0.8  # a subject is no farther than this share of the way to what is behind it
 _WISPS_WITHIN = 0.55  # the optical depth beyond which they are lost in one another
-_STRAND_REACH = 0.25  # of the picture
+_STRAND_REACH, _STRAND_EASING, _STRAND_PX = 0.25, 0.03, 120  # the first two are of the picture
 _GLOW, _NEAR_GLOW = 3.5, 0.3
 _CURTAIN_SHADE = 0.3
 
@@ -118,8 +118,8 @@ def _nearest_standing_m(scene: Scene, distance_m: Array, lengths: Array) -> Arra
     standing_m = np.where(scene.share(*GROUND, "water") > 0.5, distance_m.max(), distance_m)
     if scene.coarse_subjects.any():
         standing_m = np.where(scene.coarse_subjects > 0.5, lengths / scene.subject_nearness, standing_m)
-    nearest = blur(shrink(np.log(standing_m), _STRAND_REACH), _STRAND_REACH / 8)
-    return np.minimum(np.exp(nearest), distance_m)
+    nearest = shrink(resize(np.log(standing_m), fit_within(scene.coarse, _STRAND_PX)), _STRAND_REACH)
+    return np.minimum(np.exp(resize(blur(nearest, _STRAND_EASING), scene.coarse)), distance_m)
 
 
 def _opacity(thickness: Array) -> Array:

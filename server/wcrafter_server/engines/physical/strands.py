@@ -1,5 +1,7 @@
 """Ropes, straps and poles before far land. Depth and mattes miss them, and its haze would erase them."""
 
+from functools import lru_cache
+
 import cv2
 import numpy as np
 
@@ -46,16 +48,21 @@ def _strongest_sum(thin: Array) -> Array:
     """Over the steep lines through each pixel. Each is the sum of two of half its length (Brady's method)."""
     height, width = thin.shape
     stride = width + _ROWS
-    sums, rows = {0: np.pad(thin, ((_ROWS // 2, _ROWS // 2 + 1), (_ROWS // 2,) * 2)).ravel()}, 1
-    while rows < _ROWS:
-        widest, halves, sums = int(2 * rows * _STEEP_ENOUGH), sums, {}
-        for lean in range(-widest, widest + 1):
-            half = int(lean / 2)
-            step = rows * stride + lean - half
-            sums[lean] = halves[half][:-step] + halves[half][step:]
-        rows *= 2
-    best = np.zeros(height * stride, np.int16)
-    for lean, total in sums.items():
+    padded = np.pad(thin, ((_ROWS // 2, _ROWS // 2 + 1), (_ROWS // 2,) * 2)).ravel()
+
+    @lru_cache(
+        maxsize=_ROWS.bit_length()
+    )  # leans are asked for in order, so the latest of each length serves
+    def summed(rows: int, lean: int) -> Array:
+        if rows == 1:
+            return padded
+        half = int(lean / 2)
+        halves, step = summed(rows // 2, half), rows // 2 * stride + lean - half
+        return halves[:-step] + halves[step:]
+
+    best, widest = np.zeros(height * stride, np.int16), int(_ROWS * _STEEP_ENOUGH)
+    for lean in range(-widest, widest + 1):
         start = _ROWS // 2 - int(lean / 2)
-        np.maximum(best, np.abs(total[start : start + len(best)]), out=best)
+        np.maximum(best, np.abs(summed(_ROWS, lean)[start : start + len(best)]), out=best)
+    summed.cache_clear()
     return best.reshape(height, stride)[:, :width]

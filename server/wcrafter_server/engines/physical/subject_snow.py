@@ -19,7 +19,7 @@ _TOP_SHOWS, _OVERHEAD = (
     (0.35, 0.7),
 )  # sines of the dip: a vehicle shows its top, and little else
 _SIDES_M, _INSIDE_THEM = 0.1, (0.8, 0.98)
-_SKY_LIT = (0.38, 0.52)  # in tones
+_SKY_LIT = (0.45, 0.6)  # in tones
 _OVER_THE_BUMPER_M = (0.35, 0.6)
 _THINNEST_ON_TOP, _FIRST_ON_TOP = 0.7, (0, 0.3)  # the second is of the snow's depth
 _DUSTING_M = 0.018  # it fades out within twice this, which is above the brow of a head that is tipped back
@@ -93,13 +93,15 @@ def _on_vehicle(figure: Figure, brightness: Array, depth: float) -> Array:
     return heaped * (1 - ease(*_OVERHEAD, figure.dip))
 
 
-def _on_panels(figure: Figure, brightness: Array, depth: float) -> Array:
+def _on_panels(figure: Figure, brightness: Array, depth: float) -> Array | float:
     """Of a vehicle that is looked down on. Those that face up mirror the sky, and so are light."""
+    if not (shown := ease(*_TOP_SHOWS, figure.top_dip) * ease(*_FIRST_ON_TOP, depth)):
+        return 0.0
     lying = brightness * mix(_THINNEST_ON_TOP, 1.0, depth)
     lying *= smoothstep(*_INSIDE_THEM, figure.spread(figure.matte, _SIDES_M, _SIDES_M))
     if figure.shows_its_feet:
         lying *= smoothstep(*_OVER_THE_BUMPER_M, figure.over_feet_m)
-    return smoothstep(*_SKY_LIT, lying) * (ease(*_FIRST_ON_TOP, depth) * ease(*_TOP_SHOWS, figure.top_dip))
+    return smoothstep(*_SKY_LIT, lying) * shown
 
 
 def _dusting(figure: Figure, brightness: Array, depth: float) -> Array:
