@@ -104,4 +104,5 @@ def test_ground_that_may_be_a_structure_takes_snow(tmp_path):
     doubtful[:, 320:] = 0.2
     shot = staged(tmp_path, (0.4, 0.1, 0.1), NOTHING + 15, paved=doubtful)
     cover = layers_of(shot, "snow-heavy")["matte_snow"]
-    assert cover[:, :280].max() < 0.05 and cover[:, 360:].min() > 0.8
+    assert cover[:, :280].max() < 0.05 and cover[200:, 360:].min() > 0.8
+    assert cover[:100].max() < 0.05  # no ground is overhead

@@ -202,7 +202,7 @@ def test_snow_lies_thick_on_a_cars_top_and_not_on_its_sides(tmp_path):
     body[80:280, 270:370] = True
 
     def add_car(linear, *_):
-        linear[body], linear[90:230, 285:355] = (0.1, 0.01, 0.01), (0.6, 0.25, 0.25)
+        linear[body], linear[90:230, 285:355] = (0.1, 0.01, 0.01), (0.65, 0.3, 0.3)
 
     camera = camera_at((0, 0, 6), pitch=-36, size=(640, 360))
     shot = with_subject(film(tmp_path, [camera], boxes=(), retouch=add_car), body, 9, "vehicle")

@@ -29,6 +29,7 @@ _IN_SHADE = 0.7  # the least relief of what is dark from afar, and yet no wood
 _ON_LEAVES, _ON_SLOPES = (1.5, 1.3), (2.1, 1.55)
 _NO_WALL, _NO_FENCE, _LEDGE_LIES = (0, -0.42), (0.1, -0.2), (0, -0.5)  # of `upright`
 _PERHAPS_GROUND, _LYING_THERE = (0.04, 0.16), (0.15, 0.6)  # of the ground's share, and of the snow's depth
+_NOT_OVERHEAD = (0.08, 0.03)  # sines of a ray's rise
 _WINDOWS, _WHOLE_FACE, _BY_THE_WHOLE = 0.004, 0.025, 0.4  # two radii of the picture, and a share
 _LEDGE_RADII, _LEDGE_STEP = (0.004, 0.0004), (0.07, 0.28)  # along and across; in log tones
 
@@ -89,6 +90,7 @@ def _on_perhaps_ground(scene: Scene, surfaces: Surfaces) -> Array:
     flat = (
         smoothstep(*_PERHAPS_GROUND, scene.share(*GROUND)) * (1 - surfaces.known) * scene.share("structure")
     )
+    flat *= smoothstep(*_NOT_OVERHEAD, scene.directions[2]) * (1 - surfaces.coarse_afar)
     flat *= smoothstep(*_NO_FENCE, blur(surfaces.upright, _WINDOWS))
     lying = resize(flat, scene.fine) * scene.local_snow_depth * (1 + _LUMPY_CAP * surfaces.clumps)
     return smoothstep(*_LYING_THERE, lying)
