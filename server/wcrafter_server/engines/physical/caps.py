@@ -85,12 +85,14 @@ def _roofs(scene: Scene, surfaces: Surfaces) -> Array:
     return resize(np.maximum(surfaces.level, from_the_air), scene.fine)
 
 
-def _on_perhaps_ground(scene: Scene, surfaces: Surfaces) -> Array:
+def _on_perhaps_ground(scene: Scene, surfaces: Surfaces) -> Array | float:
     """Painted and humped ground is taken for a structure, but doubtfully, and has no upright lines."""
     flat = (
         smoothstep(*_PERHAPS_GROUND, scene.share(*GROUND)) * (1 - surfaces.known) * scene.share("structure")
     )
     flat *= smoothstep(*_NOT_OVERHEAD, scene.directions[2]) * (1 - surfaces.coarse_afar)
+    if not flat.any():
+        return 0.0
     flat *= smoothstep(*_NO_FENCE, blur(surfaces.upright, _WINDOWS))
     lying = resize(flat, scene.fine) * scene.local_snow_depth * (1 + _LUMPY_CAP * surfaces.clumps)
     return smoothstep(*_LYING_THERE, lying)

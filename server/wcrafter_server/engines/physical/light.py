@@ -1,7 +1,7 @@
 """The light that the footage was shot in: read once for the shot, then followed through each frame."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -48,11 +48,11 @@ class Light:
     exposure: float = 1.0  # of this frame, over the shot's
     by_hand: float = 0.0  # the control `night`
 
-    @property
+    @cached_property
     def _white_by_day(self) -> float:
         return float(np.exp(np.interp(np.log(self.typical), *_TYPICAL_TO_WHITE)))
 
-    @property
+    @cached_property
     def night(self) -> float:
         """From 0 by day to 1."""
         seen = max(self.lamplit, 1 - ease(*_NIGHT_TO_DAY_WHITE, self._white_by_day))
@@ -72,7 +72,7 @@ class Light:
     def albedo(self) -> float:
         return self.typical * self.exposure / self.white
 
-    @property
+    @cached_property
     def toe(self) -> float:
         """From 0 to 1: how far blacks may be deepened. Where much is nearly black, that would lose it."""
         return ease(*_ALL_IN_SHADOW, float(np.exp(self.levels[0])) * self.exposure / self.white)

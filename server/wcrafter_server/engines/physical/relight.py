@@ -89,10 +89,7 @@ def _white_balance(scene: Scene) -> Array:
 
 def _skin_out_of_the_sun(scene: Scene, log_gain: Array) -> Array | float:
     """Coarse gains. Sunlit skin is clipped towards white, and dimmed as it is would be grey."""
-    if not scene.coarse_subjects.any():
-        return 1.0
-    people = resize(scene.frame.classes.subject_matte("person"), scene.coarse)
-    if not people.any():
+    if not (people := scene.people).any():
         return 1.0
     tones = scene.coarse_tones + TONE_FLOOR
     hue = tones / luminance(tones)
@@ -119,9 +116,8 @@ def _fading(scene: Scene, log_gain: Array, balance: Array) -> Array:
     )
     fading -= weather.severity * (1 - weather.snow) * (1 - weather.fog) * _WET_SATURATION
     fading = mix(mix(fading, low_sun, scene.coarse_subjects), _SKY_BLUE_FADING, blur(sky_lit, _CHROMA_RADIUS))
-    living = resize(scene.frame.classes.subject_matte("person", "animal"), scene.coarse)
+    living = scene.people + scene.animals
     in_fog = ease(0, _GLOOMIEST_FROM, weather.severity) * weather.fog * mix(*_FOG_FADING, living)
     # Beside snow, the least warmth in white fur reads as skin.
-    fur = resize(scene.frame.classes.subject_matte("animal"), scene.coarse)
-    bleached = fur * smoothstep(*_WHITE_FUR, tones.min(axis=0)) * (_FUR_FADING * weather.snow)
+    bleached = scene.animals * smoothstep(*_WHITE_FUR, tones.min(axis=0)) * (_FUR_FADING * weather.snow)
     return mix(mix(fading, low_sun, living), 1.0, np.maximum(in_fog, bleached))

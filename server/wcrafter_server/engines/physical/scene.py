@@ -208,6 +208,20 @@ class Scene:
         return resize(self.frame.classes.subject_alpha, self.coarse)
 
     @cached_property
+    def people(self) -> Array:
+        return self._subjects_of("person")
+
+    @cached_property
+    def animals(self) -> Array:
+        return self._subjects_of("animal")
+
+    def _subjects_of(self, kind: str) -> Array:
+        classes = self.frame.classes
+        if all(each != kind for _, each in classes.subjects):
+            return np.zeros_like(self.coarse_subjects)
+        return resize(classes.subject_matte(kind), self.coarse)
+
+    @cached_property
     def subjects(self) -> Array:
         """At the picture's size."""
         if not self.coarse_subjects.any():

@@ -4,7 +4,7 @@ import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array, smoothstep
 
-from ...base.images import blur, luminance, mean_around, median, mix, resize
+from ...base.images import blur, luminance, mean_around, median, mix
 from .scene import TONE_FLOOR, Scene
 from .surfaces import Surfaces
 
@@ -38,8 +38,9 @@ def sun_and_shade_gain(scene: Scene, surfaces: Surfaces) -> Array:
     if scene.coarse_subjects.any():
         usual = np.minimum(mean_around(level, scene.coarse_subjects, _SUBJECT_SIDE), _LIGHTEST_SUBJECT)
         sunlit = np.maximum(level - usual, 0)
-        people = resize(scene.frame.classes.subject_matte("person"), scene.coarse)
-        gain = mix(gain, -mix(*_SUN_OFF_SUBJECTS, people) * np.minimum(sunlit, 1), scene.coarse_subjects)
+        gain = mix(
+            gain, -mix(*_SUN_OFF_SUBJECTS, scene.people) * np.minimum(sunlit, 1), scene.coarse_subjects
+        )
     weight = ground * np.exp(_LIT_GROUND_FIRST * np.clip(brighter, *_SUN_TO_SHADE))
     return mix(gain, _on_ground(surfaces, level, warmth, weight), ground)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array, smoothstep
 
-from ...base.images import blur, ease, mix, resize, shrink
+from ...base.images import blur, ease, grow, mix, resize, shrink
 from .cloud import air_light
 from .figures import Figure, walkers_images
 from .mirror import mirrored
@@ -92,7 +92,7 @@ def soak(
 
     kept, still = resize(kept, scene.size), np.maximum(solid - scene.subjects, 0)
     if scene.coarse_subjects.any():  # cloth and hair drink the rain however pale they are, and paint sheds it
-        drenched = resize(scene.frame.classes.subject_matte("person"), scene.fine) * (1 - scene.weather.snow)
+        drenched = resize(grow(scene.people, _HALO) * (1 - scene.weather.snow), scene.fine)
         scene.on_subjects(kept, 1 - darkening * mix(_SUBJECT_WETNESS * porous, _CLOTH_WETNESS, drenched))
     if scene.light.night:
         kept = mix(kept, 1.0, scene.lamps)
