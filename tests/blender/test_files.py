@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import bpy
 import numpy as np
@@ -159,3 +160,17 @@ def test_a_file_saved_by_the_first_release_opens_whole(empty, tmp_path):
     assert not is_as_it_was()
     assert api.restore_take(1) == []
     assert is_as_it_was()
+
+
+def test_a_second_import_lists_only_its_own_takes(scene, shot, project):
+    bpy.ops.wm.save_as_mainfile(filepath=str(project / "both.blend"))
+    first = api.render(engine="physical", frames="1")["output"]
+    api.open_shot(filmed_shot(project / "reverse", count=2).folder)
+    assert not scene.wcrafter.takes
+    scene.wcrafter.match, scene.wcrafter.shot.heading = str(Path(first).parent), 180
+    second = api.render(engine="physical", frames="1")
+    assert scene.wcrafter.takes.keys() == ["take_002"]
+    assert (second["timeline"]["heading"], second["timeline"]["match"]) == (180, second["match"])
+    api.open_shot(shot.folder)
+    assert scene.wcrafter.takes.keys() == ["take_001"]
+    assert scene.wcrafter.shot.heading == 0

@@ -4,9 +4,10 @@ import bpy
 import numpy as np
 import pytest
 
-from tests.blender.scenes import add_mask, key, read_picture, write_frame
+from tests.blender.scenes import add_mask, key, live, read_picture, write_frame
 from wcrafter_addon.blender import api
 from wcrafter_addon.blender.scene.baking import scene_passes
+from wcrafter_addon.blender.scene.live import follow_masks
 from wcrafter_addon.blender.scene.regions import regions_of
 from wcrafter_addon.core.base.errors import WCrafterError
 
@@ -77,3 +78,28 @@ def test_a_take_and_a_preview_honour_them_after_a_move_and_the_take_restores_the
     api.add_region("sky", haze=0)
     api.restore_take()
     assert regions_of(scene, FRAMES) == regions
+
+
+def test_a_subject_is_a_mask_in_the_list_and_in_a_preset(scene, project):
+    assert api.add_region("Subject 2", haze=0).subject == 2
+    api.save_preset(project / "mine.toml")
+    bpy.ops.wcrafter.edit_regions(action="REMOVE")
+    api.apply_preset(project / "mine.toml")
+    assert [(each.mask, each.is_drawn) for each in regions_of(scene)] == [("subject 2", False)]
+
+
+@pytest.mark.parametrize("kind", ["matte", "region"])
+def test_live_particles_keep_off_a_mask(scene, shot, left, kind):
+    def on_the_left():
+        pixels, depths = shot.camera(1).project(live(scene))
+        return ((depths > 0) & (pixels >= 0).all(axis=1) & (pixels < (78, 90)).all(axis=1)).sum()
+
+    before, count = on_the_left(), len(live(scene))
+    if kind == "matte":
+        scene.wcrafter.matte.images = str(left)
+    else:
+        api.add_region(add_mask(0, 0.5), particles=0)
+    assert follow_masks(scene, playing=False)
+    scene.frame_set(1)
+    assert on_the_left() == 0 < before
+    assert len(live(scene)) > count - 1.2 * before

@@ -162,3 +162,20 @@ def test_a_wrong_region_is_named(street, tmp_path, region, expected):
         shutil.copy(tmp_path / "mattes/left.png", tmp_path / f"mattes/short.{frame:04d}.png")
     with pytest.raises(WCrafterError, match=expected):
         street.passes(region)
+
+
+def test_a_subjects_mask_is_that_one_alone():
+    one, other = np.eye(2, dtype=bool), np.eye(2, dtype=bool)[::-1]
+    classes = classes_of([("person", one), ("person", other)], sky=np.zeros((2, 2)))
+    for number, expected in ((1, one), (2, other), (3, 0 * one)):
+        assert np.array_equal(masked([Region(f"subject {number}")], classes, None)[0][1], expected)
+
+
+def test_water_goes_on_behind_a_subject_that_its_mask_was_drawn_round():
+    her, pond = np.zeros((2, 100, 200), np.float32)
+    her[30:70, 95:105], pond[50:] = 1, 1
+    pond[28:72, 93:107] = 0
+    classes = classes_of([("person", her)], sky=np.zeros_like(her), paved=1)
+    water = treated_classes(classes, [(Region("pond.png", treat_as="water"), pond)]).surface("water")
+    assert water[50:].min() == 1
+    assert water[:50].max() == 0

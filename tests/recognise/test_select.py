@@ -21,6 +21,20 @@ def test_two_clicks_follow_the_woman_both_ways(shared, recognition, tmp_path):
         assert 0.03 < matte.mean() < 0.05
 
 
+def test_a_click_on_another_frame_corrects_it_there_and_only_there(shared, recognition, tmp_path):
+    given = shared / "footage/clips/dog_walker.mp4", "--frames", "19-22"
+    first, second = tmp_path / "first.####.png", tmp_path / "second.####.png"
+    assert not wcrafter("select", *given, "-o", first, *(f"--at={x},{y}" for x, y in (SHIRT, JEANS)))
+    correction = "--frame", 22, "--not", "{},{}".format(*JEANS), "--correct", first, "--keep", 19
+    assert not wcrafter("select", *given, "-o", second, *correction)
+    for number in range(19, 23):
+        before, after = (
+            read_image(tmp_path / f"{name}.{number:04d}.png")[..., 0] for name in ("first", "second")
+        )
+        assert [round(after[y, x]) for x, y in (SHIRT, HAIR, JEANS)] == [1, 1, number < 21]
+        assert (before == after).all() == (number < 21)
+
+
 @pytest.mark.parametrize(
     ("arguments", "expected"),
     [
@@ -29,6 +43,9 @@ def test_two_clicks_follow_the_woman_both_ways(shared, recognition, tmp_path):
         (["--at", "nan,10"], "outside the picture"),
         (["--at", "10,10", "--frame", "99"], "Frame 99 is not among"),
         (["--at", "10,10", "-o", "matte.mp4"], "PNG, TIFF or EXR"),
+        (["--not", "10,10"], "Give a pixel of the thing"),
+        (["--at", "10,10", "--keep", "3"], "needs --correct"),
+        (["--at", "10,10", "--correct", "gone.####.png"], "no matte images at"),
         (["--at", "10,10"], "Recognition cannot run"),
     ],
 )

@@ -3,6 +3,8 @@
 import json
 import math
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 
 import bpy
 import numpy as np
@@ -10,7 +12,8 @@ from bpy.types import ID, Object, Scene
 from mathutils import Matrix
 
 from ...core.base.arrays import Array
-from ...core.shot import Shot
+from ...core.base.errors import WCrafterError
+from ...core.shot import Shot, open_shot
 from ..problems import fix_for, worded
 from ..session import SESSION
 from . import backdrop, nodes, paths, placement
@@ -42,6 +45,8 @@ def build_scene(scene: Scene, shot: Shot, own_camera: bool = False) -> None:
         stored.camera = None  # it is the artist's
     if shot.colour_space and not same_shot:
         stored.colour_space = ""  # it was named for other footage
+    if not same_shot and shot.footage != _footage_shown(scene):
+        stored.heading = 0
     stored.path, stored.own_camera = paths.stored(shot.folder), own_camera
     placement.remember(scene, shot, shot.solver_to_world)
     stored.solver_to_rig = json.dumps((np.eye(4) if own_camera else shot.solver_to_world).tolist())
@@ -108,6 +113,12 @@ def current_shot(scene: Scene) -> Shot:
     ):
         build_scene(scene, shot)
     return placement.shot_of(scene)
+
+
+def _footage_shown(scene: Scene) -> Path | None:
+    with suppress(WCrafterError):
+        return open_shot(paths.resolved(scene.wcrafter.shot.path)).footage
+    return None
 
 
 def _claim_objects(scene: Scene, shot: Shot) -> None:

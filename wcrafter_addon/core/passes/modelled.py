@@ -27,6 +27,7 @@ class Modelled:
     """Maps are at the classes' size."""
 
     matte: Array  # where an object is seen
+    rendered: Array  # the part of that which is CG
     upward: Array  # from 0 to 1: how level it is there
     height_m: Array  # of that surface, over the ground
     unhidden: Array  # what the footage leaves of the rendered CG, with its shadows, hair and soft edges
@@ -75,6 +76,7 @@ def merge(obstacles: Obstacles, camera: Camera, geometry: Geometry, classes: Cla
     own_depth = np.where(is_cg, cg_depth, np.where(is_shape, shape_depth, 1))
     return Modelled(
         matte.astype(np.float32),
+        cg.astype(np.float32),
         np.where(is_cg, cg_up, shape_up),
         camera.unproject(own_depth)[..., 2],
         unhidden.astype(np.float32),
