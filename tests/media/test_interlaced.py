@@ -123,6 +123,7 @@ def test_each_field_keeps_its_own_colour(tmp_path, first_field):
     source = camcorder_file(tmp_path / "a.MTS", 2, first_field)
     take = copy(source, tmp_path / "take.mp4")
     assert orders_in(take) == orders_in(source)
+    assert np.ptp(next(open_footage(source).previews((24, 24)))[..., 0]) <= 1  # a solver sees no comb
     for path in (source, take):
         red, green, _ = np.moveaxis(first_frame(path).pixels, 2, 0)
         assert (red - green)[first_field::2].min() > 0.25 and np.abs(red - green)[

@@ -166,6 +166,24 @@ def test_colmap_with_a_distorting_lens_and_a_depth_sequence(tmp_path, suffix, st
     assert shot.cameras[2].project(corner)[0] == pytest.approx(expected[0], abs=0.1)
 
 
+@pytest.mark.parametrize("source", ["da3.npz", "model"])
+def test_what_was_reconstructed_in_black_bars_is_left_out(tmp_path, source):
+    maps, footage = layout(), write_frames(tmp_path / "frames", CAMERAS)
+    points = scrambled(CAMERAS[0]).unproject(maps["depth"][0])[maps["depth"][0] < 4][::20]
+    maps["depth"][:, :12] = maps["depth"][:, -12:] = 0.01
+    np.savez(tmp_path / "da3.npz", **maps)
+    files = sorted(footage.iterdir())
+    write_model(tmp_path / "model", [file.name for file in files], [*map(scrambled, CAMERAS)], points)
+    for file, depth in zip(files, maps["depth"], strict=True):
+        cv2.imwrite(str(file), np.pad(cv2.imread(str(file))[12:-12], ((12, 12), (0, 0), (0, 0))))
+        write_exr(tmp_path / f"depth/{file.stem}.exr", {"depth": depth.astype(np.float32)}, {})
+    given = tmp_path / "depth" if source == "model" else None
+    shot = import_shot(tmp_path / source, tmp_path / "shot", footage, given, camera_height=2)
+    assert shot.cameras[0].intrinsics == pytest.approx(CAMERAS[0].intrinsics, abs=1e-3)
+    true, depth = trace_depth(CAMERAS[0], BOXES)[12:-12], shot.geometry(1).depth
+    assert depth[12:-12][true < 100] == pytest.approx(true[true < 100], rel=0.02) and depth.min() > 1
+
+
 def test_frames_that_colmap_left_out_are_found_from_the_footage(tmp_path):
     cameras = [
         camera_at((0.15 * step, 0, 2), pitch=-25, yaw=np.sin(1.5 * step), size=(320, 180))

@@ -12,8 +12,10 @@ import cv2
 from wcrafter_addon.core.base.arrays import Array, Size
 from wcrafter_addon.core.base.errors import WCrafterError
 from wcrafter_addon.core.base.frames import frames_within
+from wcrafter_addon.core.shot.bars import NO_BARS, Bars
 
 from .colour import Colour
+from .fields import FirstField
 from .pixels import as_float, as_integers, split_alpha
 from .profiles import Chunks
 from .timecodes import Slate
@@ -54,6 +56,8 @@ class Footage(ABC):
     has_alpha: bool
     chunks: Chunks  # its colour tags
     named_space: str | None = field(default=None, kw_only=True)  # where the tags did not decide `colour`
+    first_field: FirstField | None = field(default=None, kw_only=True)  # None: it is progressive
+    bars: Bars = field(default=NO_BARS, kw_only=True)  # that have been cut off its frames
     # The fingerprints that frames must have when they are read, as their shot recorded them.
     expected: dict[int, str] = field(default_factory=dict, kw_only=True)
 
@@ -100,6 +104,8 @@ class Footage(ABC):
         filter_ = cv2.INTER_AREA if size[0] <= self.size[0] else cv2.INTER_CUBIC
         for _, picture in self._pictures(self._checked(numbers)):
             pixels = split_alpha(picture)[0]
+            if self.first_field and size != self.size:  # scaling would turn a comb's teeth into ripples
+                pixels = cv2.GaussianBlur(pixels if pixels.dtype == "uint8" else as_float(pixels), (1, 3), 0)
             if pixels.dtype == "uint8" and self.colour.name == "sRGB":
                 yield cv2.resize(pixels, size, interpolation=filter_)
             else:

@@ -14,7 +14,7 @@ from wcrafter_addon.core.base.errors import WCrafterError
 
 from .colour import Colour
 from .containers import container_crop, decoded, movie_tags, open_video
-from .fields import FirstField, first_field, interlaced_period
+from .fields import first_field, interlaced_period
 from .footage import Footage, refuse_too_large
 from .movie_fingerprints import MovieFingerprints
 from .movie_index import MovieIndex, index_movie
@@ -30,7 +30,6 @@ class Movie(Footage):
     index: MovieIndex
     tags: ColourTags
     orientation: Orientation
-    first_field: FirstField | None  # None: it is progressive
     first_slate: Slate
 
     def slate(self, number: int) -> Slate:

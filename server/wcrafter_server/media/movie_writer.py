@@ -64,7 +64,7 @@ class MovieWriter:
         if kind == "mov":
             self._tags = replace(self._tags, color_range=1)  # ProRes has no full range
         # Two fields need an even number of rows.
-        self._first_field = movie.first_field if movie and footage.size[1] % 2 == 0 else None
+        self._first_field = footage.first_field if footage.size[1] % 2 == 0 else None
         codec, self._pixel_format, options = _encoding(kind, footage, self._tags, self._first_field)
         fps = movie.index.fps if movie else footage.fps
         self._time_base = movie.index.time_base if movie and movie.index.variable_rate else 1 / fps

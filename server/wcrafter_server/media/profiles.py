@@ -34,12 +34,10 @@ def colour_chunks(chunks: Chunks) -> Chunks:
 
 
 def chunks_of(profile: bytes | None, primaries: int = 1, transfer: int = 1) -> Chunks:
-    """For an ICC profile, or else for codes of ITU-T H.273."""
-    if profile and profile[16:20] == b"RGB " and transfer not in HDR_SPACES:
-        return {b"iCCP": b"ICC\0\0" + zlib.compress(profile)}
-    if tagged_colour(primaries, transfer) is SRGB:
-        return {}
-    return {b"cICP": bytes([primaries, transfer if transfer in HDR_SPACES else SRGB_TRANSFER, 0, 1])}
+    """For codes of ITU-T H.273 that say more than sRGB, or else for an ICC profile."""
+    if tagged_colour(primaries, transfer) is not SRGB:
+        return {b"cICP": bytes([primaries, transfer if transfer in HDR_SPACES else SRGB_TRANSFER, 0, 1])}
+    return {b"iCCP": b"ICC\0\0" + zlib.compress(profile)} if profile and profile[16:20] == b"RGB " else {}
 
 
 def profile_in(chunks: Chunks) -> bytes:

@@ -64,7 +64,7 @@ def make_manifest(
     ]
     if spec.engine == "auto" and engine == "physical" and spec.look != DiffusionOptions():
         warnings.append("The look's settings are for the diffusion engine, and were not used.")
-    warnings, match = list(dict.fromkeys(warnings)), match_of(source.footage, asked)
+    warnings, match = list(dict.fromkeys(warnings)), match_of(first.footage, asked)
     return plain(
         {
             "version": MANIFEST_VERSION,

@@ -17,8 +17,10 @@ from wcrafter_addon.core.protocol import MAX_ANCHORS
 from ..base.staging import staged
 from ..engines.base import Rendered, Rendering
 from ..engines.choice import check_engine, choose_engine, diffusion_engine, engine_named, long_take_warning
-from ..media import open_layers, open_output, output_files
+from ..media import Footage, open_layers, open_output, output_files
+from ..media.bars import without_bars
 from ..media.remembered import remembering
+from .bars import of_the_picture, within_bars
 from .checks import CheckedTake, Warn, check_outputs, check_request, refuse_cuts_for_an_anchor, unheard
 from .earlier_takes import make_way
 from .manifests import Manifest, extras_folder, make_manifest, manifest_path, plain, read_manifest, relocated
@@ -54,7 +56,7 @@ def run_anchors(spec: TakeSpec, count: int, progress: Progress = unreported) -> 
         parts = replace(take, spec=spec).passes(cache, progress, unheard)
         refuse_cuts_for_an_anchor(parts)
         footage, look = take.source.footage, matched_look(spec.look, parts[0])
-        rendering = Rendering(footage, matched(footage, parts[0]), look, False, cache, spec.output, progress)
+        rendering = _directed(Rendering(footage, parts[0], look, False, cache, spec.output, progress))
         rendering.warnings.extend(take.timeline.warnings)
         return plain(diffusion_engine().make_anchors(rendering, spec.output, count))
 
@@ -80,17 +82,17 @@ def _write(take: CheckedTake, overwrite: bool, clock: StageClock, warn: Warn) ->
         extras = folder / extras_folder(manifest_file).name
         plate = remembering(footage) if engine == "physical" and len(frames) == 1 else footage
         look = spec.look if engine == "physical" else matched_look(spec.look, parts[0])
-        directed = [matched(footage, each) for each in parts]
-        renderings = _by_shot(
-            Rendering(plate, directed[0], look, bool(layers), cache, extras, clock), directed
-        )
-        for frame in stack.enter_context(closing(_rendered(engine, renderings))):
+        whole = Rendering(plate, parts[0], look, bool(layers), cache, extras, clock)
+        renderings = [_directed(each) for each in _by_shot(whole, parts)]
+        for frame in stack.enter_context(closing(_rendered(engine, renderings, plate))):
             output.write(frame.number, frame.pixels, frame.alpha)
             if layers:
                 layers.write(frame.number, frame.layers)
         clock("Finishing", 1)
         seconds = {**clock.seconds, "total": time.monotonic() - began_at}
-        manifest = make_manifest(spec, take.source, parts[0], renderings, engine, reason, seconds)
+        manifest = make_manifest(
+            spec, take.source, of_the_picture(parts[0]), renderings, engine, reason, seconds
+        )
         manifest = relocated(manifest, folder, manifest_file.parent)
         (folder / manifest_file.name).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
     return manifest
@@ -116,6 +118,13 @@ def _by_shot(whole: Rendering, parts: list[Passes]) -> list[Rendering]:
     return [of(passes) for passes in parts]
 
 
-def _rendered(engine: str, renderings: list[Rendering]) -> Generator[Rendered]:
+def _directed(rendering: Rendering) -> Rendering:
+    """As an engine is to have it: without bars, and matched."""
+    footage = without_bars(rendering.footage, rendering.passes.shot.bars)
+    return replace(rendering, footage=footage, passes=matched(footage, of_the_picture(rendering.passes)))
+
+
+def _rendered(engine: str, renderings: list[Rendering], plate: Footage) -> Generator[Rendered]:
     for rendering in renderings:
-        yield from engine_named(engine).render(rendering)
+        pictures, bars = engine_named(engine).render(rendering), rendering.footage.bars
+        yield from within_bars(pictures, plate, rendering.passes.frames, bars) if bars else pictures

@@ -5,7 +5,7 @@ for either. So importing this loads no network.
 """
 
 import os
-from dataclasses import replace
+from dataclasses import astuple, replace
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -70,9 +70,8 @@ def networks() -> dict[str, Any]:
 
 def recognise(footage: Footage, frames: range, folder: Path, progress: Progress) -> None:
     """Writes each frame's classes into `folder`."""
-    _CHILD.call(
-        f"{__name__}.stage:write_all", _about(footage, frames, folder), progress, "Loading recognition"
-    )
+    arguments = _about(footage, frames, folder) | {"bars": astuple(footage.bars)}
+    _CHILD.call(f"{__name__}.stage:write_all", arguments, progress, "Loading recognition")
 
 
 def outline_clicks(

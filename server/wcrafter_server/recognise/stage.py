@@ -11,22 +11,30 @@ from wcrafter_addon.core.base.errors import WCrafterError
 from wcrafter_addon.core.base.frames import parse_frames
 from wcrafter_addon.core.base.progress import Progress
 from wcrafter_addon.core.shot import frame_file
+from wcrafter_addon.core.shot.bars import Bars
 from wcrafter_addon.core.shot.classes import write_classes
 
 from ..base.flow import flow_size
 from ..media import open_footage
+from ..media.bars import without_bars
 from .recogniser import MATTE_PIXELS, Recogniser
 
 _loaded = cache(Recogniser)
 
 
 def write_all(
-    progress: Progress, footage: str, fps: str, colour_space: str | None, frames: str, folder: str
+    progress: Progress,
+    footage: str,
+    fps: str,
+    colour_space: str | None,
+    frames: str,
+    folder: str,
+    bars: list[int],
 ) -> None:
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     opened, numbers = (
-        open_footage(Path(footage), fps=Fraction(fps), colour_space=colour_space),
+        without_bars(open_footage(Path(footage), fps=Fraction(fps), colour_space=colour_space), Bars(*bars)),
         parse_frames(frames),
     )
     size = flow_size((opened.size[0] * opened.pixel_aspect, opened.size[1]), MATTE_PIXELS)

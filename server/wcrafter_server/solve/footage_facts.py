@@ -7,6 +7,12 @@ from wcrafter_addon.core.shot.assembly import FootageFacts
 from wcrafter_addon.core.shot.fingerprints import Fingerprints
 
 from ..media import Footage, open_footage
+from ..media.bars import find_bars, without_bars
+
+
+def inside_its_bars(footage: Footage, frames: range) -> Footage:
+    """What is inside the black bars of these frames."""
+    return without_bars(footage, find_bars(footage, frames))
 
 
 def fingerprints_of(footage: Footage, frames: range, progress: Progress) -> Fingerprints:
@@ -19,7 +25,9 @@ def fingerprints_of(footage: Footage, frames: range, progress: Progress) -> Fing
 
 def facts_of(footage: Footage, frames: range, progress: Progress) -> FootageFacts:
     fingerprints = fingerprints_of(footage, frames, progress)
-    return FootageFacts(footage.size, frames[0], footage.fps, footage.path, footage.named_space, fingerprints)
+    return FootageFacts(
+        footage.size, frames[0], footage.fps, footage.path, footage.named_space, fingerprints, footage.bars
+    )
 
 
 def footage_of(shot: Shot, colour_space: str | None = None) -> Footage:

@@ -18,9 +18,10 @@ from wcrafter_addon.core.shot.corrections import lay_again
 
 from ..base.cache import leased
 from ..media import Footage
+from ..media.bars import without_bars
 from ..recognise import networks, recognise
 from .clip import Clip
-from .footage_facts import fingerprints_of
+from .footage_facts import fingerprints_of, inside_its_bars
 
 
 def with_classes(clip: Clip, footage: Footage, frames: range, writer: ShotWriter, progress: Progress) -> Clip:
@@ -38,11 +39,13 @@ def recognised(
         replace(shot, report=shot.report.without("not_recognised")),
         {**shot.made_by, "recognition": networks()},
     )
+    # A shot that was made without the server, or by 0.1.0, knows of no bars.
+    footage = without_bars(footage, shot.bars) if shot.bars else inside_its_bars(footage, shot.frames)
     with (
         _cached_classes(footage, shot.frames, progress) as classes,
         new_shot(folder, True, made_by, in_cache=in_cache) as writer,
     ):
-        lay_again(shot, classes, writer, progress)
+        lay_again(shot, footage.bars, classes, writer, progress)
     return open_shot(folder)
 
 

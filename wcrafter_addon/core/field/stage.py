@@ -29,7 +29,7 @@ class Stage:
 
     @cached_property
     def volume(self) -> Volume:
-        return Volume(self.shot.cameras)
+        return Volume(self.shot.picture.cameras)
 
     @cached_property
     def life_frames(self) -> int:

@@ -65,6 +65,7 @@ _surveys: dict[str, Survey] = {}
 
 def survey(shot: Shot) -> Survey:
     """Remembered, because the viewport makes a new field after every change of a key."""
+    shot = shot.picture
     key = shot.identity
     if key not in _surveys:
         if len(_surveys) == _REMEMBERED:

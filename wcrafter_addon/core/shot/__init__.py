@@ -1,12 +1,13 @@
 """The shot folder: cameras, depth and a point cloud, in the solver's coordinates, and which footage it is of.
 
 One similarity, `solver_to_world`, takes them to the world (metres, Z up, ground at z = 0). `Shot` applies
-it on reading, so levelling or scaling a shot rewrites nothing but shot.json.
+it on reading, so levelling or scaling a shot rewrites nothing but shot.json. The files are of the
+picture inside any black bars, and `Shot` continues them over the whole frame.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -21,6 +22,7 @@ from ..base.files import read_arrays, read_document, reading, relative_reference
 from ..base.frames import frames_within
 from ..base.outputs import refuse_inside_cache, whole_folder
 from ..base.release import release
+from .bars import NO_BARS, Bars
 from .camera import Camera
 from .classes import Classes, read_classes, write_classes
 from .content import content_of
@@ -61,6 +63,7 @@ class Shot:
     colour_space: str | None = None  # as it was named; None: as the footage's tags say
     made_by: Mapping[str, Any] = field(default_factory=dict)  # the release, the options and the checkpoints
     ignores_classes: bool = False  # for one take; it is never saved
+    bars: Bars = NO_BARS
 
     @property
     def metres_per_unit(self) -> float:
@@ -81,7 +84,17 @@ class Shot:
             self.fps,
             self.solver_to_world.tolist(),
             self.ignores_classes,
+            self.bars,
         )
+
+    @cached_property
+    def picture(self) -> "Shot":
+        """The shot that the footage would have without its bars. It is never saved."""
+        return self.within(self.bars) if self.bars else self
+
+    def within(self, bars: Bars) -> "Shot":
+        """The same, for bars that it was not made with."""
+        return self._changed(size=bars.picture_size(self.size), bars=self.bars + -bars)
 
     @cached_property
     def fingerprints(self) -> Fingerprints:
@@ -98,12 +111,13 @@ class Shot:
             poses = stored["solver_to_camera"] @ np.linalg.inv(self.solver_to_world)
             poses[:, :3] *= self.metres_per_unit
             parts = zip(stored["intrinsics"], poses, stored["distortion"], strict=True)
-            return [Camera(self.size, *each) for each in parts]
+            return [self.bars.around_camera(Camera(self._stored_size, *each)) for each in parts]
 
     def geometry(self, frame: int) -> Geometry:
         """With depth in metres."""
         self._index(frame)
-        return read_geometry(frame_file(self.folder / GEOMETRY, frame), self.metres_per_unit)
+        stored = read_geometry(frame_file(self.folder / GEOMETRY, frame), self.metres_per_unit)
+        return Geometry(*map(self._over_the_frame, (stored.depth, stored.confidence, stored.moving)))
 
     @property
     def is_recognised(self) -> bool:
@@ -111,7 +125,15 @@ class Shot:
 
     def classes(self, frame: int) -> Classes | None:
         self._index(frame)
-        return read_classes(frame_file(self.folder / CLASSES, frame)) if self.is_recognised else None
+        if not self.is_recognised:
+            return None
+        stored = read_classes(frame_file(self.folder / CLASSES, frame)).stored
+        return Classes(
+            {
+                name: each if name == "subjects" else self._over_the_frame(each)
+                for name, each in stored.items()
+            }
+        )
 
     def subjects(self, frame: int) -> list[Subject]:
         classes = self.classes(frame)
@@ -126,10 +148,7 @@ class Shot:
 
     def placed(self, solver_to_world: Array) -> "Shot":
         """The same shot under another transform. Nothing is written until `save`."""
-        moved = replace(self, solver_to_world=np.asarray(solver_to_world, dtype=np.float64).reshape(4, 4))
-        if "content" in vars(self):  # Blender places its shot anew on every frame
-            vars(moved)["content"] = self.content
-        return moved
+        return self._changed(solver_to_world=np.asarray(solver_to_world, dtype=np.float64).reshape(4, 4))
 
     def save(self, fingerprints: Fingerprints | None = None) -> None:
         """Writes shot.json and, if they are given, the footage's fingerprints."""
@@ -139,6 +158,7 @@ class Shot:
             "footage": self.footage and relative_reference(self.footage, self.folder),
             "colour_space": self.colour_space,
             "size": self.size,
+            "bars": astuple(self.bars),
             "first_frame": self.frames[0],
             "last_frame": self.frames[-1],
             "fps": str(self.fps),
@@ -147,6 +167,19 @@ class Shot:
             "report": self.report.to_json(),
         }
         write_document(self.folder / INDEX, VERSION, content)
+
+    @property
+    def _stored_size(self) -> Size:
+        return self.bars.picture_size(self.size)
+
+    def _over_the_frame(self, maps: Array) -> Array:
+        return self.bars.around_map(maps, self._stored_size, maps.ndim - 2)
+
+    def _changed(self, **changes: Any) -> "Shot":
+        changed = replace(self, **changes)
+        if "content" in vars(self):  # Blender places its shot anew on every frame
+            vars(changed)["content"] = self.content
+        return changed
 
     def _index(self, frame: int) -> int:
         return frames_within(range(frame, frame + 1), self.frames, "shot")[0] - self.frames[0]
@@ -177,8 +210,9 @@ def open_shot(path: Path) -> Shot:
             Fraction(index["fps"]),
             np.array(index["solver_to_world"], dtype=np.float64).reshape(4, 4),
             Report.from_json(index["report"]),
-            index.get("colour_space"),  # format 1 has neither of these
+            index.get("colour_space"),  # format 1 has none of these
             index.get("made_by", {}),
+            bars=Bars(*index.get("bars", ())),
         )
 
 
@@ -207,8 +241,9 @@ class ShotWriter:
         report: Report,
         colour_space: str | None = None,
         fingerprints: Fingerprints | None = None,
+        bars: Bars = NO_BARS,
     ) -> None:
-        """`cameras` are at the footage's size. Fingerprints that are not given are taken from its files."""
+        """`cameras` are at the picture's size. Fingerprints that are not given are taken from its files."""
         stacked = {
             "intrinsics": np.array([camera.intrinsics for camera in cameras], np.float64),
             "solver_to_camera": np.array([camera.world_to_camera for camera in cameras], np.float64),
@@ -221,8 +256,9 @@ class ShotWriter:
             range(first_frame, first_frame + len(cameras)),
             {"wcrafter": release(), **self.made_by},
         )
+        size = bars.frame_size(cameras[0].size)
         shot = Shot(
-            self.folder, footage, cameras[0].size, frames, fps, solver_to_world, report, colour_space, made_by
+            self.folder, footage, size, frames, fps, solver_to_world, report, colour_space, made_by, bars=bars
         )
         shot.save(fingerprints or fingerprints_without_decoder(footage, frames))
 

@@ -10,6 +10,7 @@ import numpy as np
 from ..base.arrays import Array, Size, resize_nearest
 from ..base.progress import Progress
 from . import CLASSES, Cloud, Geometry, Report, Shot, ShotWriter, classes_reader, open_shot
+from .bars import NO_BARS, Bars
 from .camera import Camera
 from .dressing import Dresser
 from .fingerprints import Fingerprints
@@ -47,12 +48,13 @@ class Reconstruction:
 class FootageFacts:
     """The footage that a scene belongs to."""
 
-    size: Size
+    size: Size  # inside the bars
     first_frame: int
     fps: Fraction
     footage: Path | None = None
     colour_space: str | None = None
     fingerprints: Fingerprints | None = None
+    bars: Bars = NO_BARS
 
 
 def assemble(
@@ -120,6 +122,7 @@ def assemble(
         report=replace(scene.report, findings=findings, warnings=warnings),
         colour_space=source.colour_space,
         fingerprints=source.fingerprints,
+        bars=source.bars,
     )
     remeasured(open_shot(writer.folder)).save()
 
@@ -130,7 +133,7 @@ def remeasured(shot: Shot) -> Shot:
     pitch, roll = pitch_and_roll(first)
     path = np.array([camera.position for camera in shot.cameras])
     figures = {
-        "focal_mm": first.intrinsics[0, 0] / shot.size[0] * SENSOR_WIDTH_MM,
+        "focal_mm": first.intrinsics[0, 0] / shot.picture.size[0] * SENSOR_WIDTH_MM,
         "camera_height_m": first.position[2],
         "pitch_degrees": pitch,
         "roll_degrees": roll,

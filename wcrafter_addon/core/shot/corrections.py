@@ -11,6 +11,7 @@ from ..base.errors import WCrafterError
 from ..base.progress import Progress, unreported
 from . import CLASSES, Cloud, Geometry, Shot, ShotWriter, classes_reader, new_shot, open_shot
 from .assembly import FARTHEST_GUESS_SHOWN, SENSOR_WIDTH_MM, remeasured
+from .bars import Bars
 from .camera import Camera
 from .dressing import Dresser
 from .gravity import Z_UP, standing
@@ -38,6 +39,7 @@ def refocus(
 
     That holds only while the camera hardly turns. A camera that does turn has shown its focal length.
     """
+    bars, shot = shot.bars, shot.picture
     first = shot.cameras[0]
     ratio = checked_focal_mm(focal_mm) / SENSOR_WIDTH_MM * shot.size[0] / first.intrinsics[0, 0]
     along = unit(np.mean([camera.rotation[2] for camera in shot.cameras], axis=0))
@@ -73,19 +75,22 @@ def refocus(
     given = replace(shot, report=replace(shot.report, findings=shot.report.findings | {"focal": "given"}))
     with new_shot(folder, overwrite, shot.made_by) as writer:
         cloud = Cloud(cloud.points @ stretch, cloud.colours)
-        _write(writer, given.placed(to_world), cameras, stretched, cloud, shot.folder / CLASSES, progress)
+        _write(
+            writer, given.placed(to_world), bars, cameras, stretched, cloud, shot.folder / CLASSES, progress
+        )
     return open_shot(folder)
 
 
 def reground(shot: Shot, folder: Path, progress: Progress = unreported, overwrite: bool = False) -> Shot:
     """Guessed depth follows from the horizon, so it is laid again when that moves."""
     with new_shot(folder, overwrite, shot.made_by) as writer:
-        lay_again(shot, shot.folder / CLASSES, writer, progress)
+        lay_again(shot, shot.bars, shot.folder / CLASSES, writer, progress)
     return open_shot(folder)
 
 
-def lay_again(shot: Shot, classes: Path, writer: ShotWriter, progress: Progress) -> None:
+def lay_again(shot: Shot, bars: Bars, classes: Path, writer: ShotWriter, progress: Progress) -> None:
     """Writes the shot with the classes in that folder, if there is one, and with depth that agrees."""
+    shot = shot.within(bars)
     raw, source = shot.placed(np.eye(4)), shot.report.depth_source
     *up, offset = shot.solver_to_world[2] / shot.metres_per_unit
     ground, cameras, count = Plane(np.array(up), offset), raw.cameras, len(shot.frames)
@@ -107,7 +112,7 @@ def lay_again(shot: Shot, classes: Path, writer: ShotWriter, progress: Progress)
     cloud = raw.cloud()
     if source == "guessed":
         cloud = _cloud_again(cloud, cameras, laid, ground)
-    _write(writer, shot, cameras, laid, cloud, classes, progress)
+    _write(writer, shot, bars, cameras, laid, cloud, classes, progress)
 
 
 def _cloud_again(
@@ -129,6 +134,7 @@ def _cloud_again(
 def _write(
     writer: ShotWriter,
     shot: Shot,
+    bars: Bars,
     cameras: list[Camera],
     geometry_at: Callable[[int], Geometry],
     cloud: Cloud,
@@ -150,5 +156,6 @@ def _write(
         report=shot.report,
         colour_space=shot.colour_space,
         fingerprints=shot.fingerprints,
+        bars=bars,
     )
     remeasured(open_shot(writer.folder)).save()

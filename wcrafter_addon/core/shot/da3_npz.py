@@ -8,7 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import repeat
 from pathlib import Path
@@ -23,6 +23,7 @@ from ..base.outputs import refuse_existing, refuse_inside_cache, whole
 from ..base.progress import Progress, unreported
 from . import SHOT_FILES, Geometry, Report, Shot, new_shot, open_shot
 from .assembly import FootageFacts, Reconstruction, assemble
+from .bars import NO_BARS, Bars
 from .camera import DISTORTION_TERMS, Camera
 from .depth_maps import DepthMap, DepthMaps, geometries, surface_sample
 from .gravity import Z_UP
@@ -38,10 +39,16 @@ _MAPS = ("depth", "conf", "image", "wcrafter_sky", "wcrafter_moving")
 @dataclass(frozen=True, eq=False)
 class Npz:
     path: Path
-    cameras: list[Camera]  # at the depth's size
+    cameras: list[Camera]  # at the depth's size, unless bars are cut off
     names: set[str]
     own: FootageFacts | None  # what an export of ours says of its footage
     report: Report  # an export of ours keeps its depth's source, since that says how far it is trusted
+    bars: Bars = NO_BARS  # to cut off its maps, in the pixels of a frame of that size
+    frame_size: Size = (0, 0)
+
+    def within(self, bars: Bars, frame_size: Size) -> "Npz":
+        cameras = [bars.crop_camera(camera, frame_size) for camera in self.cameras]
+        return replace(self, cameras=cameras, bars=bars, frame_size=frame_size)
 
     def source(
         self, footage: Path | None, size: Size | None, first_frame: int | None, fps: Fraction | None
@@ -89,9 +96,12 @@ class Npz:
         )
 
     def _frames(self) -> Iterator[tuple[Array, ...]]:
+        def cropped(name: str) -> Iterator[Array]:
+            return (self.bars.crop_map(one, self.frame_size) for one in _read_frames(archive, name))
+
         with _reading(self.path) as archive:
             yield from zip(
-                *(_read_frames(archive, name) if name in self.names else repeat(None) for name in _MAPS),
+                *(cropped(name) if name in self.names else repeat(None) for name in _MAPS),
                 strict=False,
             )
 

@@ -5,6 +5,7 @@ import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array, fit_within
 
+from ...base.images import size_of
 from ..clip import Clip
 
 _FEW_SURVIVE = 0.25
@@ -72,7 +73,7 @@ def _likeness(before: Array, after: Array) -> float:
 
 def _detail(grey: Array) -> Array:
     """Evened out, so that one strong edge such as a horizon does not make two places alike."""
-    small = cv2.resize(grey, fit_within(grey.shape[::-1], _MATCHED_SIDE_PX), interpolation=cv2.INTER_AREA)
+    small = cv2.resize(grey, fit_within(size_of(grey), _MATCHED_SIDE_PX), interpolation=cv2.INTER_AREA)
     fine, coarse = (cv2.GaussianBlur(small.astype(np.float32), (0, 0), sigma) for sigma in _DETAIL_PX)
     detail = fine - coarse
     detail -= np.median(detail, axis=1, keepdims=True)

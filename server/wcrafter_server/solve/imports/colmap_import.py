@@ -31,7 +31,7 @@ from ..classical.views import View
 from ..clip import Clip, spooled
 from ..colmap import read_model
 from ..cues import gravity_cues
-from ..footage_facts import facts_of
+from ..footage_facts import facts_of, inside_its_bars
 from ..lens import refuse_other_shape, rigid
 from ..recognising import with_classes
 from ..sky import with_pictures
@@ -57,6 +57,7 @@ def import_colmap(
     size = footage.size if footage else model.cameras[0].size
     for name, camera in zip(model.names, model.cameras, strict=True):
         refuse_other_shape(camera.size, f"The model's {name}", size, slack_px=2)
+    footage = footage and inside_its_bars(footage, frames)
     source = (
         facts_of(footage, frames, progress) if footage else FootageFacts(size, frames[0], fps or DEFAULT_FPS)
     )
@@ -68,7 +69,7 @@ def import_colmap(
             clip = with_classes(clip, footage, frames, writer, progress)
         working = clip.size if clip else fit_within(size, 640)
         known = {
-            index: camera.resized(working)
+            index: source.bars.crop_camera(camera, size).resized(working)
             for index, camera in zip(indices.tolist(), model.cameras, strict=True)
         }
         cameras = list(known.values())
@@ -82,7 +83,7 @@ def import_colmap(
                 key=lambda one: min(len(one.points), 5 * FEWEST_POINTS),
             )
         if depth:
-            scene = _with_depth(depth, frames, cameras, sparse, clip, float(source.fps))
+            scene = _with_depth(depth, frames, cameras, sparse, clip, source)
         elif clip:
             scene = _from_footage(clip, tracks, cameras, sparse)
         else:
@@ -119,14 +120,18 @@ def _frame_numbers(names: list[str], footage: Footage | None) -> list[int]:
 
 
 def _with_depth(
-    path: Path, frames: range, cameras: list[Camera], sparse: Sparse, clip: Clip | None, fps: float
+    path: Path, frames: range, cameras: list[Camera], sparse: Sparse, clip: Clip | None, source: FootageFacts
 ) -> Reconstruction:
-    maps, findings = depth_maps(path, frames, cameras, sparse)
+    maps, findings = depth_maps(path, frames, cameras, sparse, source)
     maps = with_pictures(maps, clip, find_sky=True) if clip else maps
     points = surface_sample(maps, cameras)
     level = find_level(points, cameras, gravity_cues(clip, cameras) if clip else None)
     return Reconstruction(
-        cameras, level, points, geometries(maps, cameras, fps), Report("COLMAP", "import", findings)
+        cameras,
+        level,
+        points,
+        geometries(maps, cameras, float(source.fps)),
+        Report("COLMAP", "import", findings),
     )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array, fit_within, resize_nearest
 from wcrafter_addon.core.base.errors import WCrafterError
+from wcrafter_addon.core.shot.assembly import FootageFacts
 from wcrafter_addon.core.shot.camera import Camera
 from wcrafter_addon.core.shot.depth_maps import DepthMap, DepthMaps
 
@@ -22,7 +23,7 @@ RENDERED_SKY = 6e4  # renderers write the largest half float, or more, where a r
 
 
 def depth_maps(
-    path: Path, frames: range, cameras: list[Camera], sparse: Sparse
+    path: Path, frames: range, cameras: list[Camera], sparse: Sparse, source: FootageFacts
 ) -> tuple[DepthMaps, dict[str, Any]]:
     """z-depth in any unit, with 0 or infinity for sky. The scale is fitted to the sparse points."""
     sequence = open_footage(path)
@@ -32,12 +33,13 @@ def depth_maps(
         raise WCrafterError(
             f"{path} has {len(sequence.frames)} depth maps, but the model spans {len(frames)} frames."
         )
-    refuse_other_shape(sequence.size, str(path), cameras[0].size, slack_px=14)
+    frame_size = source.bars.frame_size(source.size)
+    refuse_other_shape(sequence.size, str(path), frame_size, slack_px=14)
 
     def stored() -> Iterator[Array]:
         for frame in sequence.read(frames):
             values = resize_nearest(frame.pixels[..., 0], fit_within(sequence.size, LONGEST_SIDE_PX))
-            yield np.where(values < RENDERED_SKY, values, 0)
+            yield source.bars.crop_map(np.where(values < RENDERED_SKY, values, 0), frame_size)
 
     pairs = [
         _at_points(values, camera, points_near(sparse, index))

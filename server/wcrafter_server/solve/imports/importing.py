@@ -15,7 +15,7 @@ from wcrafter_addon.core.shot.gravity import checked_height
 from ...media import Footage, open_footage
 from ...media.timecodes import exact_rate
 from ...recognise import networks, settled
-from ..footage_facts import facts_of
+from ..footage_facts import facts_of, inside_its_bars
 
 
 def import_shot(
@@ -103,6 +103,8 @@ def _import_npz(
             "--export-dir FOLDER` for every frame, or give the frames that were used as the footage."
         )
     refuse_other_shape(npz.cameras[0].size, npz.path.name, footage.size, slack_px=14)
+    frame_size, footage = footage.size, inside_its_bars(footage, frames)
+    npz = npz.within(footage.bars, frame_size)
     with spooled(footage, frames, writer.folder, progress) as clip:
         if recognition:
             clip = with_classes(clip, footage, frames, writer, progress)
