@@ -23,7 +23,7 @@ from .modelled import Modelled, merge
 from .picture_profile import picture_profile
 from .projection import ProjectedParticles, project
 from .regions import Masked, masked, multiplier_map, treated_classes, treated_geometry
-from .stamps import Profile, draw_stamps
+from .stamps import Profile, Stamps, draw_stamps
 
 _ROOF_CLEARANCE_M = 0.6
 _DEPTH_ERROR = 0.04  # of the distance; more than this must separate a surface from a roof over it
@@ -127,6 +127,9 @@ class PassFrame:
 
     def particle_alpha(self, size: Size, profile: Profile | None = None) -> Array:
         stamps = (profile or picture_profile)(self.particles, size, self.weather, self.range_m)
+        return self.stamps_alpha(stamps, size)
+
+    def stamps_alpha(self, stamps: Stamps, size: Size) -> Array:
         alpha = draw_stamps(stamps, size, self.occluder_depth)
         if (scale := self.scale("particles")) is not None:
             alpha = 1 - (1 - alpha) ** resize_linear(scale, size)

@@ -125,6 +125,7 @@ def _as_structure(classes: Classes, matte: Array, cg: Array, stood_for: list[int
     surfaces *= 1 - share
     surfaces[SURFACES.index("structure")] += share
     alpha = np.minimum(classes.subject_alpha - classes.subject_matte(*stood_for), 1 - cg)
+    hints *= 1 - resize_linear(matte, (hints.shape[2], hints.shape[1]))
     return Classes.of(
         sky * (1 - cg), surfaces, alpha, classes.stored["subject_slots"], classes.subjects, hints
     )

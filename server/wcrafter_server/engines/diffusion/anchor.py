@@ -11,6 +11,7 @@ from wcrafter_addon.core.base.errors import WCrafterError
 from ...base.pictures import resized, to_bytes, to_floats
 from ...media import read_image
 from ...media.colour import SRGB
+from ..cg import with_cg
 from ..physical.particles import draw_particles
 from .editor import edit_frame, editor_size
 from .guide import physical_frames, without_particles
@@ -29,7 +30,7 @@ class Anchoring:
         self._job, self.number = job, number
         self._aspect = footage.size[0] * footage.pixel_aspect / footage.size[1]
         self._weather = strongest(rendering.passes.timeline)
-        shown = next(footage.previews(model_size(self._aspect, job.models.editor.size), [number]))
+        shown = self._shown(model_size(self._aspect, job.models.editor.size))
         classes = rendering.passes.frame(number).classes if rendering.passes.shot.is_recognised else None
         self.prompts = PromptWriter(job, shown, classes, Intent.of(self._weather, rendering.look.note))
 
@@ -43,12 +44,18 @@ class Anchoring:
         if start == "physical":
             return self._physical_still(footage.size)
         (width, height), size = footage.size, editor_size(job, self._aspect)
-        frame = (
-            next(footage.previews(size, [self.number])) if start == "footage" else self._physical_still(size)
-        )
+        frame = self._shown(size) if start == "footage" else self._physical_still(size)
         picture = edit_frame(job, frame, prompt, seed)
         scale = max(picture.shape[1] / width, picture.shape[0] / height)
         return resized(picture, (round(width * scale), round(height * scale)))
+
+    def _shown(self, size: Size) -> Array:
+        """The footage's frame, with the CG in it."""
+        footage, passes = self._job.rendering.footage, self._job.rendering.passes.frame(self.number)
+        if passes.obstacles.cg_picture is None:
+            return next(footage.previews(size, [self.number]))
+        frame = with_cg(next(footage.read(range(self.number, self.number + 1))), passes, footage.colour)
+        return to_bytes(resized(footage.colour.to_display(frame.pixels), size))
 
     def _physical_still(self, size: Size) -> Array:
         rendering = self._job.rendering

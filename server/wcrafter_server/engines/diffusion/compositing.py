@@ -10,6 +10,7 @@ from ...base.images import REC709
 from ...base.pictures import resized
 from ...media import Frame
 from ..base import Rendered, Rendering
+from ..cg import with_cg
 from ..physical.grain import lost_grain
 from ..physical.particles import draw_particles
 from .finishing import Finished, Finisher
@@ -42,6 +43,7 @@ class Compositor:
             self._rendering.footage.size,
         )
         passes = rendering.passes.frame(frame.number)
+        frame = with_cg(frame, passes, colour)
         plate = surface = result = colour.to_linear(frame.pixels)
         pixels, kept = frame.pixels, np.ones(size[::-1], np.float32)
         if generated is not None and not passes.weather.is_clear:

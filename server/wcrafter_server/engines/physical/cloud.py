@@ -38,7 +38,8 @@ def air_light(scene: Scene) -> Array:
 def cloud_shade(scene: Scene, directions: Array) -> Array:
     """The sky's colour in unit `directions`, over the air light, which it meets at the horizon."""
     weather = scene.weather
-    cos, sin = (float(each(np.radians(weather.sky_rotation))) for each in (np.cos, np.sin))
+    degrees = weather.sky_rotation + scene.frame.passes.timeline.heading
+    cos, sin = (float(each(np.radians(degrees))) for each in (np.cos, np.sin))
     turn = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]], np.float32)
     directions = np.einsum("ij,j...->i...", turn, directions)
     clarity = (1 - _HIDDEN_BY_FOG * ease(0, 1, weather.fog)) * weather.sky_contrast

@@ -12,6 +12,7 @@ from wcrafter_addon.core.shot.classes import GROUND, SUBJECT_CLASSES
 from ...base.images import luminance, resize, to_pixels, to_planes
 from ...media import Frame
 from ..base import Rendered, Rendering
+from ..cg import with_cg
 from .directed import scale_change, scaled_haze
 from .figures import Figure, contact_shade, figures_in
 from .grain import lost_grain
@@ -19,6 +20,7 @@ from .haze import haze_veil
 from .layers import Changes, Veil, colour_layers, matte_layer
 from .light import Light, shot_light
 from .memory import reuse_freed_memory
+from .objects import objects_shade
 from .particles import ALL_AT_ONCE, BANDS, particle_veils
 from .relight import under_cloud
 from .ripples import splash
@@ -48,7 +50,7 @@ class PhysicalEngine:
 
 def _render_frame(rendering: Rendering, frame: Frame, light: Light, layout: Layout) -> Rendered:
     pass_frame, colour = rendering.passes.frame(frame.number), rendering.footage.colour
-    is_clear = pass_frame.weather.is_clear
+    frame, is_clear = with_cg(frame, pass_frame, colour), pass_frame.weather.is_clear
     if is_clear and not rendering.layers:
         return Rendered(frame.number, frame.pixels, frame.alpha)
     plate = to_planes(colour.to_linear(frame.pixels))
@@ -112,6 +114,7 @@ def _change_surfaces(
         sky = replace(sky, share=sky.share * clouded)
     changes.note("light")
     unshaded = contact_shade(scene, figures) if figures and scene.weather.accumulation else 1.0
+    unshaded *= objects_shade(scene)
     if wetness(scene) > 0:
         wet = soak(scene, surfaces, terrain, figures, unshaded, picture, solid, beside)
     changes.note("wetness")

@@ -27,6 +27,7 @@ class NoiseUse(IntEnum):
     SPRAY = 16
     SHEETS = 17
     WISPS = 18
+    OBJECTS = 24
 
 
 @lru_cache(maxsize=4)

@@ -24,7 +24,7 @@ _LEVEL_OUTLINE, _HANGING = (0.55, 0.85), 0.8  # the cosine of its slope; and the
 _FLATTEST_VIEW = 0.3
 
 
-def capped(scene: Scene, cover: Array, shade: Array) -> tuple[Array, Array]:
+def with_objects_caps(scene: Scene, cover: Array, shade: Array) -> tuple[Array, Array]:
     """At the fine size: the snow aloft and its light, with the objects' own in place of the guessed."""
     objects = scene.frame.modelled
     if not objects or not objects.matte.any():

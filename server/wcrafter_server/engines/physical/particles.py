@@ -1,15 +1,17 @@
 """Drops and flakes, lit by the scene that they fall through."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array, Size, fit_within
 from wcrafter_addon.core.passes import PassFrame
+from wcrafter_addon.core.passes.lamps import scattered
 from wcrafter_addon.core.passes.picture_profile import picture_profile
 from wcrafter_addon.core.passes.projection import ProjectedParticles
-from wcrafter_addon.core.passes.stamps import Stamps
+from wcrafter_addon.core.passes.stamps import Profile, Stamps
 from wcrafter_addon.core.weather.controls import Weather
 
 from ...base.images import blur, luminance, mix, resize, size_of, to_pixels, to_planes
@@ -27,6 +29,7 @@ _IN_LIT_PLACES = (1.1, 3.6)  # what the light around them adds to that
 _LIGHT_PX, _SURROUND = 240, 0.06  # the second is of the picture
 _BY_LAMPS = 5.0  # they scatter forwards, so a lamp behind them lights them far more than it does a wall
 _LIT_SURFACE, _GLOW_LIMIT = 1.5, 8  # the brightest over white; and the most that one pixel adds
+_BRIGHTEST_LIT = 3.0  # linear: the most that the artist's lamps add to one
 _HALOS = ((0.01, 0.35), (0.035, 0.35), (0.1, 0.3))  # a glow's radii, as shares of the picture, and weights
 
 
@@ -43,14 +46,26 @@ def particle_veils(
 ) -> dict[str, Veil]:
     """`near_m` is how far off the scene's near things are."""
     lit = _particle_light(picture, frame, light)
-    alphas = {
-        name: frame.particle_alpha(size_of(picture), partial(_band_profile, band, near_m))
-        for name, band in bands.items()
-    }
-    if light.night:  # a drop never dims the lamp behind it
-        unlit = 1 - lamps_in(picture, light)
-        alphas = {name: alpha * unlit for name, alpha in alphas.items()}
-    return {name: Veil(lit, alpha) for name, alpha in alphas.items()}
+    # A drop never dims the lamp behind it.
+    unlit, veils = 1 - lamps_in(picture, light) if light.night else None, {}
+    for name, band in bands.items():
+        profile = partial(_band_profile, band, near_m)
+        alpha = frame.particle_alpha(size_of(picture), profile)
+        veils[name] = Veil(
+            lit, alpha if unlit is None else alpha * unlit, _by_lamps(frame, size_of(picture), profile)
+        )
+    return veils
+
+
+def _by_lamps(frame: PassFrame, size: Size, profile: Profile) -> Array | None:
+    """The light that the artist's lamps add: each channel is the same stamps, as strong as they are lit."""
+    if frame.obstacles.lamps is None:
+        return None
+    stamps, camera = profile(frame.particles, size, frame.weather, frame.range_m), frame.camera.resized(size)
+    points = camera.rays(stamps.centre_px) * stamps.depth_m[:, None] @ camera.rotation + camera.position
+    shares = -np.expm1(scattered(frame.obstacles.lamps, points, camera.position) / -_BRIGHTEST_LIT)
+    lit = (replace(stamps, peak=stamps.peak * share) for share in shares.T)
+    return _BRIGHTEST_LIT * np.array([frame.stamps_alpha(each, size) for each in lit])
 
 
 def _band_profile(

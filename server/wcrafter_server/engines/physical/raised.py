@@ -65,7 +65,7 @@ def _drifting_sheets(scene: Scene) -> Array:
     lifted = ease(*_LIFTING_M_S, speed) * scene.snow_depth * scene.weather.spray
     if lifted == 0:
         return np.zeros(scene.fine[::-1], np.float32)
-    heading = np.radians(passes.timeline.values["wind_direction"][0])
+    heading = np.radians(passes.timeline.values["wind_direction"][0] + passes.timeline.heading)
     cos, sin = float(np.cos(heading)), float(np.sin(heading))
     travel_m = scene.wind_travel_m[:2, None, None].astype(np.float32)
     blown: Array = resize(scene.fine_position, scene.coarse) - travel_m

@@ -239,7 +239,9 @@ class Scene:
     def recesses(self) -> Recesses | None:
         tones = luminance(self.coarse_tones)
         telling = self.light.daylight * (1 - self.layout.aerial)  # from the air, a dark wall is only in shade
-        return find_recesses(tones, self.share("structure"), self.coarse_sky, telling)
+        walls, objects = self.share("structure"), self.frame.modelled
+        walls = walls * (1 - resize(objects.matte, self.coarse)) if objects else walls
+        return find_recesses(tones, walls, self.coarse_sky, telling)
 
     @cached_property
     def strands(self) -> Array | None:

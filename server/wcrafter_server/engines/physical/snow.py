@@ -11,6 +11,7 @@ from ...base.images import blur, colour, ease, luminance, mix, resize
 from .caps import DEEPEST_CAP_M, caught
 from .figures import Figure
 from .ground_snow import snow_on_ground
+from .objects import with_objects_caps
 from .scene import Scene
 from .snow_light import shade_aloft, snow_colour
 from .subject_snow import ruffled, subject_caps, sunk
@@ -38,7 +39,9 @@ def lay_snow(
     beside: Executor,
 ) -> Array:
     """In place, covers a picture that is premultiplied by `solid`. Returns the snow's matte."""
-    catching = beside.submit(lambda: (caught(scene, surfaces), shade_aloft(scene, surfaces)))
+    catching = beside.submit(
+        lambda: with_objects_caps(scene, caught(scene, surfaces), shade_aloft(scene, surfaces))
+    )
     settled, ground = (
         surfaces.exposed * ease(*_FIRST_FLAKES, scene.snow_depth),
         _banked(scene, surfaces, terrain),
