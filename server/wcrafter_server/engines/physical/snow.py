@@ -11,7 +11,7 @@ from ...base.images import blur, colour, ease, luminance, mix, resize
 from .caps import DEEPEST_CAP_M, caught
 from .figures import Figure
 from .ground_snow import snow_on_ground
-from .objects import with_objects_caps
+from .objects import with_objects
 from .scene import Scene
 from .snow_light import shade_aloft, snow_colour
 from .subject_snow import ruffled, subject_caps, sunk
@@ -39,15 +39,14 @@ def lay_snow(
     beside: Executor,
 ) -> Array:
     """In place, covers a picture that is premultiplied by `solid`. Returns the snow's matte."""
-    catching = beside.submit(
-        lambda: with_objects_caps(scene, caught(scene, surfaces), shade_aloft(scene, surfaces))
-    )
+    catching = beside.submit(lambda: (caught(scene, surfaces), shade_aloft(scene, surfaces)))
     settled, ground = (
         surfaces.exposed * ease(*_FIRST_FLAKES, scene.snow_depth),
         _banked(scene, surfaces, terrain),
     )
     lying = snow_on_ground(scene, surfaces, terrain, log_gain)
-    on_ground, (aloft, in_boughs) = lying.cover * ground * settled * surfaces.land, catching.result()
+    ground, aloft, in_boughs = with_objects(scene, ground, *catching.result())
+    on_ground = lying.cover * ground * settled * surfaces.land
     aloft *= settled * (1 - ground)
     cover: Array = aloft + on_ground
     if surfaces.defocus.any():
