@@ -58,7 +58,12 @@ def install_steps(folder: Path, extras: Sequence[str]) -> list[InstallStep]:
         torch.insert(0, [*install, "--no-index", "--no-deps", "torch"])
     server = f".[{','.join(extras)}]" if extras else "."
     depth = [("Installing Depth Anything 3", [[*install, "--no-deps", _DEPTH_ANYTHING]])]
-    tried = {"the server": "wcrafter_server.service.worker", "the solver": "pycolmap", "torch": "torch"}
+    tried = {
+        "the server": "import wcrafter_server.service.worker",
+        "the solver": "import pycolmap",
+        # The server works without it, and UV_EXCLUDE can leave it out.
+        "torch": "from importlib.util import find_spec\nif find_spec('torch'): import torch",
+    }
     return [
         ("Making the environment", [[sys.executable, "-m", "venv", "--clear", str(folder)]]),
         # Before 24.2 pip trusts the system's certificates only when asked, and before 23.3 it cannot.
@@ -66,7 +71,7 @@ def install_steps(folder: Path, extras: Sequence[str]) -> list[InstallStep]:
         ("Installing torch", torch),
         ("Installing the server", [[*install, "--reinstall-package", "wcrafter", server]]),
         *(depth if "da3" in extras else []),
-        *((f"Trying {what}", [[python, "-P", "-c", f"import {module}"]]) for what, module in tried.items()),
+        *((f"Trying {what}", [[python, "-P", "-c", code]]) for what, code in tried.items()),
     ]
 
 
