@@ -93,6 +93,14 @@ def test_cancelling_ends_all_that_a_step_started(set_up):
     assert set_up("pass")
 
 
+def test_a_second_set_up_meanwhile_is_refused_and_costs_the_first_nothing(set_up):
+    def set_up_again():
+        with pytest.raises(WCrafterError, match="Another Blender is setting the server up"):
+            set_up("raise SystemExit(1)")
+
+    assert set_up("pass", stop_server=set_up_again)
+
+
 def test_a_server_whose_blender_has_gone_counts_as_missing(set_up, tmp_path):
     python = Path(set_up("pass")[0]).with_name("python")
     if sys.platform == "win32":

@@ -2,8 +2,10 @@
 
 import re
 import shutil
+import sqlite3
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -78,6 +80,24 @@ def install_steps(folder: Path, extras: Sequence[str]) -> list[InstallStep]:
 def install_server(extras: Sequence[str], progress: Progress, stop_server: Callable[[], None]) -> None:
     """A server that is there goes on working until the new one is ready, and for good if that fails."""
     refuse_unsupported()
+    with _only_set_up():
+        _replace_server(extras, progress, stop_server)
+
+
+@contextmanager
+def _only_set_up() -> Iterator[None]:
+    """A second would clear the first one's environment. SQLite has the only portable lock in Blender."""
+    with closing(sqlite3.connect(home() / "setup.lock", timeout=0)) as lock:
+        try:
+            lock.execute("BEGIN EXCLUSIVE")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                raise WCrafterError(f"{home()} cannot be written: {error}.") from None
+            raise WCrafterError("Another Blender is setting the server up. Wait for it to finish.") from None
+        yield
+
+
+def _replace_server(extras: Sequence[str], progress: Progress, stop_server: Callable[[], None]) -> None:
     old = _installed()
     new = next(home() / name for name in _ENVIRONMENTS if home() / name != old)
     steps = install_steps(new, extras)
