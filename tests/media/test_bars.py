@@ -46,6 +46,12 @@ def test_subtitles_a_logo_and_a_fade_do_not_hide_them(tmp_path):
     assert found_in(save_movie(tmp_path / "a.mp4", frames)) == bars
 
 
+def test_a_bar_that_is_full_of_text(tmp_path):
+    frame = barred(Bars(0, 24, 0, 24))
+    frame[108:124, 10:182] = np.random.default_rng(0).random((16, 172, 1)) > 0.6
+    assert found_in(save_still(tmp_path / "a.png", quantised(frame))) == Bars(0, 24, 0, 24)
+
+
 def test_bars_that_come_and_go_are_picture(tmp_path):
     assert not found_in(save_movie(tmp_path / "a.mp4", [barred(KINDS["letterbox"]), barred(NO_BARS)]))
 

@@ -25,6 +25,7 @@ _RINGING = 0.2  # of an edge's contrast: what compression throws into the bar be
 _OUTSIDE_PX, _INSIDE_PX, _FURTHER_PX = 2, 1, 6  # from an edge, which scaling may have softened
 _LIT = 0.75  # of the picture's level: a dimmer row is the bar's soft edge
 _LEAST_BARE = 0.55  # of a bar; the rest may be subtitles or a logo
+_LEAST_BARE_IF_WHOLE, _WHOLE_EDGE = 0.3, 0.85  # an unbroken edge vouches for a bar that is full of text
 _LEAST_BARE_UNSEEN, _SAME_BLACK = 0.9, 1  # for a bar that shows no edge
 _CLEAR_EDGE, _FAINT_EDGE = 0.5, 0.2  # of its length. A faint one counts if another mirrors it
 _LEAST_SPAN = 0.5  # of its length, from the first place where it shows to the last
@@ -88,10 +89,11 @@ def _side(image: Array) -> _Side:
     level = float(np.median(grey[:_OUTSIDE_PX]))
     light = np.abs(grey - level)
     bare = np.cumsum((light <= _NOISE).mean(axis=1)) / np.arange(1, len(light) + 1)
-    for width in np.flatnonzero(bare[: count - _OUTSIDE_PX] >= _LEAST_BARE) + _OUTSIDE_PX:
+    for width in np.flatnonzero(bare[: count - _OUTSIDE_PX] >= _LEAST_BARE_IF_WHOLE) + _OUTSIDE_PX:
         outside, inside = light[width - _OUTSIDE_PX], light[width + _INSIDE_PX]
         steps = (inside > _NOISE) & (outside < _RINGING * inside) & (2 * inside > light[width + _FURTHER_PX])
-        if steps.mean() >= _FAINT_EDGE and np.ptp(np.flatnonzero(steps)) >= _LEAST_SPAN * len(steps):
+        least = _FAINT_EDGE if bare[width - _OUTSIDE_PX] >= _LEAST_BARE else _WHOLE_EDGE
+        if steps.mean() >= least and np.ptp(np.flatnonzero(steps)) >= _LEAST_SPAN * len(steps):
             across = light[width - _OUTSIDE_PX : width + _INSIDE_PX + 1, steps] / inside[steps]
             first_lit[width] += np.argmax(np.median(across, axis=1) > _LIT) - _OUTSIDE_PX
             edge[width] = steps.mean()
