@@ -4,6 +4,7 @@ Given: zip, footage, frames (the last one to solve). It leaves a screenshot of e
 """
 
 import shutil
+import subprocess
 from pathlib import Path
 
 import bpy
@@ -112,6 +113,9 @@ def render(robot):
 
 def save_and_disable(robot):
     bpy.ops.wm.save_as_mainfile(filepath=str(robot.folder / "project" / "snow.blend"))
+    yield from robot.pause(0.5)
+    command = [bpy.app.binary_path, "-b", bpy.data.filepath, "-c", "wcrafter", "render", "--help"]
+    robot.recorded["headless at once"] = subprocess.run(command, capture_output=True, text=True).stdout
     client, tick = robot.module("core.client").Client.find(), robot.module("blender.handlers").tick
     bpy.ops.preferences.addon_disable(module="bl_ext.user_default.wcrafter")
     robot.recorded["left behind"] = {

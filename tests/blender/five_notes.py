@@ -138,12 +138,13 @@ def more_in_the_corner(robot):
 
 def put_in_a_statue(robot):
     bpy.context.scene.wcrafter.view = "LIVE"
-    her = (
-        robot.module("core.shot")
-        .open_shot(Path(robot.given["shot"]))
-        .subjects(bpy.context.scene.frame_current)[0]
+    shot, frame = (
+        robot.module("core.shot").open_shot(Path(robot.given["shot"])),
+        bpy.context.scene.frame_current,
     )
-    behind = her.foot * 1.2 + (0.25, 0, 0.3)
+    behind = np.add(shot.subjects(frame)[0].foot * 1.2, (0.25, 0, 0.3))
+    seen_at = shot.camera(frame).resized((1, 1)).project(np.array([(0.55, 2.9, 0.3), (0.55, 2.75, 0.14)]))[0]
+    robot.recorded["cube's top and side"] = seen_at.tolist()
     for add, options in (
         (bpy.ops.mesh.primitive_cube_add, {"size": 0.6, "location": behind}),
         (

@@ -14,10 +14,12 @@ import numpy as np
 import pytest
 
 from scripts.build_extension import ROOT, build_extension
+from tests.blender.five_notes import FACE, JEANS, PATH, SHIRT
 from tests.blender.scenes import files_in, filmed_shot, read_picture
 from tests.blender.window import clean_environment, install_zip, run_session
 from tests.conftest import WITHOUT_TORCH, require
 from tests.diffusion.hub import TOKEN, Hub, files_of
+from tests.server.helpers import wcrafter as command
 from wcrafter_addon.core.baked import open_passes
 from wcrafter_addon.core.shot import open_shot
 
@@ -166,6 +168,7 @@ def test_an_artist_gets_from_the_zip_to_a_take_in_the_window(blender, shared, tm
     assert min(seen["CONTROL"], seen["PREVIEW"]) > 0.05
     assert (seen["takes after cancelling"], seen["takes"]) == ([], ["take_001"])
     assert seen["shown"] == ["highway.mp4", "take_001.mp4"]
+    assert "--engine" in seen["headless at once"]
     assert seen["left behind"] == {"timer": False, "server": False}
     extension = tmp_path / "profile" / "extensions" / "user_default" / "wcrafter"
     written = {name for name in files_in(extension) if "__pycache__" not in name}
@@ -178,6 +181,91 @@ def test_an_artist_gets_from_the_zip_to_a_take_in_the_window(blender, shared, tm
     assert done.returncode == 0, done.stderr
     assert len(files_in(tmp_path / "headless")) == 6
     assert files_in(tmp_path / "headless") == files_in(tmp_path / "window passes")
+
+
+def test_an_artist_takes_five_notes_with_the_mouse(blender, shared, recognition, tmp_path):
+    require(shutil.which("Xvfb") and shutil.which("convert"), "Xvfb and ImageMagick")
+    project, other = tmp_path / "project", tmp_path / "other.png"
+    clip = shutil.copy(shared / "footage/clips/dog_walker.mp4", tmp_path)
+    assert not command("solve", clip, "--frames", "20-22", "-o", project / "shot")
+    dim = "--preset", "snow-heavy", "--set", "ambient_light=0.5", "--frames", 1
+    assert not command("render", filmed_shot(tmp_path / "other").folder, "-o", other, *dim)
+    environment = clean_environment(tmp_path)
+    environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{environment['PATH']}"
+    install_zip(blender, tmp_path, environment)
+    script = Path(__file__).with_name("five_notes.py")
+    seen = run_session(
+        blender, script, tmp_path, environment, (1400, 900), shot=project / "shot", other=other
+    )
+
+    def take(name):
+        return read_picture(project / "notes_takes" / seen[name] / f"{seen[name]}.png")[..., :3]
+
+    def matte(name, frame):
+        return read_picture(seen[f"{name} matte"].replace("####", f"{frame:04d}"))[..., 0]
+
+    def around(image, at, reach=6):
+        x, y = int(at[0] * 960), int(at[1] * 540)
+        return image[y - reach : y + reach, x - reach : x + reach]
+
+    assert {"paved", "foliage", "person", "animal"} <= set(seen["key"])
+    assert [label.partition(":")[0] for label in seen["labels"]] == ["Subject 1", "Subject 2"]
+    before, cancelled, dragged = seen["horizons"]
+    assert cancelled == pytest.approx(before)
+    assert np.subtract(dragged, before) == pytest.approx((-0.05, -0.05 + 0.03 / 0.9), abs=0.006)
+    assert seen["new shots"] == ["shot_shot_001"]
+
+    plain = take("undirected")
+    assert around(take("water"), PATH, 40).mean() < around(plain, PATH, 40).mean() - 0.15
+    for name, frame, expected in (
+        ("her", 22, [1, 1, 0]),
+        ("her top", 20, [1, 1, 0]),
+        ("her top", 22, [1, 0, 0]),
+    ):
+        assert [round(around(matte(name, frame), at).mean()) for at in (SHIRT, JEANS, PATH)] == expected
+    face = matte("face", 20)
+    assert around(face, FACE, 2).min() > 0.9 > 0.1 > around(face, SHIRT).max()
+    changed = np.abs(take("face") - plain).max(axis=2) > 2 / 255
+    assert changed[face > 0.5].any()
+    assert not around(changed, SHIRT, 15).any()
+    assert seen["live particles"][0] < 0.8 * seen["live particles"][1]
+    more = take("corner") - take("face")
+    assert more[280:400, :150].mean() > 0.03
+    assert np.abs(more[:, 500:]).mean() < 0.002
+
+    statue, corner = take("statue"), take("corner")
+    is_bronze = (statue[..., 0] > 1.6 * statue[..., 2]) & (np.abs(statue - corner).max(axis=2) > 0.1)
+    assert is_bronze[250:400, 200:400].sum() > 2000
+    assert is_bronze[matte("her", 20) > 0.99].mean() < 0.02
+    top, side = (around(statue, at, 4).mean(axis=(0, 1)) for at in seen["cube's top and side"])
+    assert top.min() > 0.7 > 0.35 > side[2]
+    assert around(take("matched"), PATH, 40).mean() < around(statue, PATH, 40).mean() - 0.1
+    assert seen["regions and CG"] == [[3, 3], [4, 3]]
+    first, *later = (
+        project / "notes_takes" / seen[name] / "passes/0020.npz" for name in ("undirected", "water", "statue")
+    )
+    assert [each.read_bytes() for each in later] == [first.read_bytes()] * 2
+
+    moved = tmp_path / "moved"
+    shutil.copytree(project, moved / "project")
+    shutil.copy(clip, moved)
+    shutil.copy(f"{other}.json", moved)
+    wanted = take("matched")
+    shutil.rmtree(project)
+    done = run_blender(
+        blender,
+        environment,
+        moved / "project/notes.blend",
+        "-c",
+        "wcrafter",
+        "render",
+        "--frames",
+        20,
+        "-o",
+        moved / "headless.png",
+    )
+    assert done.returncode == 0, done.stderr
+    assert np.array_equal(read_picture(moved / "headless.png")[..., :3], wanted)
 
 
 def test_an_artist_gets_from_no_weights_to_a_diffusion_draft_in_the_window(blender, tmp_path):

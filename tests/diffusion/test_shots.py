@@ -13,6 +13,7 @@ import pytest
 
 from tests.conftest import ROOT
 from tests.diffusion.studio import watching
+from tests.physical.test_objects import is_red, red_box
 from wcrafter_addon.core.base.errors import Cancelled, WCrafterError
 from wcrafter_addon.core.weather.timeline import Obstacles
 from wcrafter_server.engines.diffusion import DiffusionEngine
@@ -216,3 +217,21 @@ def test_memory_does_not_grow_with_length(studio):
 
     short, long = peak_bytes(17), peak_bytes(57)
     assert long - short < 0.5 * 40 * 96 * 64 * 3  # half of what keeping the extra frames as bytes would take
+
+
+def test_cg_reaches_the_anchor_the_control_and_the_finished_frames(studio):
+    from diffusers import FluxKontextPipeline
+
+    def with_a_box(rendering):
+        cg = red_box(rendering.passes.shot, (-2, 4, 0), (0, 5, 2.5))
+        timeline = replace(rendering.passes.timeline, obstacles=lambda _: cg)
+        return replace(rendering, passes=replace(rendering.passes, timeline=timeline))
+
+    plain = studio.rendering(weather={"severity": {1: 0, 2: 1}, "accumulation": {1: 0, 2: 1}})
+    with watching(FluxKontextPipeline) as calls:
+        take = studio.run(with_a_box(plain))
+    on_it = np.s_[25:45, 15:35]
+    assert is_red(take.pixels[0][on_it]).all()
+    assert is_red(np.array(calls[0][1]["image"], float)).mean() > 0.1
+    controls = (each.control(1, (96, 72))[on_it].mean() for each in (take.rendering.passes, plain.passes))
+    assert np.subtract(*controls) > 0.2

@@ -25,6 +25,7 @@ _RENDERED_TYPES = {"MESH", "CURVE", "SURFACE", "META", "FONT", "CURVES", "VOLUME
 _SAMPLES, _NOISE = 64, 0.02  # where the scene has no Cycles settings of its own
 _BORDER_MARGIN = 0.04  # of the picture, for defocus and motion blur
 _GROUND_TO_ZENITH, _SKY_RISE = (0.2, 1.3), (-0.15, 1)  # an overcast sky's light, and the sines that it spans
+_BRIGHTEST_WAY = (-0.35, -0.2, 0.91)  # a little off the zenith, or all sides of a thing would be one tone
 _TYPICAL_ALBEDO, _DISPLAY_GAMMA = 0.13, 2.2
 _MOST_NAMED = 4
 
@@ -164,7 +165,7 @@ def _overcast_world(shot: Shot) -> World:
         world.use_nodes = True
     world.node_tree.nodes.clear()
     graph = Graph(world.node_tree)
-    rise = graph.node("ShaderNodeSeparateXYZ", {0: graph.node("ShaderNodeTexCoord")["Generated"]})["Z"]
+    rise = graph.measure("DOT_PRODUCT", graph.node("ShaderNodeTexCoord")["Generated"], _BRIGHTEST_WAY)
     spans = (rise, *_SKY_RISE, *(white * each for each in _GROUND_TO_ZENITH))
     light = graph.node("ShaderNodeMapRange", dict(enumerate(spans)))[0]
     sky = graph.node("ShaderNodeBackground", {"Color": (1, 1, 1, 1), "Strength": light})[0]
