@@ -65,6 +65,57 @@ def previews(robot):
     yield from robot.pause(1)
 
 
+def directing(robot, timed, record):
+    """Dragging the horizon, selecting a thing, a region over the live particles, and CG in the preview."""
+    settings, tools = bpy.context.scene.wcrafter, robot.module("blender.operators.pointing")
+    overlay = robot.module("blender.overlay")
+    draw, modal = overlay.draw, tools.Pointing.modal
+    overlay.draw = lambda: timed("the overlay", draw)
+    tools.Pointing.modal = lambda self, context, event: timed("a tool", lambda: modal(self, context, event))
+
+    timed("the button", lambda: robot.press(bpy.ops.wcrafter.drag_horizon))
+    yield from robot.until(lambda: robot.session.analysis)
+    yield from robot.drag(robot.on_the_picture(0.5, 0.5), robot.on_the_picture(0.5, 0.55), steps=20)
+    yield from robot.pause(1)
+    yield from robot.tap("RET")
+    yield from robot.pause(1)
+    record("while the horizon is dragged")
+
+    timed("the button", lambda: robot.press(bpy.ops.wcrafter.select_by_clicking))
+    yield from robot.finish_jobs()
+    times = []
+    for x in (0.3, 0.35, 0.4, 0.45, 0.5):
+        before, (column, row) = robot.session.outlines.get(24), robot.on_the_picture(x, 0.7)
+        for value in ("PRESS", "RELEASE"):
+            robot.window.event_simulate("LEFTMOUSE", value, x=column, y=row)
+        start = time.perf_counter()
+        yield from robot.until(lambda before=before: robot.session.outlines.get(24) is not before)
+        times.append(1000 * (time.perf_counter() - start))
+        yield from robot.pause(0.5)
+    robot.recorded["from a click to its outline, worst of five"] = max(times), "goal 500"
+    yield from robot.tap("ESC")
+    record("while a thing is selected")
+
+    robot.module("blender.api").add_region("ground", particles=0)
+    settings.view = "LIVE"
+    for frame in range(20, 25):
+        bpy.context.scene.frame_set(frame)
+        yield from robot.pause(0.3)
+    record("with a region over the live particles")
+
+    robot.press(bpy.ops.mesh.primitive_monkey_add, location=(0, 8, 1))
+    robot.press(bpy.ops.wcrafter.mark_obstacles, kind="cg")
+    settings.view, start = "PREVIEW", time.perf_counter()
+    yield from robot.until(lambda: settings.shot.shown_image)
+    robot.recorded["1080p preview with CG"] = (
+        1000 * (time.perf_counter() - start),
+        "with a second Blender's start",
+    )
+    record("while CG is previewed")
+    settings.view, settings.cg = "LIVE", None
+    settings.regions.clear()
+
+
 def callbacks(robot):
     """The timer, every panel's drawing and the buttons. Time on the CPU leaves out other programs' turns."""
     calls = []
@@ -85,19 +136,24 @@ def callbacks(robot):
         if issubclass(panel, bpy.types.Panel):
             panel.draw = timed_draw(panel.draw)
 
-    def watch(what, operator, condition):
-        calls.clear()
-        timed("the button", lambda: robot.press(operator))
-        for _ in robot.until(condition):
-            robot.region("UI").tag_redraw()
-            yield from robot.pause(0.3)
+    def record(what):
         worst, _, name = max(calls)
         on_cpu = max(cpu for _, cpu, _ in calls)
         robot.recorded[f"slowest of {len(calls)} UI callbacks {what}"] = (
             worst,
             f"goal 50; {name}; {on_cpu:.0f} on the CPU",
         )
+        calls.clear()
 
+    def watch(what, operator, condition):
+        calls.clear()
+        timed("the button", lambda: robot.press(operator))
+        for _ in robot.until(condition):
+            robot.region("UI").tag_redraw()
+            yield from robot.pause(0.3)
+        record(what)
+
+    yield from directing(robot, timed, record)
     bpy.context.scene.frame_end = 6
     yield from robot.pause(0.5)
     yield from watch("while a take renders", bpy.ops.wcrafter.render_take, lambda: not robot.jobs())

@@ -263,6 +263,8 @@ def test_an_artist_takes_five_notes_with_the_mouse(blender, shared, recognition,
         20,
         "-o",
         moved / "headless.png",
+        "--layers",
+        moved / "layers.####.exr",
     )
     assert done.returncode == 0, done.stderr
     assert np.array_equal(read_picture(moved / "headless.png")[..., :3], wanted)

@@ -1,6 +1,7 @@
 """Makes a take cut together with another, by setting its controls so that its light measures the same."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from ..base.images import luminance, resize
 from ..engines.physical.cloud import cloud_shade
 from ..engines.physical.light import Light, colour_filter, shot_light
 from ..engines.physical.scene import Scene
-from ..engines.physical.survey import measure_layout, surveyed_frames
+from ..engines.physical.survey import Layout, measure_layout, surveyed_frames
 from ..media import Footage
 
 _SKY_SIZE = (48, 27)
@@ -87,10 +88,21 @@ def _hue_shifts(own: Array, wanted: Array) -> list[float]:
 
 def _sky(passes: Passes, light: Light) -> float:
     """It is darker overhead, and each shot sees other clouds."""
-    layout, seen, lit = measure_layout(passes.shot), [], []
-    for frame in map(passes.frame, surveyed_frames(passes.shot)):
-        scene = Scene(np.zeros((3, *_SKY_SIZE[::-1]), np.float32), frame, light, layout)
-        sky = resize(frame.shots_classes.sky, _SKY_SIZE)
-        seen.append(sky)
-        lit.append(sky * luminance(cloud_shade(scene, scene.directions)))
-    return float(np.sum(lit) / np.sum(seen)) if np.mean(seen) > _LEAST_SKY else 0.0
+    known = _views_so_far(passes.shot.identity)
+    if not known:
+        skies = {
+            n: resize(passes.frame(n).shots_classes.sky, _SKY_SIZE) for n in surveyed_frames(passes.shot)
+        }
+        known.append((measure_layout(passes.shot), skies))
+    (layout, skies), blank = known[0], np.zeros((3, *_SKY_SIZE[::-1]), np.float32)
+    if (seen := float(np.mean([*skies.values()]))) < _LEAST_SKY:
+        return 0.0
+    scenes = [Scene(blank, passes.frame(number), light, layout) for number in skies]
+    lit = [luminance(cloud_shade(each, each.directions)) * skies[each.frame.number] for each in scenes]
+    return float(np.mean(lit)) / seen
+
+
+@lru_cache(maxsize=4)
+def _views_so_far(shot_identity: str) -> list[tuple[Layout, dict[int, Array]]]:
+    """Kept between renders, because each still preview would read the same frames."""
+    return []

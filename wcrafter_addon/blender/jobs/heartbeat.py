@@ -59,7 +59,7 @@ def _follow_edits(scene: Scene) -> None:
             list_takes(scene)
             list_anchors(scene)
         _settle()
-    if follow_masks(scene, playing):
+    elif follow_masks(scene, playing):  # in a beat of its own, so that neither holds the window long
         show_particles(scene, bpy.context.evaluated_depsgraph_get(), after_edit=not playing)
         _settle()
     if previewing and SESSION.preview_due and not playing and not running(PREVIEWING):

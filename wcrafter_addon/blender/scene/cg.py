@@ -22,8 +22,9 @@ from .pictures import frame_renderer
 from .placement import blender_to_world, shot_of
 
 _RENDERED_TYPES = {"MESH", "CURVE", "SURFACE", "META", "FONT", "CURVES", "VOLUME", "POINTCLOUD", "LIGHT"}
-_SAMPLES, _NOISE = 64, 0.02  # where the scene has no Cycles settings of its own
-_BORDER_MARGIN = 0.04  # of the picture, for defocus and motion blur
+_SAMPLES, _NOISE, _BOUNCES = 24, 0.03, 4  # where the scene has no Cycles settings of its own
+_PREVIEW_SAMPLES = 6
+_BORDER_MARGIN = 0.03  # of the picture, for defocus and motion blur
 _GROUND_TO_ZENITH, _SKY_RISE = (0.2, 1.3), (-0.15, 1)  # an overcast sky's light, and the sines that it spans
 _BRIGHTEST_WAY = (-0.35, -0.2, 0.91)  # a little off the zenith, or all sides of a thing would be one tone
 _TYPICAL_ALBEDO, _DISPLAY_GAMMA = 0.13, 2.2
@@ -93,13 +94,15 @@ def lamps_of(scene: Scene, depsgraph: Depsgraph) -> Array | None:
 
 
 @contextmanager
-def cg_renderer(scene: Scene, shot: Shot) -> Iterator[Callable[[int], Array | None]]:
+def cg_renderer(scene: Scene, shot: Shot, quickly: bool = False) -> Iterator[Callable[[int], Array | None]]:
     """Gives Obstacles.cg_picture. It is always Cycles that renders, since EEVEE cannot without a GPU."""
     with ExitStack() as stack:
         made: list[bpy.types.ID] = []
         stack.callback(lambda: bpy.data.batch_remove(made))
         copy = stack.enter_context(stand_in(scene, cg_objects(scene)))
         _set_up_render(copy, shot)
+        if quickly:
+            copy.cycles.samples = _PREVIEW_SAMPLES
         _add_camera(copy, scene, shot, made)
         if scene.wcrafter.cg_light == "OVERCAST":
             copy.world = _overcast_world(shot)
@@ -119,9 +122,9 @@ def cg_renderer(scene: Scene, shot: Shot) -> Iterator[Callable[[int], Array | No
 
 
 def write_cg_picture(scene: Scene, progress: Progress, frame: int, file: str) -> None:
-    """As .npy, and not at all if it is out of view."""
+    """For a preview: as .npy, and not at all if it is out of view."""
     progress("Rendering the CG", 0)
-    with cg_renderer(scene, shot_of(scene)) as picture_at:
+    with cg_renderer(scene, shot_of(scene), quickly=True) as picture_at:
         if (picture := picture_at(frame)) is not None:
             np.save(Path(file), picture)
 
@@ -130,6 +133,7 @@ def _set_up_render(copy: Scene, shot: Shot) -> None:
     render, cycles = copy.render, copy.cycles
     if render.engine != "CYCLES":
         render.engine, cycles.samples, cycles.adaptive_threshold = "CYCLES", _SAMPLES, _NOISE
+        cycles.adaptive_min_samples, cycles.diffuse_bounces = _PREVIEW_SAMPLES, _BOUNCES
         cycles.use_denoising = False  # which not every build has
     render.resolution_x, render.resolution_y, render.resolution_percentage = *shot.size, 100
     render.film_transparent = render.use_border = render.use_persistent_data = True
