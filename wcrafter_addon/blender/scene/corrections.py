@@ -24,7 +24,7 @@ def measures(scene: Scene) -> dict[str, Any]:
         "left": left,
         "right": right,
         "up": up / np.linalg.norm(up),
-        "focal_mm": shot.cameras[0].intrinsics[0, 0] / shot.size[0] * 36,
+        "focal_mm": shot.cameras[0].intrinsics[0, 0] / shot.picture.size[0] * 36,
     }
 
 

@@ -9,7 +9,7 @@ from wcrafter_addon.core.base.arrays import Array, Size
 from wcrafter_addon.core.base.errors import WCrafterError
 
 from ...base.pictures import resized, to_bytes, to_floats
-from ...media import read_image
+from ...media import read_image, write_image
 from ...media.colour import SRGB
 from ..cg import with_cg
 from ..physical.particles import draw_particles
@@ -68,15 +68,29 @@ class Anchoring:
         )
         return physical_frames(rendering, without_particles(still), size, rendering.progress)[0]
 
+    def saved(self, anchor: Array, path: Path) -> None:
+        """With the footage's black bars, so that it lies over the frame."""
+        footage = self._job.rendering.footage
+        bars = footage.bars
+        if bars:
+            anchor = np.pad(
+                resized(anchor, footage.size), ((bars.top, bars.bottom), (bars.left, bars.right), (0, 0))
+            )
+        write_image(path, anchor)
+
     def supplied(self, path: Path) -> Array:
-        picture, (width, height) = read_image(path), self._job.rendering.footage.size
+        footage = self._job.rendering.footage
+        picture, (width, height) = read_image(path), footage.bars.frame_size(footage.size)
         aspect = picture.shape[1] / picture.shape[0]
-        if min(abs(aspect / each - 1) for each in (self._aspect, width / height)) > _ASPECT_TOLERANCE:
+        if (
+            min(abs(aspect / (each * width / height) - 1) for each in (footage.pixel_aspect, 1))
+            > _ASPECT_TOLERANCE
+        ):
             raise WCrafterError(
                 f"The anchor {path} is {picture.shape[1]}x{picture.shape[0]}, which is not the shape of the "
                 f"footage ({width}x{height}). Paint it over frame {self.number}, uncropped."
             )
-        return to_bytes(picture)
+        return to_bytes(footage.bars.crop_map(picture, (width, height)))
 
     def reference(self, anchor: Array, particles: bool) -> Array:
         """What the video model is shown. It has the video's very size, or it would be padded with white."""

@@ -65,7 +65,7 @@ class DiffusionEngine:
             if not (file := folder / f"anchor-{index + 1}.png").exists():
                 picture = anchoring.made(edit_prompt, passes.timeline.seed + index)
                 if not file.exists():  # another run may have taken the name meanwhile
-                    write_image(file, picture)
+                    anchoring.saved(picture, file)
                     made.append(file)
         return {
             "anchors": [str(file) for file in made],
@@ -156,7 +156,7 @@ def _anchored_model(job: DiffusionJob, anchoring: Anchoring) -> VideoModel:
     anchor = anchoring.made(prompts["edit"], rendering.passes.timeline.seed) if supplied is None else supplied
     reference = anchoring.reference(anchor, particles)
 
-    write_image(rendering.extras / "anchor.png", anchor)
+    anchoring.saved(anchor, rendering.extras / "anchor.png")
     write_image(rendering.extras / "reference.png", reference)
     record |= {
         "prompts": prompts,
