@@ -19,9 +19,11 @@ from tests.blender.scenes import files_in, filmed_shot, read_picture
 from tests.blender.window import clean_environment, install_zip, run_session
 from tests.conftest import WITHOUT_TORCH, require
 from tests.diffusion.hub import TOKEN, Hub, files_of
+from tests.media.clips import save_movie
 from tests.server.helpers import wcrafter as command
 from wcrafter_addon.core.baked import open_passes
 from wcrafter_addon.core.shot import open_shot
+from wcrafter_server.media import open_footage
 
 KEYED_FILE = """
 import bpy
@@ -181,6 +183,28 @@ def test_an_artist_gets_from_the_zip_to_a_take_in_the_window(blender, shared, tm
     assert done.returncode == 0, done.stderr
     assert len(files_in(tmp_path / "headless")) == 6
     assert files_in(tmp_path / "headless") == files_in(tmp_path / "window passes")
+
+
+def test_a_phones_movie_is_upright_behind_the_camera(blender, tmp_path):
+    require(shutil.which("Xvfb") and shutil.which("convert"), "Xvfb and ImageMagick")
+    stored, shots = np.zeros((96, 160, 3), np.uint8), []
+    stored[:48, :80], stored[:48, 80:], stored[48:, :80] = np.eye(3) * 255
+    for turn in ((-90,), (90,), (180,), (90, True)):
+        movie = save_movie(tmp_path / f"{turn}.mp4", [stored] * 2, turn=turn)
+        shots.append(tmp_path / f"{turn}.shot")
+        assert not command("solve", movie, "-o", shots[-1])
+    environment = clean_environment(tmp_path)
+    install_zip(blender, tmp_path, environment)
+    seen = run_session(
+        blender, Path(__file__).with_name("turned_movies.py"), tmp_path, environment, shots=shots
+    )
+
+    for index, shot in enumerate(shots):
+        ((left, top), (right, bottom)), warnings = seen[str(shot)]
+        shown = read_picture(tmp_path / f"movie {index}.png")[::-1][bottom:top, left:right, :3][::-1]
+        upright = next(open_footage(open_shot(shot).footage).previews(shown.shape[1::-1])) / 255
+        assert (np.abs(shown - upright).max(axis=2) < 0.3).mean() > 0.9
+        assert "on its side" not in warnings
 
 
 def test_an_artist_takes_five_notes_with_the_mouse(blender, shared, recognition, tmp_path):

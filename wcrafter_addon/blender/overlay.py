@@ -40,12 +40,25 @@ def _draw_analysis(box: PictureBox) -> None:
             _dot(box.pixel(share, left + (right - left) * share), _HORIZON)
     if not SESSION.analysis:
         return
-    for text, x, y in SESSION.analysis.labels:
-        _text(text, box.pixel(x, y), centred=True)
     step = _scaled(_TEXT_PX + _MARGIN_PX / 2)
+    _draw_labels([(text, box.pixel(x, y)) for text, x, y in SESSION.analysis.labels], step)
     for row, (name, colour) in enumerate(SESSION.analysis.key, 1):
         _dot((box.left + step, box.top - step * row), (*(each / 255 for each in colour), 1))
         _text(name, (box.left + 1.6 * step, box.top - step * (row + 0.75)))
+
+
+def _draw_labels(labels: Sequence[tuple[str, Point]], step: float) -> None:
+    """One that would cover another goes above it, on a stalk."""
+    blf.size(0, _scaled(_TEXT_PX))
+    placed: list[tuple[str, float, float]] = []
+    for text, (x, foot) in labels:
+        width, y = blf.dimensions(0, text)[0] + step, foot
+        while any(abs(x - other_x) < width and abs(y - other_y) < step for _, other_x, other_y in placed):
+            y += step / 2
+        _lines([(x, foot), (x, y + _scaled(_MARGIN_PX))], _WHITE, 1)
+        placed.append((text, x, y))
+    for text, x, y in placed:
+        _text(text, (x, y), centred=True)
 
 
 def _draw_selection(box: PictureBox, frame: int) -> None:

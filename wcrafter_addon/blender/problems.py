@@ -51,6 +51,7 @@ WORDING = {
 }
 BUTTONS = {
     "server_missing": ("wcrafter.set_up_server", "Set Up Server"),
+    "server_outdated": ("wcrafter.set_up_server", "Set Up Server"),
     "server_unreachable": ("wcrafter.restart_server", "Restart Server"),
     "see_log": ("wcrafter.show_log", "Show Log"),
     "offline": ("extensions.userpref_allow_online", "Allow Online Access"),

@@ -8,11 +8,20 @@ from wcrafter_addon.core.shot.fingerprints import Fingerprints
 
 from ..media import Footage, open_footage
 from ..media.bars import find_bars, without_bars
+from ..media.movie import Movie
+from ..media.video_frames import Orientation
 
 
 def inside_its_bars(footage: Footage, frames: range) -> Footage:
     """What is inside the black bars of these frames."""
     return without_bars(footage, find_bars(footage, frames))
+
+
+def orientation_of(footage: Footage) -> dict[str, list[bool]]:
+    """For a shot's `made_by`: how a movie was turned upright, which Blender 4.3 does not do by itself."""
+    shown = footage.orientation if isinstance(footage, Movie) else Orientation()
+    steps = [shown.transpose, shown.flip_columns, shown.flip_rows]
+    return {"orientation": steps} if any(steps) else {}
 
 
 def fingerprints_of(footage: Footage, frames: range, progress: Progress) -> Fingerprints:

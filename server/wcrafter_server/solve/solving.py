@@ -20,7 +20,7 @@ from .classical.tracks import track
 from .clip import spooled
 from .da3.checkpoints import unavailable
 from .da3.solver import da3_scene
-from .footage_facts import facts_of, inside_its_bars
+from .footage_facts import facts_of, inside_its_bars, orientation_of
 from .recognising import with_classes
 
 
@@ -34,9 +34,10 @@ def solve(request: SolveRequest, progress: Progress, in_cache: bool) -> Shot:
         parse_frames(request.frames) if request.frames else None, footage.frames, "footage"
     )
     request, cause = settled(request, progress)
+    made_by = recipe(request) | orientation_of(footage)
     footage = inside_its_bars(footage, frames)
     with (
-        new_shot(Path(request.shot), request.overwrite, recipe(request), in_cache=in_cache) as writer,
+        new_shot(Path(request.shot), request.overwrite, made_by, in_cache=in_cache) as writer,
         spooled(footage, frames, writer.folder, progress) as clip,
         TemporaryDirectory(dir=writer.folder) as work,
     ):

@@ -1,5 +1,6 @@
 """What the camera view shows: the footage behind the scene, or a preview, anchor or take in front of it."""
 
+import math
 from pathlib import Path
 
 import bpy
@@ -48,9 +49,25 @@ def show_footage(scene: Scene, shot: Shot) -> list[str]:
     if shot.cameras[0].distortion.any():
         describe_lens(stored.footage, shot.cameras[0])
         slot.clip_user.use_render_undistorted = True
-    if shot.size[0] != shot.size[1] and tuple(stored.footage.size) == shot.size[::-1]:
+    size = tuple(stored.footage.size)
+    if bpy.app.version < (4, 4) and (steps := shot.made_by.get("orientation")):
+        _turn_upright(slot, *steps)
+        size = size[::-1] if steps[0] else size
+    if size == shot.size or not all(size):
+        return []
+    if size == shot.size[::-1]:
         return ["This Blender shows the footage on its side: it ignores rotation tags. Takes are upright."]
-    return []
+    return ["Blender shows the footage without the crop that its file asks for. Takes have it."]
+
+
+def _turn_upright(slot: CameraBackgroundImage, transpose: bool, flip_columns: bool, flip_rows: bool) -> None:
+    """Blender fits the picture to the frame, flips it, and then turns it."""
+    slot.use_flip_x, slot.use_flip_y = (
+        (flip_rows, not flip_columns) if transpose else (flip_columns, flip_rows)
+    )
+    if transpose:
+        slot.frame_method, slot.rotation = "FIT", math.pi / 2
+        slot.scale = max(slot.clip.size) / min(slot.clip.size)
 
 
 def show_view(scene: Scene) -> None:
