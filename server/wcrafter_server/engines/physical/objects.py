@@ -27,7 +27,8 @@ def with_objects(scene: Scene, ground: Array, aloft: Array, shade: Array) -> tup
     if not objects or not objects.matte.any():
         return ground, aloft, shade
     matte, depth = resize(objects.matte, scene.fine), np.minimum(scene.local_snow_depth, 1)
-    lumps = _LUMPINESS * noise(*scene.fine_position, _LUMP_M, scene.seed, NoiseUse.OBJECTS)
+    x, y = scene.fine_position
+    lumps = _LUMPINESS * noise(x, y, _LUMP_M, scene.seed, NoiseUse.OBJECTS)
     least_px, most_px = (each * max(scene.fine) for each in _CAP_PX)
     cap_px = resize(np.clip(_CAP_SHARE * DEEPEST_CAP_M / scene.pixel_m, least_px, most_px), scene.fine)
     cap_px = grow(cap_px * matte, _CAP_PX[1]) * depth * (1 + lumps)
