@@ -200,3 +200,38 @@ def test_a_cancelled_model_can_still_be_freed(monkeypatch):
         shelf.run("a", cancel)
     shelf.host.free_gpu()
     assert shelf.places == {"a": "cpu"}
+
+
+@pytest.mark.parametrize("look", [{}, {"quality": "draft"}, {"step_cache": True}])
+def test_putting_a_model_away_moves_all_that_a_cancelled_run_left_on_it(studio, planned, look):
+    """The meta device stands for RAM, and RAM for the GPU."""
+
+    def cancel(stage, done):
+        if stage == "Generating" and done > 0:
+            raise Cancelled
+
+    def held(thing, seen):
+        if isinstance(thing, torch.Tensor):
+            return [] if thing.is_meta else [thing.shape]
+        if id(thing) in seen or (
+            callable(thing) and not hasattr(thing, "config") and not hasattr(thing, "modules")
+        ):
+            return []
+        seen.add(id(thing))
+        parts = (
+            thing
+            if isinstance(thing, list | tuple)
+            else thing.values()
+            if isinstance(thing, dict)
+            else getattr(thing, "__dict__", {}).values()
+        )
+        return [shape for part in parts for shape in held(part, seen)]
+
+    planned(MemoryPlan(device="cpu", dtype="float32"))
+    with pytest.raises(Cancelled):
+        studio.render(progress=cancel, **look)
+    models = studio.engine._host._loaded
+    assert {"video model", "describer"} <= set(models)
+    for loaded in models.values():
+        loaded.put_away("meta")
+        assert held(loaded.model, set()) == []

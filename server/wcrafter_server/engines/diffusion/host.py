@@ -37,6 +37,19 @@ class _Loaded:
             if name == "vae" or not self.plan.offload:
                 module.to(device)
 
+    def put_away(self, device: str) -> None:
+        """With what a run leaves on a pipeline, its scheduler and its layers, which `to` does not move."""
+        import torch
+
+        self.move(device)
+        layers = (layer for network in _networks(self.model).values() for layer in network.modules())
+        for holder in (self.model, getattr(self.model, "scheduler", self.model), *layers):
+            for name, value in vars(holder).items():
+                if isinstance(value, torch.Tensor):
+                    vars(holder)[name] = value.to(device)
+                elif isinstance(value, list):
+                    value[:] = (each.to(device) if isinstance(each, torch.Tensor) else each for each in value)
+
 
 def _networks(model: Any) -> dict[str, Any]:
     parts = model.components if hasattr(model, "components") else vars(model)
@@ -84,7 +97,7 @@ class ModelHost:
             loaded = self._loaded[self._on_gpu]
             needs_gb = 0 if loaded.plan.offload else loaded.part.demand.stored(loaded.plan)
             if memory.find_hardware().ram_free_gb > needs_gb + _SPARE_RAM_GB:
-                loaded.move("cpu")
+                loaded.put_away("cpu")
             else:
                 del loaded, self._loaded[self._on_gpu]
             self._on_gpu = None
