@@ -78,3 +78,10 @@ def test_a_stills_depth_is_within_a_fifth_of_lidar(shared, tmp_path):
     focal_mm = cameras[0].intrinsics[0, 0] / cameras[0].size[0] * 36
     shot = solve_shot(SolveRequest(str(still), str(tmp_path / "shot"), camera_height=1.65, focal_mm=focal_mm))
     assert kitti.median_error(shot, depths[0]) < 0.2
+
+
+def test_a_dark_figure_before_dark_rock_keeps_his_head_and_takes_in_none_of_it(shared, tmp_path):
+    shot = solved(shared, "sunset_shore", "1-30", tmp_path)
+    for frame in range(28, 31):
+        _, _, width, height = cv2.boundingRect((shot.classes(frame).subject_alpha > 0.5).astype(np.uint8))
+        assert width < 42 and height > 110

@@ -12,6 +12,7 @@ from .spans import Hop
 
 SURE = 6.0  # odds are clipped here, and are as sure of "no" outside the window
 _MARGIN_PX = 4
+DOUBT = 1.0  # in log odds
 
 Box = tuple[int, int, int, int]  # left, top, right, bottom
 
@@ -30,6 +31,11 @@ class Outline:
         left, top, width, height = cv2.boundingRect((self.odds > 0).astype(np.uint8))
         left, top = left + self.box[0], top + self.box[1]
         return left, top, left + width, top + height
+
+    @property
+    def firmness(self) -> float:
+        """From 0 to 1. It is low where the picture shows no edge, and the odds fall off slowly."""
+        return np.count_nonzero(self.odds > DOUBT) / max(np.count_nonzero(self.odds > -DOUBT), 1)
 
     def over(self, box: Box) -> Array:
         """The odds in another window."""

@@ -13,7 +13,7 @@ from wcrafter_addon.core.shot.classes import CLASSES
 
 from .detector import Detection, Detector
 from .outliner import Outliner
-from .outlines import SURE, Box, Outline, in_window, joined, longer_side, widened
+from .outlines import DOUBT, SURE, Box, Outline, in_window, joined, longer_side, widened
 from .spans import Hop, Moment, Span
 from .surfaces import THINGS
 
@@ -28,7 +28,10 @@ _MOST_SHRINKING = 8  # a window is at most this many times a subject's size, whe
 _WINDOW_MARGIN = 0.15
 _CLASSIFIER_SAY = 3.0  # in log odds: SAM wavers over a tail or a hat, which the classifier is sure of
 _LIMB, _SAME_BODY = 0.12, 0.75  # of its size; and the IoU of two outlines of it
+_FIRM = 0.87  # firmness under which an outline may hold background, or may lack a part
+_DARK_LEVEL = 90  # of 255
 _LOST = 0.35  # mean trust under which the flow is no longer on the subject
+_WELL_FOLLOWED = 0.9  # the same, over which it is believed before a vague outline
 _REACHING = 0.03  # of its size: a limb may reach this far beyond where the flow took it
 _MEMORY = 0.4  # the weight of the frame before's odds in a new outline's
 _FLOW_SUFFICES = 0.985  # mean trust in the flow over a subject
@@ -56,6 +59,8 @@ class Follower:
         ahead = self._followed(self._cast, span.forwards)
         arrived = ahead[-1] if ahead else {}
         cast = self._matched(arrived, found)
+        for number in cast.keys() & arrived.keys():
+            cast[number] = _remembered(cast[number], arrived[number].outline, span.forwards[-1])
         for number, subject in arrived.items():  # the detector may miss it for a while
             covered = sum(subject.outline.shared_area(other.outline) for other in cast.values())
             if covered < subject.outline.area / 2 and _chance_of_a_thing(subject, chances, span.key) > 0.5:
@@ -161,9 +166,26 @@ class Follower:
                 first, outline = outlines[index], Outline(window, odds)
                 if first is None:
                     outlines[index] = outline
-                elif first.overlap(outline) > _SAME_BODY:
+                elif first.overlap(outline) > _SAME_BODY and not _leaks(outline, moment):
                     outlines[index] = Outline(window, np.maximum(first.odds, odds))
         return outlines
+
+
+def _leaks(outline: Outline, moment: Moment) -> bool:
+    """A blurred limb is vague too. But in the dark, where edges are lost, vagueness is the background's."""
+    left, top, right, bottom = outline.box
+    doubtful = moment.value[top:bottom, left:right][np.abs(outline.odds) < DOUBT]
+    return outline.firmness < _FIRM and np.count_nonzero(doubtful < _DARK_LEVEL) > doubtful.size / 2
+
+
+def _remembered(found: Followed, arrived: Outline, step: Hop) -> Followed:
+    """A head that passes before rock of its own tone is still there, where the flow has taken it."""
+    outline, size = found.outline, step.arrival.size
+    is_followed = arrived.mean_of(step.trust, size) > _WELL_FOLLOWED and outline.overlap(arrived) > _SAME_BODY
+    if found.kind == "vehicle" or outline.firmness > _FIRM or not is_followed:
+        return found
+    box = joined(outline.box, arrived.box)
+    return replace(found, outline=Outline(box, np.maximum(outline.over(box), arrived.over(box))))
 
 
 def _reached(outline: Outline, trust: float, size: Size) -> Box:
