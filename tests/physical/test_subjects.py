@@ -211,3 +211,8 @@ def test_snow_lies_thick_on_a_cars_top_and_not_on_its_sides(tmp_path):
     level = camera_at((0, 0, 1.6), pitch=-10, size=(640, 360))
     beside = with_subject(film(tmp_path / "beside", [level], boxes=(), retouch=add_car), body, 4, "vehicle")
     assert layers_of(beside, "snow-heavy")["matte_snow"][130:210, 295:345].max() < 0.05
+
+
+def test_a_vehicle_keeps_its_shade_in_fog(car):
+    there, gone = (frame(car, number, "fog", wind_speed=0.0).pixels for number in (1, COUNT))
+    assert around(there / gone, car, (0, 5.9, 0), 1).mean() < 0.9

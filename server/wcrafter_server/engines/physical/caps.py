@@ -12,6 +12,7 @@ from .surfaces import Surfaces
 DEEPEST_CAP_M = 0.14  # at full accumulation
 _CAP_PX = (0.0016, 0.008)  # of the picture: its least and greatest thickness
 _LUMPY_CAP, _UNDER_THE_SKY, _DEFOCUSED_CAP = 0.2, (0.1, 0.6), 0.6
+_NO_FAR_RIDGE = (0.6, 0.3)  # of the shot's hint: there a cap would be a drawn line
 _WIRE, _AMID_SKY = 0.003, (0.72, 0.5)  # of the picture, and of the sky within that
 _SOFT_EDGE, _DEFOCUSED_EDGE, _FAR_EDGE = 0.9, 1.8, 0.8  # half the width of a clump's edge, in deviations
 _EDGE_FROM_AFAR = 2.2
@@ -118,4 +119,5 @@ def _skyline_caps(scene: Scene, surfaces: Surfaces) -> Array:
         return sky
     above = scene.looking_down(sky, -_cap_px(scene) * (1 + _LUMPY_CAP * surfaces.clumps))
     holding = (1 - surfaces.of("water")) * (1 - _DEFOCUSED_CAP * surfaces.defocus)
+    holding *= resize(smoothstep(*_NO_FAR_RIDGE, scene.far_land), scene.fine)
     return smoothstep(*_UNDER_THE_SKY, above - sky / 2) * holding

@@ -71,11 +71,13 @@ def _composite(scene: Scene, with_layers: bool) -> tuple[Array, dict[str, Array]
         particles = beside.submit(
             particle_veils, scene.picture, scene.frame, scene.light, bands, scene.layout.near_m
         )
-        log_gain, figures = sun_and_shade_gain(scene, surfaces), figures_in(scene)
+        figures = figures_in(scene)
+        unshaded = contact_shade(scene, figures)
+        log_gain = sun_and_shade_gain(scene, surfaces, unshaded)
         sky, picture = keying.result()
-        hazing = beside.submit(haze_veil, scene, sky, figures)
+        hazing = beside.submit(haze_veil, scene, sky, figures, unshaded)
         changes = Changes(picture, with_layers)
-        mattes = _change_surfaces(scene, surfaces, figures, log_gain, sky, changes, beside)
+        mattes = _change_surfaces(scene, surfaces, figures, unshaded, log_gain, sky, changes, beside)
         haze, falling = scaled_haze(scene, hazing.result()), particles.result()
 
     changes.note("sky")
@@ -92,6 +94,7 @@ def _change_surfaces(
     scene: Scene,
     surfaces: Surfaces,
     figures: list[Figure],
+    unshaded: Array,
     log_gain: Array,
     sky: Sky,
     changes: Changes,
@@ -113,8 +116,7 @@ def _change_surfaces(
         scale_change(sunlit, picture, relight)
         sky = replace(sky, share=sky.share * clouded)
     changes.note("light")
-    unshaded = contact_shade(scene, figures) if figures and scene.weather.accumulation else 1.0
-    unshaded *= objects_shade(scene)
+    unshaded = unshaded * objects_shade(scene)
     if wetness(scene) > 0:
         wet = soak(scene, surfaces, terrain, figures, unshaded, picture, solid, beside)
     changes.note("wetness")

@@ -41,6 +41,7 @@ _CLEAR_OF_THE_BACKDROP = 0.8  # a subject is no farther than this share of the w
 _WISPS_WITHIN = 0.55  # the optical depth beyond which they are lost in one another
 _STRAND_REACH, _STRAND_EASING, _STRAND_PX = 0.25, 0.03, 120  # the first two are of the picture
 _GLOW, _NEAR_GLOW = 3.5, 0.3
+_UNDER_A_SUBJECT = 0.6  # the share of a thin veil that goes where it shades the air
 _CURTAIN_SHADE = 0.3
 
 
@@ -68,7 +69,7 @@ def optical_depth_per_m(scene: Scene) -> float:
     )
 
 
-def haze_veil(scene: Scene, sky: Sky, figures: list[Figure]) -> Veil:
+def haze_veil(scene: Scene, sky: Sky, figures: list[Figure], unshaded: Array) -> Veil:
     weather, layout, per_m = scene.weather, scene.layout, optical_depth_per_m(scene)
     lengths = np.sqrt(dot(scene.rays, scene.rays))
     distance_m = hazed_distance_m(scene, lengths / scene.nearness)
@@ -89,10 +90,11 @@ def haze_veil(scene: Scene, sky: Sky, figures: list[Figure]) -> Veil:
     if scene.strands is not None:
         held = resize(opacity_at(_nearest_standing_m(scene, distance_m, lengths)), scene.fine)
         fitted = mix(fitted, held, scene.strands)
-    alpha = resize(_crushed(scene, fitted), scene.size)
+    lit = mix(1.0, unshaded, _UNDER_A_SUBJECT * (1 - fitted))
+    alpha = resize(_crushed(scene, fitted * lit), scene.size)
     if scene.coarse_subjects.any():
         own_m = np.minimum(lengths / scene.subject_nearness, _CLEAR_OF_THE_BACKDROP * distance_m)
-        scene.on_subjects(alpha, _crushed(scene, resize(opacity_at(own_m), scene.fine)))
+        scene.on_subjects(alpha, _crushed(scene, resize(opacity_at(own_m), scene.fine) * lit))
     if scene.coarse_sky.any():
         in_sky = float(_opacity(np.array(per_m * _SKY_OVER_FAR * layout.far_m + mist))) - alpha
         np.maximum(in_sky, 0, out=in_sky)

@@ -13,7 +13,7 @@ from .noise import NoiseUse, noise
 from .scene import FLATTEST_DIP, Scene
 
 _SPRAYING_M_S, _SOAKED, _SLUSH_SPRAYS_LESS = (2.0, 12.0), (0.2, 0.8), 0.5  # the second is of the accumulation
-_SPRAY_HEIGHT_M, _SPRAY_SPREAD_M, _SPRAY_DROP_M, _SPRAY_OPACITY = 0.5, (0.55, 0.25), 0.3, 0.2
+_SPRAY_HEIGHT_M, _SPRAY_SPREAD_M, _SPRAY_DROP_M, _SPRAY_OPACITY = 0.5, (0.55, 0.25), 0.1, 0.2
 _PUFF_M, _PUFF_RISE_M_S, _PUFF_CONTRAST, _PUFF_PATTERNS = 0.5, 1.5, 0.4, 97
 _CLEAR_OF_THE_WHEELS = 0.6  # the share that is beside and beyond them
 _EASING_STEPS, _AT_REST = 2, 0.05  # a speed is a mean over these to either side, and this weight of none

@@ -13,6 +13,7 @@ _USUAL_ALBEDO, _OPENING = 0.23, (1, 1.4)
 _GLOOMIEST_FROM = 0.8  # of the severity
 _SUN_CAST = 0.1  # the share of a warm picture's cast that is its light's
 _LOW_SUN, _LOW_SUN_FADING = 0.5, 0.25  # the warmth from which it is a sunset, and the colour lost to that
+_FLARE = 3  # people and animals lose this many times as much: beside grey land they would glow
 _SKYLIGHT_RADIUS, _CHROMA_RADIUS = 0.07, 0.002  # of the picture
 _BLUEST_SKYLIGHT = 0.25  # in the log of blue's tone over red's
 _PAINT_BLUE, _PAINT_RED = (0.6, 0.35), (-1.0, -0.6)  # the same
@@ -120,4 +121,6 @@ def _fading(scene: Scene, log_gain: Array, balance: Array) -> Array:
     in_fog = ease(0, _GLOOMIEST_FROM, weather.severity) * weather.fog * mix(*_FOG_FADING, living)
     # Beside snow, the least warmth in white fur reads as skin.
     bleached = scene.animals * smoothstep(*_WHITE_FUR, tones.min(axis=0)) * (_FUR_FADING * weather.snow)
-    return mix(mix(fading, low_sun, living), 1.0, np.maximum(in_fog, bleached))
+    return mix(
+        mix(fading, np.minimum(_FLARE * low_sun, _SKY_BLUE_FADING), living), 1.0, np.maximum(in_fog, bleached)
+    )

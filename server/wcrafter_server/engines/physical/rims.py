@@ -16,7 +16,7 @@ _MOSTLY_SUBJECT = (0.15, 0.85)  # of the way from the one to the other
 
 
 class Rims:
-    def __init__(self, coarse_matte: Array, coarse_tones: Array, snowy: float) -> None:
+    def __init__(self, coarse_matte: Array, coarse_tones: Array, covered: float) -> None:
         nearby = blur(coarse_matte, _RADIUS)
         most = grow(nearby, _RADIUS)
         self._rim = smoothstep(*_TOWARDS_THE_EDGE, nearby / (most + 1e-6)) * (nearby > _NEAR_IT)
@@ -25,8 +25,8 @@ class Rims:
         self._own, self._behind = (
             mean_around(tones, side**_CLEAR_OF_THE_EDGE, _COLOUR_RADIUS) for side in (inside, 1 - inside)
         )
-        # A thin limb is all rim. Pale ground that is kept with it does not show against snow.
-        pale = resize(snowy * smoothstep(*_PALE, luminance(self._behind)), size_of(most))
+        # A thin limb is all rim. Pale ground that is kept with it shows less than its loss would.
+        pale = resize(covered * smoothstep(*_PALE, luminance(self._behind)), size_of(most))
         self.limbs = pale * smoothstep(*_THIN, grow(most, _RADIUS)) * smoothstep(*_NO_SPECK, most)
 
     def background(self, tones: Array) -> Array:

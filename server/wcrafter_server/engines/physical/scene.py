@@ -47,7 +47,7 @@ _CLOSING = (0, 0.3)  # of the severity
 _INSIDE_A_SUBJECT = 0.9
 _CHOKE = (0.3, 1)  # the faint rim of a matte is mostly what was behind it
 _LIMB_GAIN = 1.2  # but a blurred limb is faint throughout
-_WHITE_GROUND = (0.2, 0.6)  # of the snow's depth
+_COVERED = (0.2, 0.6)  # of the accumulation
 _ON_THE_GROUND = 0.2  # nearness is within this share of the ground's
 _STEEPEST_VIEW = 0.5  # looking further down than this cosine, down is less and less a way across the picture
 _FAR_LAND, _SKYLINE = (0.6, 0.9), 0.005  # of the shot's hint, and of the picture
@@ -233,7 +233,7 @@ class Scene:
 
     @cached_property
     def rims(self) -> Rims:
-        return Rims(self.coarse_subjects, self.coarse_tones, ease(*_WHITE_GROUND, self.snow_depth))
+        return Rims(self.coarse_subjects, self.coarse_tones, ease(*_COVERED, self.weather.accumulation))
 
     @cached_property
     def recesses(self) -> Recesses | None:
@@ -244,10 +244,13 @@ class Scene:
         return find_recesses(tones, walls, self.coarse_sky, telling)
 
     @cached_property
+    def far_land(self) -> Array:
+        return resize(self.frame.classes.hint("far"), self.coarse)
+
+    @cached_property
     def strands(self) -> Array | None:
         """At the fine size. None where there is no far land to see them against."""
-        far = resize(self.frame.classes.hint("far"), self.coarse) * (1 - grow(self.coarse_sky, _SKYLINE))
-        far = smoothstep(*_FAR_LAND, far)
+        far = smoothstep(*_FAR_LAND, self.far_land * (1 - grow(self.coarse_sky, _SKYLINE)))
         return find_strands(self.brightness, resize(far, self.fine)) if far.any() else None
 
     def on_subjects(self, image: Array, own: Array) -> None:

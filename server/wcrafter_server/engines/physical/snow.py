@@ -7,7 +7,7 @@ import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array, smoothstep
 
-from ...base.images import blur, colour, ease, luminance, mix, resize
+from ...base.images import blur, colour, ease, grow, luminance, mix, resize
 from .caps import DEEPEST_CAP_M, caught
 from .figures import Figure
 from .ground_snow import snow_on_ground
@@ -25,6 +25,7 @@ _OWN_LIGHT = (0.3, 0)  # of a subject's cap, under which the snow behind it is s
 _UNDER_A_CLUMP = 0.4  # the shade that a clump casts on what is just below it
 _OVERHANG, _THICKEST_BANK, _DEFOCUS, _LAMP_HALO = 0.002, 0.008, 0.004, 0.006  # of the picture
 _LAMP_CORE, _IN_ITS_HALO = (0.7, 0.9), (0.03, 0.25)  # linear luminance, and the share of that nearby
+_GLARE, _IN_ITS_GLARE = 0.025, (0, 0.06)  # of the picture, and that share
 
 
 def lay_snow(
@@ -46,7 +47,9 @@ def lay_snow(
     )
     lying = snow_on_ground(scene, surfaces, terrain, log_gain)
     ground, aloft, in_boughs = with_objects(scene, ground, *catching.result())
-    on_ground = lying.cover * ground * settled * surfaces.land
+    on_ground: Array = lying.cover * ground * settled * surfaces.land
+    if scene.light.night:
+        on_ground *= 1 - _glare(scene)
     aloft *= settled * (1 - ground)
     cover: Array = aloft + on_ground
     if surfaces.defocus.any():
@@ -96,5 +99,14 @@ def _under_clumps(scene: Scene, surfaces: Surfaces, aloft: Array) -> Array:
 
 def _shining_through(scene: Scene, ground: Array) -> Array:
     """Snow covers the lamps' reflections on the ground, but not a low lamp with its halo."""
-    clipped = smoothstep(*_LAMP_CORE, luminance(resize(scene.picture, scene.fine)))
-    return np.maximum(1 - ground, smoothstep(*_IN_ITS_HALO, blur(clipped, _LAMP_HALO)))
+    return np.maximum(1 - ground, smoothstep(*_IN_ITS_HALO, blur(_lamp_cores(scene), _LAMP_HALO)))
+
+
+def _glare(scene: Scene) -> Array:
+    """It hides a vehicle's outline beside a headlamp, where snow on the ground would be laid on bodywork."""
+    headlamps = resize(_lamp_cores(scene), scene.coarse) * grow(scene.coarse_subjects, _GLARE)
+    return resize(smoothstep(*_IN_ITS_GLARE, blur(headlamps, _GLARE)) * scene.light.night, scene.fine)
+
+
+def _lamp_cores(scene: Scene) -> Array:
+    return smoothstep(*_LAMP_CORE, luminance(resize(scene.picture, scene.fine)))

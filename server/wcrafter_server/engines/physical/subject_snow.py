@@ -13,7 +13,7 @@ _ROOF_M = (0.1, 0.9)  # how much of a vehicle's roof is seen from beside it, and
 _NOT_BLOWN_OFF = 0.6
 _ROUNDING_M, _CAP_EDGE = (0.05, 0.02), (0.35, 0.65)  # across and down
 _CAP_FOOT, _PANEL_M, _FRAYING = (0.8, 0.35), 0.03, 0.4
-_LEVEL_OVER_M, _LEVEL_ENOUGH = 0.14, (0.25, 0.5)
+_LEVEL_OVER_M, _LEVEL_ENOUGH = 0.14, (0.42, 0.62)
 _TOP_SHOWS, _OVERHEAD = (
     (0.15, 0.27),
     (0.35, 0.7),

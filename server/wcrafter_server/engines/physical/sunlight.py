@@ -4,7 +4,7 @@ import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array, smoothstep
 
-from ...base.images import blur, luminance, mean_around, median, mix
+from ...base.images import blur, luminance, mean_around, median, mix, resize
 from .scene import TONE_FLOOR, Scene
 from .surfaces import Surfaces
 
@@ -24,7 +24,7 @@ _SHADOW_REMOVAL = (0.2, 1.0)  # of what may be a change of material, and of what
 _IN_THE_OPEN, _AT_A_FOOT = (0.45, 0.95), 0.4  # of the ground's share nearby; and the removal left there
 
 
-def sun_and_shade_gain(scene: Scene, surfaces: Surfaces) -> Array:
+def sun_and_shade_gain(scene: Scene, surfaces: Surfaces, unshaded: Array) -> Array:
     """At the coarse size: the log gain that brings patches of sun and shade to the level around them."""
     # A median keeps a shadow's hard edge and drops thin detail, such as road paint, which must stay.
     tones = median(scene.coarse_tones, _THIN) + TONE_FLOOR
@@ -42,7 +42,9 @@ def sun_and_shade_gain(scene: Scene, surfaces: Surfaces) -> Array:
             gain, -mix(*_SUN_OFF_SUBJECTS, scene.people) * np.minimum(sunlit, 1), scene.coarse_subjects
         )
     weight = ground * np.exp(_LIT_GROUND_FIRST * np.clip(brighter, *_SUN_TO_SHADE))
-    return mix(gain, _on_ground(surfaces, level, warmth, weight), ground)
+    on_ground = _on_ground(surfaces, level, warmth, weight)
+    # Under a subject the ground is dark beneath cloud too.
+    return mix(gain, np.minimum(on_ground, on_ground * resize(unshaded, scene.coarse) ** 2), ground)
 
 
 def _on_ground(surfaces: Surfaces, level: Array, warmth: Array, weight: Array) -> Array:
@@ -55,4 +57,5 @@ def _on_ground(surfaces: Surfaces, level: Array, warmth: Array, weight: Array) -
     # Shade at the foot of a thing stays, as it does under cloud.
     is_open = smoothstep(*_IN_THE_OPEN, blur(surfaces.coarse_ground, _FOOT))
     is_lit = smoothstep(-_CLEARLY_LIGHTER, _CLEARLY_LIGHTER, brighter)
-    return -brighter * mix(*_SHADOW_REMOVAL, by_sun) * mix(_AT_A_FOOT, 1.0, np.maximum(is_open, is_lit))
+    removal = mix(*_SHADOW_REMOVAL, by_sun) * mix(_AT_A_FOOT, 1.0, np.maximum(is_open, is_lit))
+    return -brighter * removal * (1 - surfaces.sunless)

@@ -84,7 +84,7 @@ def soak(
     kept = mix(kept, 1 - mirror / 2, smoothstep(*_PAINT_DETAIL, scene.detail) * paved * in_the_open)
     if figures:
         images = walkers_images(scene, figures)
-        shine *= np.sqrt(unshaded) * (1 - _IN_AN_IMAGE[0] * images)
+        shine *= unshaded * (1 - _IN_AN_IMAGE[0] * images)
         kept *= (
             mix(1.0, unshaded, _CONTACT_SHADE * wet * surfaces.ground)
             - _IN_AN_IMAGE[1] * images * np.sqrt(mirror) * unshaded
@@ -92,7 +92,8 @@ def soak(
 
     kept, still = resize(kept, scene.size), np.maximum(solid - scene.subjects, 0)
     if scene.coarse_subjects.any():  # cloth and hair drink the rain however pale they are, and paint sheds it
-        drenched = resize(grow(scene.people, _HALO) * (1 - scene.weather.snow), scene.fine)
+        soft = np.maximum(scene.people, scene.rims.limbs)  # a thin limb holds some pale ground, which is wet
+        drenched = resize(grow(soft, _HALO) * (1 - scene.weather.snow), scene.fine)
         scene.on_subjects(kept, 1 - darkening * mix(_SUBJECT_WETNESS * porous, _CLOTH_WETNESS, drenched))
     if scene.light.night:
         kept = mix(kept, 1.0, scene.lamps)
