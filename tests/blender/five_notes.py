@@ -184,3 +184,8 @@ def undo(robot):
     states = robot.recorded["regions and CG"] = [state()]
     yield from robot.tap("Z", ctrl=True)
     states.append(state())
+    before = bpy.context.scene.wcrafter.regions.keys()
+    robot.press(bpy.ops.wcrafter.select_by_clicking, "UI")
+    robot.press(bpy.ops.wcrafter.edit_regions, "UI", action="UP")
+    yield from robot.tap("ESC")
+    assert bpy.context.scene.wcrafter.regions.keys() == before

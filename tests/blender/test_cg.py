@@ -95,3 +95,14 @@ def test_a_lamp_is_as_bright_on_a_flake_as_cycles_makes_it_on_a_wall(scene, shot
         obstacles = passes.frame(1).obstacles
     on_a_flake = scattered(obstacles.lamps, np.array([[0, 5, 1.16]]), shot.camera(1).position)[0]
     assert on_a_flake == pytest.approx(0.6 * obstacles.cg_picture[45, 80, :3].astype(float), rel=0.05)
+
+
+def test_a_child_comes_with_its_parent_and_is_as_its_render_modifiers_make_it(scene, shot):
+    cube = red_cube((0, 7, 0.5))
+    bpy.ops.object.empty_add()
+    cube.parent, row = bpy.context.object, cube.modifiers.new("Row", "ARRAY")
+    row.count, row.show_viewport = 3, False
+    api.add_cg(cube.parent)
+    wanted = trace_depth(shot.camera(1), [((-0.5, 6.5, 0), (2.5, 7.5, 1))], ground=False) < np.inf
+    assert overlap(red_in(api.render(engine="physical", frames="1", preset="clear")["output"]), wanted) > 0.85
+    assert not row.show_viewport

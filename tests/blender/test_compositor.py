@@ -49,15 +49,27 @@ def test_a_grade_changes_its_layer_and_stays_for_the_next_take(scene, project):
     first = frame_of(api.render(engine="physical"), 1002)
     api.build_compositor()
     mine = nodes(scene).new("CompositorNodeBlur").name
-    nodes(scene)["WCrafter Grade haze"].inputs["Gain"].default_value = 0.5
-    assert (composited(scene, 1002, project) - first).mean() < -0.005
+    nodes(scene)["WCrafter Grade plate"].inputs["Gain"].default_value = 0.5
+    assert (composited(scene, 1002, project) - first).mean() < -0.05
     api.apply_preset("snow-heavy")
     second, count = frame_of(api.render(engine="physical"), 1002), len(nodes(scene))
     api.build_compositor()
     assert (len(nodes(scene)), mine in nodes(scene)) == (count, True)
-    assert nodes(scene)["WCrafter Grade haze"].inputs["Gain"].default_value == 0.5
-    nodes(scene)["WCrafter Grade haze"].inputs["Gain"].default_value = 1
+    assert nodes(scene)["WCrafter Grade plate"].inputs["Gain"].default_value == 0.5
+    nodes(scene)["WCrafter Grade plate"].inputs["Gain"].default_value = 1
     assert np.abs(composited(scene, 1002, project) - second).max() <= 1 / 255
+
+
+def test_no_gain_takes_the_veils_away_and_a_deleted_source_is_wired_again(scene, project):
+    api.render(engine="physical", frames="1001")
+    api.build_compositor()
+    nodes(scene).remove(nodes(scene)["WCrafter Layers"])
+    api.build_compositor()
+    for node in nodes(scene):
+        if node.name.startswith("WCrafter Grade") and not node.name.endswith("plate"):
+            node.inputs["Gain"].default_value = 0
+    plate = read_picture(project / "plate/plate.1001.png")
+    assert np.abs(composited(scene, 1001, project) - plate).max() <= 1 / 255
 
 
 def test_a_take_without_layers_says_how_to_get_them(scene):

@@ -1,11 +1,14 @@
 """CG, shapes and lamps in the passes and on the physical engine."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from tests.physical.helpers import SIZE, around, layers_of, picture, still, with_subject
-from tests.synthetic import trace_depth
+from tests.synthetic import trace_depth, true_classes
 from wcrafter_addon.core.passes.lamps import ALL_ROUND
+from wcrafter_addon.core.shot import ShotWriter
 from wcrafter_addon.core.shot.raster import triangle_depth
 from wcrafter_addon.core.weather.timeline import Obstacles
 from wcrafter_server.media import open_footage
@@ -37,7 +40,10 @@ def shot(tmp_path):
     """With someone 6 m away, left of the middle."""
     matte = np.zeros(SIZE[::-1], bool)
     matte[80:164, 110:126] = True
-    return with_subject(still(tmp_path), matte, 6)
+    shot = still(tmp_path)
+    classes = true_classes(shot.camera(1), shot.geometry(1).depth, [("person", matte)])
+    ShotWriter(with_subject(shot, matte, 6).folder).write_classes(1, classes)
+    return shot
 
 
 @pytest.mark.parametrize(
@@ -99,6 +105,7 @@ def test_a_shape_gives_a_parked_car_its_roof_and_is_not_seen(tmp_path):
     assert around(layers["depth"], shot, (-1.5, 7.5, 0.9), 0).item() == pytest.approx(7.5, abs=0.4)
     assert around(layers["matte_snow"], shot, (-1.5, 6.5, 0.9), 1).min() > 0.9
     assert around(layers["matte_snow"], shot, (-1.5, 6, 0.4)).max() < 0.05
+    assert around(layers["matte_vehicle"], shot, (-1.5, 6, 0.4)).min() == 1
     assert np.array_equal(picture(shot, "clear", obstacles=shapes), picture(shot, "clear"))
 
 
@@ -114,3 +121,30 @@ def test_a_lamp_lights_the_particles_in_its_beam_in_its_colour(shot, preset):
     assert abs(green) < 0.001 * red
     assert beam[:, :160].sum() > 10 * beam[:, 200:].sum()
     assert all_round[:, 200:].sum() > 5 * beam[:, 200:].sum()
+
+
+def test_a_rough_shape_on_a_car_lays_no_snow_on_the_wall_behind_it(tmp_path):
+    shot, car = still(tmp_path, boxes=[((-9, 12, 0), (9, 13, 5))]), ((-2.5, 6, 0), (-0.5, 9, 0.9))
+    is_car = np.isfinite(trace_depth(shot.camera(1), [car], ground=False))
+    ShotWriter(shot.folder).write_classes(
+        1, true_classes(shot.camera(1), shot.geometry(1).depth, [("vehicle", is_car)])
+    )
+    shapes = Obstacles(shapes=box((-2.6, 6, 0), (-0.4, 9, 1.45)))
+    shaped, plain = (layers_of(shot, "snow-heavy", obstacles=each)["matte_snow"] for each in (shapes, None))
+    assert around(shaped - plain, shot, (-1.5, 7, 1.45), 1).max() < 0.05
+
+
+def test_a_hole_in_cg_has_the_weather_behind_it_and_a_caught_shadow_lies_on_the_snow(shot):
+    card, plain = red_box(shot, (0.3, 5.5, 0), (1.3, 6.5, 0.7)), picture(shot, "snow-heavy")
+    card.cg_picture[:] = 0
+    assert np.abs(picture(shot, "snow-heavy", obstacles=card) - plain).max() < 0.02
+    card.cg_picture[165:, 240:, 3] = 0.6
+    assert (picture(shot, "snow-heavy", obstacles=card) / plain)[168:, 250:].mean() < 0.9
+
+
+def test_ground_whose_depth_is_wrong_cuts_no_notch_into_cg(tmp_path):
+    shot = still(tmp_path, boxes=())
+    known = shot.geometry(1)
+    ShotWriter(shot.folder).write_geometry(1, replace(known, depth=known.depth / 2))
+    cg = red_box(shot, (0.3, 7, 0), (1.3, 8, 0.7))
+    assert np.array_equal(is_red(picture(shot, "clear", obstacles=cg)), cg.cg_picture[..., 3] > 0)

@@ -179,3 +179,9 @@ def test_water_goes_on_behind_a_subject_that_its_mask_was_drawn_round():
     water = treated_classes(classes, [(Region("pond.png", treat_as="water"), pond)]).surface("water")
     assert water[50:].min() == 1
     assert water[:50].max() == 0
+
+
+def test_a_subject_that_the_shot_lacks_is_named(street, shot, tmp_path, capsys):
+    preset = street.preset('mask = "subject 9"\ncover = 0')
+    assert wcrafter("render", shot.folder, "--preset", preset, "-o", tmp_path / "out.####.png") == 1
+    assert "subject 9, which the shot does not have" in capsys.readouterr().err

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import bpy
+import numpy as np
 from bpy.types import Mask, Object, Scene
 
 from ..core import shot as shots
@@ -19,7 +20,7 @@ from ..core.base.errors import WCrafterError
 from ..core.base.frames import parse_frames
 from ..core.base.outputs import refuse_footage
 from ..core.base.progress import Progress, unreported
-from ..core.base.sequences import files_of_footage
+from ..core.base.sequences import files_of_footage, mask_files
 from ..core.presets import Setting, checked_setting, load_preset, preset_names
 from ..core.presets import save_preset as write_preset
 from ..core.protocol import DiffusionOptions, ReadingOptions, checked_heading, checked_seed
@@ -123,7 +124,10 @@ def add_region(mask: PathLike | Mask, scene: Scene | None = None, **settings: An
     """Its mask is a class, "subject N", images or a Blender mask. The settings are a preset's region's."""
     is_blenders = isinstance(mask, Mask)
     table = {"mask": "person" if is_blenders else str(mask), **settings}
-    item = regions.add_region(_scene(scene), checked_region(table, lambda path: str(_path(path))))
+    region = checked_region(table, lambda path: str(_path(path)))
+    if region.is_drawn and not Path(region.mask).suffix:  # it may be a misspelt class
+        mask_files(Path(region.mask))
+    item = regions.add_region(_scene(scene), region)
     if isinstance(mask, Mask):
         item.name, item.source, item.mask = mask.name, "MASK", mask
     return item
@@ -140,9 +144,8 @@ def select(
     """Follow the thing at these pixels, from the top left, as a new region. Or correct a `region`."""
     scene = _scene(scene)
     (width, height), number = saved_shot(scene).size, scene.frame_current if frame is None else frame
-    clicks = [
-        (number, (x + 0.5) / width, (y + 0.5) / height, each is at) for each in (at, off) for x, y in each
-    ]
+    pixels = {True: np.reshape(at, (-1, 2)).tolist(), False: np.reshape(off, (-1, 2)).tolist()}
+    clicks = [(number, (x + 0.5) / width, (y + 0.5) / height, on) for on in pixels for x, y in pixels[on]]
     return follow_plan(scene, region, clicks).wait(scene, progress)
 
 

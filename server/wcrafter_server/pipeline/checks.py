@@ -11,6 +11,7 @@ from wcrafter_addon.core.base.progress import Progress
 from wcrafter_addon.core.field.stack import operators_named
 from wcrafter_addon.core.passes import Passes, simulate_passes
 from wcrafter_addon.core.presets import timeline_of
+from wcrafter_addon.core.shot import Shot
 from wcrafter_addon.core.weather.timeline import Timeline
 
 from ..base.staging import was_cut_short
@@ -51,7 +52,19 @@ class CheckedTake:
             ]
         )
         # The particles stay those of the shot as it was given, as they must for passes that Blender baked.
-        return [replace(each, shot=as_asked(each.shot, source, lacks, cache, progress)) for each in parts]
+        parts = [replace(each, shot=as_asked(each.shot, source, lacks, cache, progress)) for each in parts]
+        _refuse_unknown_subjects(self.timeline, [each.shot for each in parts])
+        return parts
+
+
+def _refuse_unknown_subjects(timeline: Timeline, shots: list[Shot]) -> None:
+    for wanted in filter(None, (region.subject for region in timeline.regions)):
+        found = (shot.classes(frame) for shot in shots for frame in shot.frames)
+        if not any(wanted in dict(classes.subjects) for classes in found if classes):
+            raise WCrafterError(
+                f"A region is of subject {wanted}, which the shot does not have. Blender's Analysis view "
+                "shows the subjects' numbers. Without recognition there are none."
+            )
 
 
 def check_request(spec: TakeSpec, source: Source) -> CheckedTake:

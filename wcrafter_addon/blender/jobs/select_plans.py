@@ -1,6 +1,5 @@
 """From clicks to a region's matte."""
 
-import secrets
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from ...core.protocol import SelectRequest
 from ...core.take_folders import numbered_folder
 from ..scene import paths
 from ..scene.properties import reading_of
+from ..scene.regions import place_of, token_of
 from ..session import SESSION, Click
 from . import Plan
 from .render_plans import shot_with_footage
@@ -43,9 +43,7 @@ def follow_plan(scene: Scene, region: Any, clicks: Sequence[Click]) -> Plan:
     """The plan's result is that region or a new one. Its old images stay, for undo and earlier takes."""
     about, mattes = _about(scene, region, clicks), paths.takes_folder(scene) / "mattes"
     keep = [int(frame) for frame in region.clicked_frames.split()] if about["correct"] else []
-    token = secrets.token_hex(4)  # since its place and its name may change meanwhile
-    if region:
-        region.token = token
+    token = region and token_of(region)
 
     def work(progress: Progress) -> tuple[Path, list[int]]:
         with numbered_folder(mattes, "matte", _MATTE_FILES) as folder:
@@ -55,7 +53,9 @@ def follow_plan(scene: Scene, region: Any, clicks: Sequence[Click]) -> Plan:
 
     def show(scene: Scene, made: tuple[Path, list[int]]) -> Any:
         (output, unseen), regions = made, scene.wcrafter.regions
-        item = next((each for each in regions if each.token == token), None) or regions.add()
+        if (place := place_of(scene, token)) is None and token:
+            return None  # it was removed meanwhile
+        item = regions.add() if place is None else regions[place]
         item.source, item.images, item.name = "IMAGES", paths.stored(output), item.name or "Selection"
         item.clicked_frames = " ".join(map(str, sorted({*keep, *(frame for frame, *_ in clicks)})))
         SESSION.notes = [f"It is not seen in {len(unseen)} frames, from {unseen[0]} on."] if unseen else []

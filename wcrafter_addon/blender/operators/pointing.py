@@ -4,8 +4,9 @@
 from collections.abc import Callable
 from typing import Any
 
+import bpy
 from bpy.props import BoolProperty
-from bpy.types import Context, Event, Operator
+from bpy.types import Context, Event, Operator, Scene
 
 from ...core.base.errors import WCrafterError
 from ..session import SESSION
@@ -24,7 +25,7 @@ class Pointing(NeedsShot, Action):
     hint: str
     begin: Callable[..., None]  # with the context and the event
     answer: Callable[..., Outcome]  # the same
-    give_up: Callable[..., None]  # with the context
+    give_up: Callable[..., None]  # with the scene
 
     def invoke(self, context: Context, event: Event) -> Outcome:
         from ..scene.viewport import look_through_camera
@@ -36,25 +37,29 @@ class Pointing(NeedsShot, Action):
         self.scene_uid = context.scene.session_uid
         with context.temp_override(region=picture):
             if self.attempt(lambda: self.begin(context, event)) == {"CANCELLED"}:
-                return self.end(context, {"CANCELLED"})
+                return self.end({"CANCELLED"})
             context.window_manager.modal_handler_add(self)
         SESSION.hint, SESSION.overlay_changed = self.hint, True
         return {"RUNNING_MODAL"}
 
     def modal(self, context: Context, event: Event) -> Outcome:
         if not context.area or context.scene.session_uid != self.scene_uid:
-            return self.end(context, {"CANCELLED"})
+            self.cancel(context)
+            return {"CANCELLED"}
         if event.value == "PRESS" and event.type in _CONFIRMING:
-            return self.end(context, self.execute(context))
+            return self.end(self.execute(context))
         if event.value == "PRESS" and event.type == "ESC":
-            self.give_up(context)
-            return self.end(context, {"CANCELLED"})
+            self.cancel(context)
+            return {"CANCELLED"}
         return self.answer(context, event)
 
     def cancel(self, context: Context) -> None:
-        self.end(context, set())
+        for scene in bpy.data.scenes:
+            if scene.session_uid == self.scene_uid:
+                self.give_up(scene)
+        self.end(set())
 
-    def end(self, context: Context, outcome: Outcome) -> Outcome:
+    def end(self, outcome: Outcome) -> Outcome:
         SESSION.hint, SESSION.clicks, SESSION.outlines, SESSION.dragging = "", None, {}, False
         SESSION.overlay_changed = SESSION.changed = True
         return outcome
@@ -81,19 +86,22 @@ class WCRAFTER_OT_select_by_clicking(Pointing, Operator):
         from .. import jobs
         from ..jobs.render_plans import shot_with_footage
         from ..jobs.select_plans import warming_plan
+        from ..scene.regions import token_of
 
         settings, self.frames = context.scene.wcrafter, shot_with_footage(context.scene).frames
         if not self.correct:
             added, settings.region_index = settings.regions.add(), len(settings.regions) - 1
             added.name, added.source = f"Selection {len(settings.regions)}", "IMAGES"
-        self.index, SESSION.clicks = settings.region_index, []
+        self.token, SESSION.clicks = token_of(settings.regions[settings.region_index]), []
         self.view_before, settings.view = settings.view, "MASK"
         jobs.start(context.scene, warming_plan(context.scene, self.region(context), self.frame(context)))
 
     def region(self, context: Context) -> Any:
-        if not 0 <= self.index < len(context.scene.wcrafter.regions):
+        from ..scene.regions import place_of
+
+        if (place := place_of(context.scene, self.token)) is None:
             raise WCrafterError("The region that was being selected is gone.")
-        return context.scene.wcrafter.regions[self.index]
+        return context.scene.wcrafter.regions[place]
 
     def frame(self, context: Context) -> int:
         return int(min(max(context.scene.frame_current, self.frames[0]), self.frames[-1]))
@@ -131,15 +139,15 @@ class WCRAFTER_OT_select_by_clicking(Pointing, Operator):
         from ..jobs.select_plans import follow_plan
 
         if not SESSION.clicks:
-            return self.give_up(context)
+            return self.give_up(context.scene)
         return follow_plan(context.scene, self.region(context), list(SESSION.clicks))
 
-    def give_up(self, context: Context) -> None:
+    def give_up(self, scene: Scene) -> None:
         from ..scene.regions import arrange
 
-        settings = context.scene.wcrafter
+        settings = scene.wcrafter
         if not self.correct:
-            arrange(context.scene, [index for index in range(len(settings.regions)) if index != self.index])
+            arrange(scene, [index for index, item in enumerate(settings.regions) if item.token != self.token])
             settings.region_index = max(len(settings.regions) - 1, 0)
         settings.view = self.view_before
 
@@ -175,7 +183,7 @@ class WCRAFTER_OT_drag_horizon(Pointing, Operator):
         at = pointed_at(context, event)
         if event.type == "LEFTMOUSE" and event.value == "PRESS":
             if not at:  # a button elsewhere must find the shot corrected
-                return self.end(context, self.execute(context)) | {"PASS_THROUGH"}
+                return self.end(self.execute(context)) | {"PASS_THROUGH"}
             self.held, SESSION.dragging = (at, SESSION.horizon or self.drag.began_at), True
         elif event.type == "LEFTMOUSE":
             SESSION.dragging = False
@@ -196,8 +204,8 @@ class WCRAFTER_OT_drag_horizon(Pointing, Operator):
 
         return None if not self.drag.has_moved else correction_plan(context.scene)
 
-    def give_up(self, context: Context) -> None:
-        self.drag.put_back(context.scene)
+    def give_up(self, scene: Scene) -> None:
+        self.drag.put_back(scene)
 
 
 def _is_on_the_line(context: Context, event: Event) -> bool:

@@ -39,7 +39,7 @@ def cg_objects(scene: Scene) -> set[Object]:
             return set()
         return set(collection.objects).union(*map(within, collection.children))
 
-    return within(scene.wcrafter.cg) - _ours(scene)
+    return within(scene.wcrafter.cg) - shots_objects(scene)
 
 
 def has_solids(scene: Scene) -> bool:
@@ -50,7 +50,7 @@ def left_out(scene: Scene) -> tuple[str, ...]:
     """A warning of the objects that Blender would render and a take will not."""
     settings = scene.wcrafter
     groups = filter(None, (settings.cg, settings.shapes, settings.shelters, settings.holdouts))
-    known = _ours(scene).union(*(group.all_objects for group in groups))
+    known = shots_objects(scene).union(*(group.all_objects for group in groups))
     shown = (each for each in scene.view_layers[0].objects if _is_rendered(each) and not each.hide_render)
     names = sorted(each.name for each in shown if each not in known)
     if not names or settings.shot.own_camera:  # whose objects are the shot
@@ -63,7 +63,7 @@ def left_out(scene: Scene) -> tuple[str, ...]:
     )
 
 
-def _ours(scene: Scene) -> set[Object]:
+def shots_objects(scene: Scene) -> set[Object]:
     shot = scene.wcrafter.shot
     return {shot.particles, shot.cloud, shot.ground}
 
@@ -100,6 +100,7 @@ def cg_renderer(scene: Scene, shot: Shot, quickly: bool = False) -> Iterator[Cal
         made: list[bpy.types.ID] = []
         stack.callback(lambda: bpy.data.batch_remove(made))
         copy = stack.enter_context(stand_in(scene, cg_objects(scene)))
+        stack.enter_context(_with_render_modifiers(cg_objects(scene)))
         _set_up_render(copy, shot)
         if quickly:
             copy.cycles.samples = _PREVIEW_SAMPLES
@@ -129,6 +130,18 @@ def write_cg_picture(scene: Scene, progress: Progress, frame: int, file: str) ->
             np.save(Path(file), picture)
 
 
+@contextmanager
+def _with_render_modifiers(objects: set[Object]) -> Iterator[None]:
+    """Depth and bounds are read as the viewport evaluates them, and must be those of the render."""
+    with ExitStack() as stack:
+        for modifier in (modifier for each in objects if not each.library for modifier in each.modifiers):
+            for shown, rendered in (("show_viewport", "show_render"), ("levels", "render_levels")):
+                if hasattr(modifier, rendered) and getattr(modifier, shown) != getattr(modifier, rendered):
+                    stack.callback(setattr, modifier, shown, getattr(modifier, shown))
+                    setattr(modifier, shown, getattr(modifier, rendered))
+        yield
+
+
 def _set_up_render(copy: Scene, shot: Shot) -> None:
     render, cycles = copy.render, copy.cycles
     if render.engine != "CYCLES":
@@ -136,7 +149,9 @@ def _set_up_render(copy: Scene, shot: Shot) -> None:
         cycles.adaptive_min_samples, cycles.diffuse_bounces = _PREVIEW_SAMPLES, _BOUNCES
         cycles.use_denoising = False  # which not every build has
     render.resolution_x, render.resolution_y, render.resolution_percentage = *shot.size, 100
-    render.film_transparent = render.use_border = render.use_persistent_data = True
+    render.film_transparent = render.use_border = render.use_persistent_data = (
+        cycles.film_transparent_glass
+    ) = True
     render.use_compositing = render.use_sequencer = render.use_multiview = False
     render.use_crop_to_border = render.use_stamp = False
     for layer in copy.view_layers:

@@ -68,6 +68,9 @@ def _stack(graph: Graph, source: Any) -> None:
     names = [name for name in ("plate", *added, *_LAID_OVER) if name in source.outputs]
     ours = [node for node in nodes if node.name.startswith((_GRADE, _STACKED))]
     if {node.name for node in ours if node.name.startswith(_GRADE)} == {f"{_GRADE} {name}" for name in names}:
+        for name in names:  # whose links are gone if the layers' node was deleted
+            if not (socket := nodes[f"{_GRADE} {name}"].inputs[0]).is_linked:
+                graph.tree.links.new(source.outputs[name], socket)
         return
     for node in ours:
         nodes.remove(node)
@@ -76,7 +79,7 @@ def _stack(graph: Graph, source: Any) -> None:
     for row, name in enumerate(names):
         label, y = name.replace("_", " ").title(), top - row * _ROW
         grade = graph.node(
-            "CompositorNodeGroup", name=f"{_GRADE} {name}", label=label, node_tree=_grade()
+            "CompositorNodeGroup", name=f"{_GRADE} {name}", label=label, node_tree=_grade(name in _LAID_OVER)
         ).data
         graph.tree.links.new(source.outputs[name], grade.inputs[0])
         grade.location, grade.width, layer = (_COLUMN, y), _WIDTH, grade.outputs[0]
@@ -90,20 +93,25 @@ def _stack(graph: Graph, source: Any) -> None:
         output.location = 3 * _COLUMN, y + row * _ROW
 
 
-def _grade() -> NodeTree:
-    """Only products and sums, since a layer may be negative."""
-    if _GRADE in bpy.data.node_groups:
-        return bpy.data.node_groups[_GRADE]
-    tree = bpy.data.node_groups.new(_GRADE, "CompositorNodeTree")
+def _grade(is_veil: bool) -> NodeTree:
+    """Only products and sums, since a layer may be negative. A veil's gain thins it."""
+    name = f"{_GRADE} of a Veil" if is_veil else _GRADE
+    if name in bpy.data.node_groups:
+        return bpy.data.node_groups[name]
+    tree = bpy.data.node_groups.new(name, "CompositorNodeTree")
     for direction in ("INPUT", "OUTPUT"):
         tree.interface.new_socket("Image", in_out=direction, socket_type="NodeSocketColor")
     tree.interface.new_socket("Tint", socket_type="NodeSocketColor").default_value = _WHITE
     gain = tree.interface.new_socket("Gain", socket_type="NodeSocketFloat")
-    gain.default_value, gain.min_value, gain.max_value = 1, 0, 4
+    gain.default_value, gain.min_value, gain.max_value = 1, 0, 2
     graph = Graph(tree)
     given = graph.node("NodeGroupInput")
     tinted = _mix(graph, "MULTIPLY", given["Image"], given["Tint"])
-    graph.node("NodeGroupOutput", {0: _mix(graph, "MULTIPLY", tinted, given["Gain"])})
+    if is_veil:
+        graded = graph.node("CompositorNodeSetAlpha", {0: tinted, 1: given["Gain"]})[0]
+    else:
+        graded = _mix(graph, "MULTIPLY", tinted, given["Gain"])
+    graph.node("NodeGroupOutput", {0: graded})
     return tree
 
 

@@ -14,7 +14,7 @@ from ...core.shot import Shot
 from ...core.weather.regions import Region
 from ...core.weather.timeline import Obstacles, no_obstacles
 from .animation import evaluated_at, stand_in
-from .cg import cg_objects, cg_renderer, has_solids, lamps_of
+from .cg import cg_objects, cg_renderer, has_solids, lamps_of, shots_objects
 from .mattes import has_matte, matte_reader, region_mask_reader
 from .meshes import is_solid, owner_of, surfaces, transformed, triangles_of
 from .placement import blender_to_world
@@ -22,9 +22,10 @@ from .properties import COLLECTIONS
 
 
 def mark_obstacles(scene: Scene, kind: str, objects: Iterable[Object]) -> None:
-    """Add objects to one of the scene's COLLECTIONS."""
+    """Add objects, with their children, to one of the scene's COLLECTIONS."""
     unfit = ("CAMERA",) if kind == "cg" else ("CAMERA", "LIGHT")
-    solids = [each for each in objects if each.type not in unfit and each != scene.wcrafter.shot.ground]
+    family = {member for each in objects for member in (each, *each.children_recursive)}
+    solids = [each for each in family if each.type not in unfit and each not in shots_objects(scene)]
     if not solids:
         raise WCrafterError(
             f"Select the objects first.{' A plane where the roof is will do.' * (kind == 'shelters')}"

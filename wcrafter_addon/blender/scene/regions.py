@@ -1,6 +1,7 @@
 """`scene.wcrafter.regions` as core's regions, and back. Their keys name them by place in the list."""
 
 import re
+import secrets
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -40,6 +41,16 @@ def regions_of(scene: Scene, frames: range | None = None) -> tuple[Region, ...]:
         )
         for item, used in zip(items, names, strict=True)
     )
+
+
+def token_of(item: Any) -> str:
+    """By which it is found again, whatever its place and its name are by then."""
+    item.token = item.token or secrets.token_hex(4)
+    return str(item.token)
+
+
+def place_of(scene: Scene, token: str) -> int | None:
+    return next((index for index, item in enumerate(scene.wcrafter.regions) if item.token == token), None)
 
 
 def selected_mask(scene: Scene) -> tuple[Region, ...]:

@@ -7,6 +7,7 @@ from typing import Any
 from ..base.errors import WCrafterError
 from ..base.files import read_document, reading
 from ..base.sequences import parse_pattern, sequence_of
+from ..shot import INDEX
 from .controls import CONTROLS, checked_value
 
 MANIFEST_VERSION = 1
@@ -59,6 +60,6 @@ def _manifest_of(take: Path) -> Path:
             and file.name.endswith(f"{pattern.after}.json")
             and file.name[len(pattern.before) : -len(f"{pattern.after}.json")].replace("-", "").isdigit()
         )
-    if not (found := next((file for file in candidates if file.is_file()), None)):
+    if not (found := next((file for file in candidates if file.is_file() and file.name != INDEX), None)):
         raise WCrafterError(f"There is no take to match at {take}. A take has a .json manifest beside it.")
     return found

@@ -17,6 +17,7 @@ _ROUNDING, _RIM = 0.0012, 0.008  # of the picture
 _BARE_TO_CLOSED, _CAP_EDGE = (0.95, 0.35), 0.2  # how level a face must be, in the first snow and in deep snow
 _LEVEL_OUTLINE = (0.55, 0.85)  # the cosine of its slope
 _SIDE_LIGHT, _SINKING_M = 0.74, 0.035  # on a cap's own side; and into deep snow
+_IN_A_SHADOW = 0.6  # of a caught one, since snow is lit from all round
 _LOW_M = (0.25, 0)  # the part of an object that shades the ground
 _SHADES, _FLATTEST_VIEW = ((0.04, 1.3), (0.22, 1.1)), 0.3  # how widely, in metres, and how deeply
 
@@ -48,6 +49,12 @@ def with_objects(scene: Scene, ground: Array, aloft: Array, shade: Array) -> tup
     return ground, mix(aloft, cap, own), mix(shade, light, own)
 
 
+def on_shaped_subjects(scene: Scene, aloft: Array) -> Array | float:
+    """At the fine size: the part of those caps that lies on a subject, such as a car with a box on it."""
+    objects = scene.frame.modelled
+    return aloft * resize(objects.matte - objects.rendered, scene.fine) if objects else 0.0
+
+
 def _is_level(matte: Array) -> Array:
     """Of the outline."""
     down, across = slopes(blur(matte, 2 * _ROUNDING))
@@ -57,11 +64,11 @@ def _is_level(matte: Array) -> Array:
 def objects_shade(scene: Scene) -> Array | float:
     """At the fine size: the share of the sky's light that reaches the ground beside the rendered objects."""
     objects = scene.frame.modelled
-    if (
-        not objects
-        or not (low := resize(objects.rendered * smoothstep(*_LOW_M, objects.height_m), scene.coarse)).any()
-    ):
+    if not objects:
         return 1.0
+    light = 1 - _IN_A_SHADOW * resize(objects.shadow, scene.fine)
+    if not (low := resize(objects.rendered * smoothstep(*_LOW_M, objects.height_m), scene.coarse)).any():
+        return light
     metre, flat = (
         float(np.average(each, weights=low)) for each in (1 / scene.pixel_m / max(scene.fine), scene.dip)
     )
@@ -69,4 +76,4 @@ def objects_shade(scene: Scene) -> Array | float:
         depth * blur(low, spread_m * metre, spread_m * metre * max(flat, _FLATTEST_VIEW))
         for spread_m, depth in _SHADES
     )
-    return np.exp(-resize(np.asarray(hidden), scene.fine))
+    return light * np.exp(-resize(np.asarray(hidden), scene.fine))
