@@ -50,7 +50,7 @@ def test_a_grade_changes_its_layer_and_stays_for_the_next_take(scene, project):
     api.build_compositor()
     mine = nodes(scene).new("CompositorNodeBlur").name
     nodes(scene)["WCrafter Grade plate"].inputs["Gain"].default_value = 0.5
-    assert (composited(scene, 1002, project) - first).mean() < -0.05
+    assert (composited(scene, 1002, project) - first)[..., :3].mean() < -0.05
     api.apply_preset("snow-heavy")
     second, count = frame_of(api.render(engine="physical"), 1002), len(nodes(scene))
     api.build_compositor()

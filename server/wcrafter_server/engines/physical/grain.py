@@ -15,6 +15,7 @@ _FOUND = 0.94  # the share of it that is: a codec leaves grain coarser than that
 _TILE_PX = 8
 # The percentiles of the tiles that hold grain and no texture: of the sky's, or without one of all.
 _CALM_IN_SKY, _CALM_ELSEWHERE = 50, 6
+_CALMEST_SKY, _UNEVENNESS = 12, 3.0  # a percentile, and how much rougher grain alone makes the median
 _ENOUGH_SKY = (0.01, 0.05)  # of the picture
 _ROUGHEST_TILE = 1.8  # over their deviation: a rougher tile is texture, and is turned down to theirs
 _COARSEST = 0.015  # no deviation is taken to be more
@@ -66,8 +67,9 @@ def _deviations(finest: Array, tones: Array, sky: Array) -> tuple[Array, float, 
     clipped = np.abs(level - 1) < _BLACK
     live = (level > _BLACK) & ~clipped  # black bars have none either
     in_sky = live & (cv2.resize(sky, (width, height)) > _ALL_SKY)
-    elsewhere, of_sky = (
+    elsewhere, of_sky, calmest = (
         float(np.percentile(by_tile[chosen], share)) if chosen.any() else 0.0
-        for chosen, share in ((live, _CALM_ELSEWHERE), (in_sky, _CALM_IN_SKY))
+        for chosen, share in ((live, _CALM_ELSEWHERE), (in_sky, _CALM_IN_SKY), (in_sky, _CALMEST_SKY))
     )
+    of_sky = min(of_sky, _UNEVENNESS * calmest)  # most of a sky may be cloud, whose texture is no grain
     return by_tile, min(float(mix(elsewhere, of_sky, ease(*_ENOUGH_SKY, in_sky.mean()))), _COARSEST), clipped

@@ -239,9 +239,13 @@ class Scene:
     def recesses(self) -> Recesses | None:
         tones = luminance(self.coarse_tones)
         telling = self.light.daylight * (1 - self.layout.aerial)  # from the air, a dark wall is only in shade
-        walls, objects = self.share("structure"), self.frame.modelled
-        walls = walls * (1 - resize(objects.matte, self.coarse)) if objects else walls
+        walls = self.share("structure") * self.filmed(self.coarse)
         return find_recesses(tones, walls, self.coarse_sky, telling)
+
+    def filmed(self, size: Size, margin: float = 0) -> Array | float:
+        """0 on the artist's objects, of which nothing needs guessing from the picture."""
+        objects = self.frame.modelled
+        return 1 - grow(resize(objects.matte, size), margin) if objects else 1.0
 
     @cached_property
     def far_land(self) -> Array:

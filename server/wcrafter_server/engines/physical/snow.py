@@ -11,7 +11,7 @@ from ...base.images import blur, colour, ease, grow, luminance, mix, resize
 from .caps import DEEPEST_CAP_M, caught
 from .figures import Figure
 from .ground_snow import snow_on_ground
-from .objects import with_objects
+from .objects import on_shaped_subjects, with_objects
 from .scene import Scene
 from .snow_light import shade_aloft, snow_colour
 from .subject_snow import ruffled, subject_caps, sunk
@@ -63,7 +63,7 @@ def lay_snow(
         scene.rims.despill(picture, cover, scene.white)
         alpha -= alpha * scene.subjects
     if figures and scene.frame.passes.shot.is_recognised:
-        capped = subject_caps(scene, figures) * settled
+        capped = np.maximum(subject_caps(scene, figures) * settled, on_shaped_subjects(scene, aloft))
         uncapped = smoothstep(*_OWN_LIGHT, capped)
         shade, slush = mix(1.0, shade, uncapped), slush * uncapped
         hidden = np.maximum(sunk(scene, figures), ruffled(scene, figures))

@@ -174,7 +174,7 @@ class Surfaces:
         telling = smoothstep(*_TELLING_CONTRAST, broader) * (1 - scene.share("paved"))
         blurred = smoothstep(*_SHARPNESS, finer / (broader + 1e-4)) * telling
         leafless = smoothstep(*_NO_LEAVES, finer) * scene.share("foliage") * (1 - self.coarse_afar)
-        return resize(np.maximum(blurred, leafless), scene.fine)
+        return resize(np.maximum(blurred, leafless) * scene.filmed(scene.coarse, _BROAD_RADIUS), scene.fine)
 
     @cached_property
     def rings(self) -> Array:
@@ -194,7 +194,9 @@ class Surfaces:
         if frame.sheltered is not None:
             exposed -= resize(blur(resize(frame.sheltered, scene.coarse), _SHELTER_EDGE), scene.fine)
         if scene.recesses is not None:
-            exposed *= 1 - resize(scene.recesses.covered, scene.fine) * (1 - self.of("foliage"))
+            exposed *= 1 - resize(scene.recesses.covered, scene.fine) * (
+                1 - self.of("foliage")
+            ) * scene.filmed(scene.fine, _RINGING)
         if frame.matte is not None:
             exposed *= 1 - resize(frame.matte, scene.fine)
         return exposed.clip(0, 1) * smoothstep(*_LAST_OF_THE_COVER, np.asarray(scene.cover_scale, np.float32))

@@ -34,7 +34,8 @@ _ROLLING_M = 0.25  # a step; a vehicle that seems to move less is parked
 _LONGEST_STEP_M = 1.2  # what goes further between steps is riding or leaping
 _NEAREST_M, _FURTHEST_PX, _SUBPIXEL_BITS = 0.2, 1e4, 4
 _SOFTNESS = 0.0014  # of the picture
-_RING, _RAGGED = np.exp(2j * np.pi * np.arange(10) / 10), (0.7, 1.1)
+_ANGLES = 2 * np.pi * np.arange(10) / 10
+_RING, _RAGGED = np.cos(_ANGLES) + 1j * np.sin(_ANGLES), (0.7, 1.1)
 
 Mark = tuple[Array, float]  # an outline in the world, and its depth from 0 to 1
 
