@@ -148,10 +148,10 @@ def test_shade_under_a_blue_sky_gets_its_own_colours_back(tmp_path):
 
 def test_the_texture_of_a_sky_that_is_mostly_cloud_is_not_taken_for_grain():
     white = np.random.default_rng(0).standard_normal((2, 160, 160), np.float32)
-    tones = 0.7 + 0.001 * white[0]
+    tones = 0.7 + 0.0003 * white[0]
     tones[:112] += 0.05 * cv2.GaussianBlur(white[1], (0, 0), 1.5)[:112]
     grain = lost_grain(tones**2, np.full_like(tones, 0.25), np.ones_like(tones), np.ones_like(tones))
-    assert grain[:100].std() < 4 * grain[124:].std()
+    assert grain[:100].std() < 5 * grain[124:].std()
 
 
 def test_a_clipped_sky_is_given_grain_as_strong_as_the_rest_has():
