@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from tests.physical.helpers import film, layers_of, picture, render
+from tests.physical.helpers import film, layers_of, picture
 from tests.synthetic import camera_at, classes_of
 from wcrafter_addon.core.shot import Geometry, ShotWriter
 
@@ -66,43 +66,9 @@ def test_pale_cars_stand_out_of_a_snowy_road_seen_from_the_air(tmp_path):
     assert snowy[179:182, 318:322].mean() > 3 * snowy[195:215, 310:330].mean()
 
 
-@pytest.mark.parametrize("preset", ["rain-heavy", "snow-heavy", "fog"])
-def test_a_rope_and_a_strap_stay_before_far_land_and_its_roads_fade(tmp_path, preset):
-    specks = np.random.default_rng(0).normal(1, 0.05, (*NOTHING.shape, 1))
-    plate, person = specks * (0.25, 0.35, 0.5), NOTHING.copy()
-    cv2.line(plate, (250, 0), (310, 200), (0.5, 0.6, 0.5))
-    cv2.line(plate, (400, 100), (560, 110), (0.5, 0.6, 0.5))
-    plate[160:200, 335:339] = plate[200:300, 300:350] = 0.02
-    person[200:300, 300:350] = 1
-    depth = np.where(person > 0, np.float32(5), np.float32(800))
-    shot = staged(tmp_path, plate, depth, subjects=[("person", person)], far=1.0, foliage=1)
-    (frame,) = render(shot, preset, layers=True, particles=0.0)
-    take, haze = frame.pixels[..., 1], frame.layers["haze"][..., 3]
-    rows, air = np.arange(40, 160), np.median(take[40:160, 360:400])
-    rope = take[rows, np.rint(250 + 0.3 * rows).astype(int)]
-    assert np.median(rope) < 0.8 * air and take[165:195, 336].max() < 0.4 * air
-    assert haze[103:108, 460:500].mean() > 0.95 * haze[120:130, 460:500].mean()
-
-
-def test_a_pale_wall_among_trees_takes_no_snow(tmp_path):
-    plate = np.random.default_rng(0).uniform(0.3, 1.7, (*NOTHING.shape, 1)) * (0.06, 0.1, 0.03)
-    plate[170:186, 200:440] = 0.5
-    cover = layers_of(staged(tmp_path, plate, NOTHING + 15, foliage=1), "snow-heavy")["matte_snow"]
-    assert cover[175:181, 220:420].mean() < 0.1 < cover[50:120].mean()
-
-
 def test_deep_snow_does_not_show_the_grass_that_it_hides(tmp_path):
     blades = cv2.GaussianBlur(np.random.default_rng(0).normal(0, 1, NOTHING.shape), (0, 0), 1.2)
     plate = np.exp(2 * blades)[..., None] * (0.1, 0.25, 0.05)
     lawn = staged(tmp_path, plate, camera=camera_at(pitch=-70, size=SIZE), soil=1)
     take = picture(lawn, "snow-heavy", accumulation=1.0, particles=0.0, grain=0.0)[..., 1]
     assert np.median(np.abs(take - cv2.GaussianBlur(take, (0, 0), 3))) < 0.025 * take.mean()
-
-
-def test_ground_that_may_be_a_structure_takes_snow(tmp_path):
-    doubtful = NOTHING.copy()
-    doubtful[:, 320:] = 0.2
-    shot = staged(tmp_path, (0.4, 0.1, 0.1), NOTHING + 15, paved=doubtful)
-    cover = layers_of(shot, "snow-heavy")["matte_snow"]
-    assert cover[:, :280].max() < 0.05 and cover[200:, 360:].min() > 0.8
-    assert cover[:100].max() < 0.05  # no ground is overhead

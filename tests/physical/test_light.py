@@ -1,7 +1,5 @@
 """Day, night, fades and grain."""
 
-from dataclasses import replace
-
 import cv2
 import numpy as np
 import pytest
@@ -160,20 +158,3 @@ def test_a_clipped_sky_is_given_grain_as_strong_as_the_rest_has():
     plate[:80] = sky[:80] = 1
     grain = lost_grain(plate, np.full_like(plate, 0.25), np.ones_like(plate), sky)
     assert grain[:60].std() == pytest.approx(grain[100:].std(), rel=0.25)
-
-
-@pytest.mark.parametrize(("lit", "is_a_wall"), [((0.25, 0.35, 0.55), True), ((0.4, 0.36, 0.32), False)])
-def test_a_dark_band_on_the_ground_is_a_low_wall_if_there_is_no_sun_to_cast_it(tmp_path, lit, is_a_wall):
-    band, beside = np.s_[128:132, 100:220], np.s_[160:170, 100:220]
-
-    def add_band(linear, camera, depth, index):
-        linear[np.isfinite(depth)] = lit
-        linear[122:138] *= (0.36, 0.4, 0.46)
-
-    shot = still(tmp_path, boxes=(), retouch=add_band)
-    known = shot.geometry(1)
-    ShotWriter(shot.folder).write_geometry(1, replace(known, confidence=0 * known.confidence))
-    snow = layers_of(shot, "snow-heavy")["matte_snow"]
-    assert snow[beside].mean() > 0.9 and (snow[band].mean() < 0.5) == is_a_wall
-    cloudy = picture(shot, "fog", haze=0.0, fog=0.0, particles=0.0)
-    assert (cloudy[band].mean() < 0.8 * cloudy[beside].mean()) == is_a_wall

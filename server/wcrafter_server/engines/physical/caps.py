@@ -3,7 +3,6 @@
 import numpy as np
 
 from wcrafter_addon.core.base.arrays import Array, smoothstep
-from wcrafter_addon.core.shot.classes import GROUND
 
 from ...base.images import blur, mean_around, mix, resize
 from .scene import Scene
@@ -20,17 +19,13 @@ _LEAF_IN_A_PIXEL_M = (0.008, 0.03)
 _CLUMPS, _TIPS, _OUTER_BOUGHS, _STANDING = 0.5, 0.75, 1.6, 1.8  # their weights in the relief
 _UNRESOLVED = 0.6  # the share of the clumps that is lost in defocus, or from afar
 _BOUGH_RADII, _BOUGH_RANGE = (0.003, 0.025), (-0.6, 0.35)  # of the picture, and of the log of their tones
-# A pale, grey patch among leaves is a wall seen through them: in that log, in tones, and the relief lost.
-_PALER_THAN_LEAVES, _NOT_GREEN, _SEEN_THROUGH = (0.15, 0.35), (0.08, 0.03), 3
 _LAND_RADIUS, _OPEN_FROM_AFAR, _WOODS_TO_FIELDS = 0.25, 5, (0.35, 2.4)
 _LAWN, _ON_A_LAWN = (0.022, 0.008), 1.3  # of the roughness that tells it from crowns; and its relief
 _BUILT = (0.5, 0.2)  # of structure's share
 _IN_SHADE = 0.7  # the least relief of what is dark from afar, and yet no wood
 # How far full accumulation raises the snow line through the relief, and how far below it that starts.
 _ON_LEAVES, _ON_SLOPES = (1.5, 1.3), (2.1, 1.55)
-_NO_WALL, _NO_FENCE, _LEDGE_LIES = (0, -0.42), (0.1, -0.2), (0, -0.5)  # of `upright`
-_PERHAPS_GROUND, _LYING_THERE = (0.04, 0.16), (0.15, 0.6)  # of the ground's share, and of the snow's depth
-_NOT_OVERHEAD = (0.08, 0.03)  # sines of a ray's rise
+_NO_WALL, _LEDGE_LIES = (0, -0.42), (0, -0.5)  # of `upright`
 _WINDOWS, _WHOLE_FACE, _BY_THE_WHOLE = 0.004, 0.025, 0.4  # two radii of the picture, and a share
 _LEDGE_RADII, _LEDGE_STEP = (0.004, 0.0004), (0.07, 0.28)  # along and across; in log tones
 
@@ -53,7 +48,7 @@ def caught(scene: Scene, surfaces: Surfaces) -> Array:
     natural = np.minimum(leaves + surfaces.of("rock", "soil") + land, 1)
     if natural.min() < 1:
         built = np.maximum(cover * _roofs(scene, surfaces), _ledges(scene, surfaces))
-        cover = mix(np.maximum(built, _on_perhaps_ground(scene, surfaces)), cover, natural)
+        cover = mix(built, cover, natural)
     cover *= np.sqrt(cover)  # a thin cover over black is a grey film, and not snow
     # Wires and twigs hold too little to show, and white they would vanish against the cloud.
     stout = resize(smoothstep(*_AMID_SKY, blur(scene.coarse_sky, _WIRE)), scene.fine)
@@ -67,9 +62,6 @@ def _relief(scene: Scene, surfaces: Surfaces) -> Array:
     broad = _OUTER_BOUGHS * np.clip(bough - crown, *_BOUGH_RANGE) - _STANDING * np.maximum(
         surfaces.upright, 0
     )
-    _, green, blue = scene.coarse_tones
-    is_wall = smoothstep(*_PALER_THAN_LEAVES, bough - crown) * smoothstep(*_NOT_GREEN, green - blue)
-    broad -= _SEEN_THROUGH * is_wall * scene.share("foliage")
     if surfaces.from_afar.any():  # there it is fields that are light, and woods that are dark
         lighter = np.clip(_OPEN_FROM_AFAR * (tones - blur(tones, _LAND_RADIUS)), *_WOODS_TO_FIELDS)
         lighter = np.maximum(lighter, _IN_SHADE * (1 - scene.share("foliage")))
@@ -84,19 +76,6 @@ def _roofs(scene: Scene, surfaces: Surfaces) -> Array:
     lines = mix(blur(surfaces.upright, _WINDOWS), blur(surfaces.upright, _WHOLE_FACE), _BY_THE_WHOLE)
     from_the_air = surfaces.coarse_afar * smoothstep(*_NO_WALL, lines)
     return resize(np.maximum(surfaces.level, from_the_air), scene.fine)
-
-
-def _on_perhaps_ground(scene: Scene, surfaces: Surfaces) -> Array | float:
-    """Painted and humped ground is taken for a structure, but doubtfully, and has no upright lines."""
-    flat = (
-        smoothstep(*_PERHAPS_GROUND, scene.share(*GROUND)) * (1 - surfaces.known) * scene.share("structure")
-    )
-    flat *= smoothstep(*_NOT_OVERHEAD, scene.directions[2]) * (1 - surfaces.coarse_afar)
-    if not flat.any():
-        return 0.0
-    flat *= smoothstep(*_NO_FENCE, blur(surfaces.upright, _WINDOWS))
-    lying = resize(flat, scene.fine) * scene.local_snow_depth * (1 + _LUMPY_CAP * surfaces.clumps)
-    return smoothstep(*_LYING_THERE, lying)
 
 
 def _ledges(scene: Scene, surfaces: Surfaces) -> Array:

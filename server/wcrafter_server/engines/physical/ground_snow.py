@@ -28,7 +28,6 @@ _BLANKET = (0.3, 2.2)  # of the log thickness
 _SMOOTH = (0.015, 0.005)  # of the scene's roughness
 _DARKER_THAN_AROUND, _NEARLY_BLACK, _AROUND, _CREVICE = (0.75, 0.4), (0.3, 0.12), 0.03, 0.002
 _IN_THE_OPEN = (0.6, 0.97)  # of the ground's share nearby
-_HALF_THE_SKY, _STAIN, _LEVEL = (0, -0.3), 0.003, 0.08  # in log tones; and two radii of the picture
 _UNDER_SOMETHING = 5  # the log thickness that is lost there
 _PRESSED_THIN, _WORN_THIN = 1.0, (4.6, 0.7)  # the same: wheels bare a thin fall, and only churn a deep one
 _SLUSH_ANYWHERE, _SLUSH_IN_RUTS, _SLUSH_IN_MARKS = 0.2, 0.85, 0.2
@@ -101,14 +100,4 @@ def _kept_off(scene: Scene, surfaces: Surfaces, log_gain: Array) -> Array:
     hidden = smoothstep(*_DARKER_THAN_AROUND, darker) * np.maximum(
         smoothstep(*_NEARLY_BLACK, tones), 1 - ground
     )
-    hidden = np.maximum(hidden, _steep(surfaces))
     return _UNDER_SOMETHING * hidden * (1 - surfaces.coarse_afar)
-
-
-def _steep(surfaces: Surfaces) -> Array | float:
-    """Coarse. Under the sky alone, a face that stands sees half of it, and is darker than the level."""
-    telling = surfaces.sunless * (1 - surfaces.known)
-    if not telling.any():
-        return 0.0
-    tones = median(surfaces.coarse_log_tones, _STAIN)
-    return telling * smoothstep(*_HALF_THE_SKY, tones - mean_around(tones, surfaces.coarse_ground, _LEVEL))

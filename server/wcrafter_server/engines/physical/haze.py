@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from wcrafter_addon.core.base.arrays import Array, fit_within, smoothstep
-from wcrafter_addon.core.shot.classes import GROUND
+from wcrafter_addon.core.base.arrays import Array, smoothstep
 from wcrafter_addon.core.weather.precipitation import rain_rate, snow_rate
 
-from ...base.images import blur, dot, ease, luminance, mix, resize, shrink, size_of
+from ...base.images import dot, ease, luminance, mix, resize, size_of
 from .banks import banks, curtains, wisps
 from .cloud import air_light
 from .figures import Figure
@@ -39,7 +38,6 @@ _SKY_OVER_FAR = 6  # the cloud is hazed as if it were this many times as far as 
 _MIST, _MIST_M = 0.38, 7  # fog's optical depth over the first metres, however deep the scene
 _CLEAR_OF_THE_BACKDROP = 0.8  # a subject is no farther than this share of the way to what is behind it
 _WISPS_WITHIN = 0.55  # the optical depth beyond which they are lost in one another
-_STRAND_REACH, _STRAND_EASING, _STRAND_PX = 0.25, 0.03, 120  # the first two are of the picture
 _GLOW, _NEAR_GLOW = 3.5, 0.3
 _UNDER_A_SUBJECT = 0.6  # the share of a thin veil that goes where it shades the air
 _CURTAIN_SHADE = 0.3
@@ -87,9 +85,6 @@ def haze_veil(scene: Scene, sky: Sky, figures: list[Figure], unshaded: Array) ->
 
     behind = opacity_at(distance_m)
     fitted = scene.guide.refine(behind, scene.fine)
-    if scene.strands is not None:
-        held = resize(opacity_at(_nearest_standing_m(scene, distance_m, lengths)), scene.fine)
-        fitted = mix(fitted, held, scene.strands)
     lit = mix(1.0, unshaded, _UNDER_A_SUBJECT * (1 - fitted))
     alpha = resize(_crushed(scene, fitted * lit), scene.size)
     if scene.coarse_subjects.any():
@@ -113,15 +108,6 @@ def haze_veil(scene: Scene, sky: Sky, figures: list[Figure], unshaded: Array) ->
     glow = lamp_glow(resize(scene.picture, scene.coarse), scene.light)
     glow *= _GLOW * np.tanh(per_m * layout.far_m) * (_NEAR_GLOW + behind)
     return Veil(air, alpha * (1 - scene.lamps), glow)
-
-
-def _nearest_standing_m(scene: Scene, distance_m: Array, lengths: Array) -> Array:
-    """A strand hangs from something, or stands among things, and is as far off as the nearest of them."""
-    standing_m = np.where(scene.share(*GROUND, "water") > 0.5, distance_m.max(), distance_m)
-    if scene.coarse_subjects.any():
-        standing_m = np.where(scene.coarse_subjects > 0.5, lengths / scene.subject_nearness, standing_m)
-    nearest = shrink(resize(np.log(standing_m), fit_within(scene.coarse, _STRAND_PX)), _STRAND_REACH)
-    return np.minimum(np.exp(resize(blur(nearest, _STRAND_EASING), scene.coarse)), distance_m)
 
 
 def _opacity(thickness: Array) -> Array:

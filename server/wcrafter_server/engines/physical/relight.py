@@ -30,7 +30,6 @@ _UNKNOWN_GREENERY = 0.6  # the share of a shot without classes that is faded as 
 # Under flat light a picture is given more contrast, which keeps its blacks black.
 _TOE_TONES, _TOE_DEPTH = (0.4, 0.12), 0.7
 _WET_SATURATION, _FOG_FADING = 0.08, (0.65, 0.25)  # the second is of things, and of people and animals
-_SILHOUETTE = 1.3  # a log: out of the sun, a pale rope is darker than the air behind it
 _OVER_SNOW = 0.55  # of the shoulder below: white fur must still stand out of it
 _SHOULDER, _SHOULDER_TONES = 0.35, (0.5, 1)  # nothing outshines the fog that lights it, or fresh snow
 
@@ -44,9 +43,6 @@ def under_cloud(scene: Scene, log_gain: Array, picture: Array) -> None:
         return
     gain = np.exp(scene.guide.refine(strength * log_gain, scene.fine)) * _exposure(scene) ** strength
     gain *= _camera_curve(scene, scene.brightness * np.sqrt(gain), strength)
-    if scene.strands is not None:
-        gain *= np.exp(-strength * _SILHOUETTE * scene.strands * (1 - resize(scene.subjects, scene.fine)))
-
     balance = _white_balance(scene)
     recoloured = balance * _skin_out_of_the_sun(scene, log_gain)
     faded = gain * resize(strength * _fading(scene, log_gain, balance), scene.fine)

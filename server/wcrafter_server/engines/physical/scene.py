@@ -33,7 +33,6 @@ from ...media.sky_image import SkyImage, open_sky_image
 from .light import DIMMEST_WHITE, Light, lamps_in
 from .recesses import Recesses, find_recesses
 from .rims import Rims
-from .strands import find_strands
 from .survey import Layout
 
 TONE_FLOOR = 0.04  # added to tones before they are compared, so that noise in the blacks is no shape
@@ -50,7 +49,6 @@ _LIMB_GAIN = 1.2  # but a blurred limb is faint throughout
 _COVERED = (0.2, 0.6)  # of the accumulation
 _ON_THE_GROUND = 0.2  # nearness is within this share of the ground's
 _STEEPEST_VIEW = 0.5  # looking further down than this cosine, down is less and less a way across the picture
-_FAR_LAND, _SKYLINE = (0.6, 0.9), 0.005  # of the shot's hint, and of the picture
 _MELTING = 1.3
 _TRUST = {"blender": 1.0, "import": 0.9, "da3": 0.8, "measured": 0.35, "guessed": 0.0}
 
@@ -250,12 +248,6 @@ class Scene:
     @cached_property
     def far_land(self) -> Array:
         return resize(self.frame.classes.hint("far"), self.coarse)
-
-    @cached_property
-    def strands(self) -> Array | None:
-        """At the fine size. None where there is no far land to see them against."""
-        far = smoothstep(*_FAR_LAND, self.far_land * (1 - grow(self.coarse_sky, _SKYLINE)))
-        return find_strands(self.brightness, resize(far, self.fine)) if far.any() else None
 
     def on_subjects(self, image: Array, own: Array) -> None:
         """In place, gives the subjects in a full-size map their `own` values, from one of any size."""

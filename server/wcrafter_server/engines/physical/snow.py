@@ -54,8 +54,6 @@ def lay_snow(
     cover: Array = aloft + on_ground
     if surfaces.defocus.any():
         cover = mix(cover, blur(cover, _DEFOCUS), surfaces.defocus)
-    if scene.strands is not None:
-        cover *= 1 - scene.strands
     shade, slush = mix(in_boughs, lying.shade * unshaded, ground), lying.slush * ground
 
     alpha = resize(cover, scene.size)

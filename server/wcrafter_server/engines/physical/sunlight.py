@@ -58,4 +58,4 @@ def _on_ground(surfaces: Surfaces, level: Array, warmth: Array, weight: Array) -
     is_open = smoothstep(*_IN_THE_OPEN, blur(surfaces.coarse_ground, _FOOT))
     is_lit = smoothstep(-_CLEARLY_LIGHTER, _CLEARLY_LIGHTER, brighter)
     removal = mix(*_SHADOW_REMOVAL, by_sun) * mix(_AT_A_FOOT, 1.0, np.maximum(is_open, is_lit))
-    return -brighter * removal * (1 - surfaces.sunless)
+    return -brighter * removal

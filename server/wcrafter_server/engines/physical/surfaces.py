@@ -29,7 +29,6 @@ _TELLING_CONTRAST, _CLEAR_OF_OUTLINES = (0.003, 0.008), (0.02, 0)
 _NO_LEAVES = (0.005, 0.002)  # of fine contrast: foliage in focus has more
 _KNOWN_RADIUS, _KNOWN_TRUST = 0.04, (0, 0.2)
 _RINGING = 0.004  # a camera's sharpening draws a dark line this far round a subject
-_SKY_LIT, _ALL_AROUND = (0.18, 0.3), 0.2  # the first is of the log of blue's tone over red's
 _SHELTER_EDGE = 0.002
 _LAST_OF_THE_COVER = (0, 0.4)  # of a region's multiplier; above this it only thins
 
@@ -59,12 +58,6 @@ class Surfaces:
         """Where it is seen."""
         scene = self._scene
         return smoothstep(*_SURE, scene.share(*GROUND)) * (1 - scene.coarse_sky) * (1 - scene.coarse_subjects)
-
-    @cached_property
-    def sunless(self) -> Array:
-        """At the coarse size: ground so blue all around that only the sky lights it. It has no shadows."""
-        red, _, blue = self._scene.coarse_tones + TONE_FLOOR
-        return smoothstep(*_SKY_LIT, mean_around(np.log(blue / red), self.coarse_ground, _ALL_AROUND))
 
     @cached_property
     def land(self) -> Array:
@@ -194,9 +187,8 @@ class Surfaces:
         if frame.sheltered is not None:
             exposed -= resize(blur(resize(frame.sheltered, scene.coarse), _SHELTER_EDGE), scene.fine)
         if scene.recesses is not None:
-            exposed *= 1 - resize(scene.recesses.covered, scene.fine) * (
-                1 - self.of("foliage")
-            ) * scene.filmed(scene.fine, _RINGING)
+            covered = resize(scene.recesses.covered, scene.fine) * scene.filmed(scene.fine, _RINGING)
+            exposed *= 1 - covered * (1 - self.of("foliage"))
         if frame.matte is not None:
             exposed *= 1 - resize(frame.matte, scene.fine)
         return exposed.clip(0, 1) * smoothstep(*_LAST_OF_THE_COVER, np.asarray(scene.cover_scale, np.float32))
