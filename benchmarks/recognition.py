@@ -105,7 +105,7 @@ def steadiness(shared, clips):
 
 def changes(pictures, labels):
     """The share of still surfaces whose class differs from that of the same place in the frame before."""
-    steps, shares = [step for span in spans(pictures, 24) for step in span.forwards], []
+    steps, shares = [step for span in spans(pictures, 24, lambda _: False) for step in span.forwards], []
     things = [CLASSES.index(name) for name in SUBJECT_CLASSES]
     for step, (before, after) in zip(steps, pairwise(labels), strict=True):
         size = after.shape[::-1]

@@ -85,3 +85,9 @@ def test_a_dark_figure_before_dark_rock_keeps_his_head_and_takes_in_none_of_it(s
     for frame in range(28, 31):
         _, _, width, height = cv2.boundingRect((shot.classes(frame).subject_alpha > 0.5).astype(np.uint8))
         assert width < 42 and height > 110
+
+
+def test_a_car_that_jumps_its_own_length_takes_its_matte_along(shared, tmp_path):
+    alpha = solved(shared, "vegas_dashcam", "28-31", tmp_path).classes(30).subject_alpha
+    (car, _), (_, hedge) = alpha[np.ix_((286, 279), (144, 313))]
+    assert car > 0.9 > 0.1 > hedge

@@ -60,7 +60,7 @@ class Recogniser:
     def __call__(self, pictures: Iterable[Array], fps: float) -> Iterator[Classes]:
         """Takes one shot's frames in order, as uint8 RGB. A few spans are held at a time."""
         before = None
-        for seen, chances, after in _steadied(self._seen(spans(pictures, fps))):
+        for seen, chances, after in _steadied(self._seen(pictures, fps)):
             key, maps = (
                 seen.span.key,
                 np.concatenate([on_edges(without_stray_sky(chances), seen.span.key.small), seen.hints]),
@@ -85,10 +85,10 @@ class Recogniser:
             yield _classes(key, maps, seen.casts[-1], others)
             before = key, maps
 
-    def _seen(self, all_spans: Iterator[Span]) -> Iterator[_Seen]:
+    def _seen(self, pictures: Iterable[Array], fps: float) -> Iterator[_Seen]:
         follower = Follower(self._detector, self._outliner)
         hidden: list[Array] = []
-        for span in all_spans:
+        for span in spans(pictures, fps, follower.loses_vehicles):
             like = span.key.small[..., 0]
             chances, hints = self._classifier(span.key.picture)
             chances, hints = at_size(chances, like), resize(hints, size_of(like))

@@ -1,6 +1,6 @@
 """The footage in spans from one keyframe to the next, with the motion between its frames."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -54,7 +54,8 @@ class Span:
     backwards: list[Hop]  # and back again
 
 
-def spans(pictures: Iterable[Array], fps: float) -> Iterator[Span]:
+def spans(pictures: Iterable[Array], fps: float, loses: Callable[[Hop], bool]) -> Iterator[Span]:
+    """`loses` is asked of each first hop back to a keyframe. If so, the frame after that is one too."""
     moments = map(Moment, pictures)
     last = next(moments)
     yield Span(last, [], [])
@@ -67,6 +68,7 @@ def spans(pictures: Iterable[Array], fps: float) -> Iterator[Span]:
         last, lost = moment, [float(np.mean(step.trust < 0.5)) for step in forwards]
         due = len(forwards) >= _FEWEST_FRAMES and sum(lost) > _MOST_LOST
         due |= len(forwards) >= _FEWEST_FRAMES // 2 and sum(lost) > _UPHEAVAL
+        due |= len(forwards) == 1 and loses(backwards[0])
         if due or len(forwards) == longest or lost[-1] > _UNRELATED:
             yield Span(moment, forwards, backwards)
             forwards, backwards = [], []

@@ -31,6 +31,7 @@ _LIMB, _SAME_BODY = 0.12, 0.75  # of its size; and the IoU of two outlines of it
 _FIRM = 0.87  # firmness under which an outline may hold background, or may lack a part
 _DARK_LEVEL = 90  # of 255
 _LOST = 0.35  # mean trust under which the flow is no longer on the subject
+_JUMPED = 0.5  # the same for a vehicle, which has over 0.8 wherever the flow follows it
 _WELL_FOLLOWED = 0.9  # the same, over which it is believed before a vague outline
 _REACHING = 0.03  # of its size: a limb may reach this far beyond where the flow took it
 _MEMORY = 0.4  # the weight of the frame before's odds in a new outline's
@@ -75,6 +76,11 @@ class Follower:
             _ease_into(casts, number, arrived[number].outline, cast[number].outline, span.backwards)
         self._cast = cast
         return [*casts, cast]
+
+    def loses_vehicles(self, back: Hop) -> bool:
+        """They are rigid, so where the flow does not fit one, it has jumped and would leave its matte."""
+        outlines = (one.outline for one in self._cast.values() if one.kind == "vehicle")
+        return any(each.mean_of(back.trust, back.arrival.size) < _JUMPED for each in outlines if each.area)
 
     def _found(self, key: Moment, chances: Array) -> list[Followed]:
         least_px = _LEAST_SIDE * max(key.size)
