@@ -115,7 +115,7 @@ def profile(colorants, table=None):
         curve = b"curv" + struct.pack(f">II{len(table)}H", 0, len(table), *table)
         for name in (b"rTRC", b"gTRC", b"bTRC"):
             struct.pack_into(">II", file, file.index(name) + 4, len(file), len(curve))
-        file += curve
+        file += curve + bytes(-len(curve) % 4)
         struct.pack_into(">I", file, 0, len(file))
     return bytes(file)
 

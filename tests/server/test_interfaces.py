@@ -52,7 +52,8 @@ def test_every_interface_gives_the_same_frames_and_the_same_warnings(blender_wit
     preset, blend = tmp_path / "late.toml", tmp_path / "scene.blend"
     preset.write_text('based_on = "sleet"\nwind_speed = { 1001 = 3, 1048 = 9 }')
     (tmp_path / "jobs.toml").write_text(JOB_FILE)
-    script = f"import bpy; bpy.ops.wcrafter.open_shot(filepath='{shot.folder}'); "
+    script = "import bpy; bpy.data.batch_remove(list(bpy.data.objects)); "
+    script += f"bpy.ops.wcrafter.open_shot(filepath='{shot.folder}'); "
     script += f"bpy.ops.wm.save_as_mainfile(filepath='{blend}')"
     subprocess.run([blender, "-b", "--python-exit-code", "1", "--python-expr", script], check=True)
     options = [
