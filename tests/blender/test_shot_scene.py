@@ -193,7 +193,7 @@ def test_a_depth_anything_file_opens_with_no_server(empty, shot, project, monkey
     np.savez(project / "every_other.npz", **{name: array[::2] for name, array in arrays.items()})
     one_frame = str(project / "plate" / "plate.0003.png")
 
-    with pytest.raises(RuntimeError, match=r"has 4 frames and plate\.####\.png has 8"):
+    with pytest.raises(RuntimeError, match=r"has 4 frames but plate\.####\.png has 8.*--fps 1000"):
         bpy.ops.wcrafter.import_npz(filepath=str(project / "every_other.npz"), footage=one_frame)
     bpy.ops.wcrafter.import_npz(filepath=str(project / "results.npz"), footage=one_frame, metric=True)
     imported = shot_of(empty)

@@ -78,9 +78,8 @@ def _measure_footage(footage: Path, npz: Npz) -> dict[str, Any]:
     if npz.own:  # an export of ours, which knows its own frames
         return {}
     if count != len(npz.cameras):
-        raise WCrafterError(
-            f"{npz.path.name} has {len(npz.cameras)} frames and {footage.name} has {count}. "
-            "Run Depth Anything 3 on every frame."
+        raise WCrafterError.coded(
+            "sampled", npz=npz.path.name, count=len(npz.cameras), footage=footage.name, frames=count
         )
     shape = math.log(npz.cameras[0].size[0] / npz.cameras[0].size[1])
     # Blender before 4.4 ignores a movie's rotation tag.

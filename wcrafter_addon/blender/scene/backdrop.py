@@ -57,7 +57,8 @@ def show_footage(scene: Scene, shot: Shot) -> list[str]:
         return []
     if size == shot.size[::-1]:
         return ["This Blender shows the footage on its side: it ignores rotation tags. Takes are upright."]
-    return ["Blender shows the footage without the crop that its file asks for. Takes have it."]
+    sizes = "{}x{}, and it is {}x{}".format(*size, *shot.size)
+    return [f"Blender reads the footage as {sizes}, so Live does not line up. Previews and takes do."]
 
 
 def _turn_upright(slot: CameraBackgroundImage, transpose: bool, flip_columns: bool, flip_rows: bool) -> None:

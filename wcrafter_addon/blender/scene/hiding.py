@@ -1,17 +1,15 @@
 """Which live particles the footage's own things, the matte and the regions keep out of sight."""
 
-from dataclasses import replace
-
 import numpy as np
 from bpy.types import Scene
 
-from ...core.base.arrays import Array, fit_within, resize_linear
+from ...core.base.arrays import Array, Size, fit_within, resize_linear, resize_nearest
 from ...core.base.keyed_random import uniform
 from ...core.field.particles import Particles
-from ...core.passes import simulate_passes
-from ...core.shot import Shot
+from ...core.passes.regions import masked, multiplier_map
+from ...core.shot import Geometry, Shot
+from ...core.shot.classes import Classes, classes_from_geometry
 from ...core.weather.regions import Region
-from ...core.weather.timeline import Obstacles, Timeline
 from .mattes import has_matte, matte_reader, region_mask_reader
 from .regions import DRAWN_IN_BLENDER, regions_of
 
@@ -20,18 +18,27 @@ _NEAREST_M = 0.3  # with no defocus, a nearer one would be a slab across the pic
 _CLEARLY_BEHIND = 1.05  # of the footage's depth, on which splashes stand
 
 
-def kept_share(scene: Scene, shot: Shot, timeline: Timeline, frame: int) -> Array | None:
+def kept_share(scene: Scene, shot: Shot, frame: int) -> Array | None:
     """Over the picture. It may load and render images, which only the timer may do."""
     regions, size = _thinning(scene), fit_within(shot.size, _MAP_PX)
     if not regions and not has_matte(scene):
         return None
     with matte_reader(scene, shot) as matte_at, region_mask_reader(regions, shot) as masks_at:
-        matte, obstacles = matte_at(frame), Obstacles(region_masks=masks_at(frame))
-    passes = simulate_passes(shot, replace(timeline, regions=regions, obstacles=lambda _: obstacles))
-    kept = np.ones(size[::-1], np.float32)
-    for share in (passes.frame(frame).scale("particles"), None if matte is None else 1 - matte):
-        kept *= 1 if share is None else resize_linear(share, size)
-    return kept
+        matte, masks = matte_at(frame), masks_at(frame)
+    scale = multiplier_map(masked(regions, _small_classes(shot, frame, size), masks), "particles", frame)
+    kept = np.ones(size[::-1], np.float32) if scale is None else scale
+    return kept if matte is None else kept * (1 - resize_linear(matte, size))
+
+
+def _small_classes(shot: Shot, frame: int, size: Size) -> Classes:
+    """At their own size they would hold the window too long."""
+    if classes := shot.classes(frame):
+        sharp = ("sky", "subject_alpha", "subject_slots")
+        return Classes(
+            {**classes.stored, **{name: resize_nearest(classes.stored[name], size) for name in sharp}}
+        )
+    small = (resize_nearest(each, size) for each in vars(shot.geometry(frame)).values())
+    return classes_from_geometry(shot.camera(frame), Geometry(*small))
 
 
 def needs_a_render(scene: Scene) -> bool:

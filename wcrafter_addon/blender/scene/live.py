@@ -107,7 +107,7 @@ def follow_masks(scene: Scene, playing: bool) -> bool:
         return False
     earlier, live.kept, live.kept_for = live.kept, None, wanted
     with suppress(WCrafterError), sampling(scene):
-        live.kept = kept_share(scene, live.shot, live.timeline, frame)
+        live.kept = kept_share(scene, live.shot, frame)
     return earlier is not None or live.kept is not None
 
 

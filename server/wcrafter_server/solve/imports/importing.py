@@ -96,11 +96,9 @@ def _import_npz(
     if npz.own and len(frames) != count and npz.own.first_frame in frames:
         frames = frames[frames.index(npz.own.first_frame) :][:count]
     if len(frames) != count:
-        raise WCrafterError(
-            f"{npz.path.name} has {count} frames but {footage.path.name} has {len(footage.frames)} "
-            f"({format_frames(footage.frames)}). Depth Anything 3 takes one frame a second of a movie unless "
-            f'told otherwise. Run `da3 video "{footage.path.name}" --fps 1000 --export-format mini_npz '
-            "--export-dir FOLDER` for every frame, or give the frames that were used as the footage."
+        frames_of_it = f"{len(footage.frames)} ({format_frames(footage.frames)})"
+        raise WCrafterError.coded(
+            "sampled", npz=npz.path.name, count=count, footage=footage.path.name, frames=frames_of_it
         )
     refuse_other_shape(npz.cameras[0].size, npz.path.name, footage.size, slack_px=14)
     frame_size, footage = footage.size, inside_its_bars(footage, frames)
