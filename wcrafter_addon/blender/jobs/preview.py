@@ -58,24 +58,14 @@ def preview_plan(scene: Scene, view: str = "PREVIEW", beside: bool = False) -> t
         bpy.app.tempdir,
     )
     contents = {name: part is not None and hash(part.tobytes()) for name, part in vars(obstacles).items()}
-    cg_key = (
-        is_rendered
-        and has_solids(scene)
-        and (
-            (
-                shot.identity,
-                frame,
-                contents["cg"],
-                contents["lamps"],
-                scene.wcrafter.cg_light,
-                SESSION.shading_edits,
-            )
-        )
-    )
+    cg_key = None
+    if is_rendered and has_solids(scene):
+        lighting = contents["lamps"], scene.wcrafter.cg_light, SESSION.shading_edits
+        cg_key = shot.identity, frame, contents["cg"], lighting
     key = scene.session_uid, view, analyse, frame, live.key, contents, cg_key, regions, timeline.match
     cg_was_for, earlier_cg = SESSION.rendered_cg
     render_cg = (
-        in_scene(scene, "Rendering the CG", "render_cg", beside) if cg_key and cg_key != cg_was_for else None
+        in_scene(scene, "Rendering the CG", "render_cg", beside) if cg_key not in (None, cg_was_for) else None
     )
 
     # The server keeps the classes that it finds, so only the first preview is long work.

@@ -78,9 +78,7 @@ def _measure_footage(footage: Path, npz: Npz) -> dict[str, Any]:
     if npz.own:  # an export of ours, which knows its own frames
         return {}
     if count != len(npz.cameras):
-        raise WCrafterError.coded(
-            "sampled", npz=npz.path.name, count=len(npz.cameras), footage=footage.name, frames=count
-        )
+        raise npz.sampled_from(footage, str(count))
     shape = math.log(npz.cameras[0].size[0] / npz.cameras[0].size[1])
     # Blender before 4.4 ignores a movie's rotation tag.
     size = min((width, height), (height, width), key=lambda size: abs(math.log(size[0] / size[1]) - shape))

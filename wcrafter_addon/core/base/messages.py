@@ -87,11 +87,6 @@ WORDING = {
     ),
     "server_outdated": "The server is WCrafter {found} and the add-on is {wanted}. Press Set Up Server.",
     "server_unreachable": "The WCrafter server does not answer. Its log is {log}.",
-    "sampled": (
-        "{npz} has {count} frames but {footage} has {frames}. Depth Anything 3 takes one frame a second of a "
-        'movie unless told otherwise. Run `da3 video "{footage}" --fps 1000 --export-format mini_npz '
-        "--export-dir FOLDER` for every frame, or give the frames that were used as the footage."
-    ),
     # Blender
     "offline": "{what} needs the internet. Allow Online Access in Preferences > System > Network.",
     "no_shot": "The scene {scene!r} has no shot. Import footage or open a shot first.",

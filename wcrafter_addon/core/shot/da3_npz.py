@@ -50,6 +50,15 @@ class Npz:
         cameras = [bars.crop_camera(camera, frame_size) for camera in self.cameras]
         return replace(self, cameras=cameras, bars=bars, frame_size=frame_size)
 
+    def sampled_from(self, footage: Path, its_frames: str) -> WCrafterError:
+        """The error for footage that has another number of frames."""
+        return WCrafterError(
+            f"{self.path.name} has {len(self.cameras)} frames but {footage.name} has {its_frames}. "
+            "Depth Anything 3 takes one frame a second of a movie unless told otherwise. "
+            f'Run `da3 video "{footage.name}" --fps 1000 --export-format mini_npz --export-dir FOLDER` '
+            "for every frame, or give the frames that were used as the footage."
+        )
+
     def source(
         self, footage: Path | None, size: Size | None, first_frame: int | None, fps: Fraction | None
     ) -> FootageFacts:

@@ -96,10 +96,7 @@ def _import_npz(
     if npz.own and len(frames) != count and npz.own.first_frame in frames:
         frames = frames[frames.index(npz.own.first_frame) :][:count]
     if len(frames) != count:
-        frames_of_it = f"{len(footage.frames)} ({format_frames(footage.frames)})"
-        raise WCrafterError.coded(
-            "sampled", npz=npz.path.name, count=count, footage=footage.path.name, frames=frames_of_it
-        )
+        raise npz.sampled_from(footage.path, f"{len(footage.frames)} ({format_frames(footage.frames)})")
     refuse_other_shape(npz.cameras[0].size, npz.path.name, footage.size, slack_px=14)
     frame_size, footage = footage.size, inside_its_bars(footage, frames)
     npz = npz.within(footage.bars, frame_size)
