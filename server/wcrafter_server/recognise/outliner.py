@@ -56,7 +56,9 @@ class Outliner:
             parts = cv2.connectedComponents((((new > 0) == is_on) & ((odds > 0) != is_on)).astype(np.uint8))[
                 1
             ]
-            changed = cv2.dilate(((parts == parts[at]) & (parts > 0)).astype(np.uint8), np.ones((3, 3)))
+            changed = cv2.dilate(
+                ((parts == parts[at]) & (parts > 0)).astype(np.uint8), np.ones((3, 3), np.uint8)
+            )
             odds = np.where(changed, (np.maximum if is_on else np.minimum)(odds, new), odds)
         assert odds is not None
         return _without_specks(odds)

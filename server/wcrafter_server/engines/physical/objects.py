@@ -27,7 +27,7 @@ def with_objects(scene: Scene, ground: Array, aloft: Array, shade: Array) -> tup
     objects = scene.frame.modelled
     if not objects or not objects.matte.any():
         return ground, aloft, shade
-    matte, depth = resize(objects.matte, scene.fine), np.minimum(scene.local_snow_depth, 1)
+    matte, depth = resize(objects.matte, scene.fine), np.minimum(scene.local_snow_depth, 1, dtype=np.float32)
     x, y = scene.fine_position
     lumps = _LUMPINESS * noise(x, y, _LUMP_M, scene.seed, NoiseUse.OBJECTS)
     least_px, most_px = (each * max(scene.fine) for each in _CAP_PX)
