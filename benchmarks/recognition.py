@@ -19,6 +19,7 @@ from wcrafter_addon.core.shot.classes import CLASSES, GROUND, SUBJECT_CLASSES
 from wcrafter_server.base.flow import flow_size
 from wcrafter_server.base.images import resize
 from wcrafter_server.media import open_footage
+from wcrafter_server.recognise.handover import handed_over
 from wcrafter_server.recognise.recogniser import MATTE_PIXELS, Recogniser
 from wcrafter_server.recognise.spans import spans
 from wcrafter_server.recognise.stage import write_all
@@ -122,7 +123,7 @@ def speed(shared, clips):
     with tempfile.TemporaryDirectory() as folder:
         for clip, count in [(clips[0], 1), *((clip, 48) for clip in clips)]:
             footage, start = open_footage(shared / f"footage/clips/{clip}.mp4"), time.perf_counter()
-            write_all(unreported, str(footage.path), str(footage.fps), None, f"1-{count}", folder)
+            write_all(unreported, handed_over(footage), f"1-{count}", folder, bars=[])
             seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
             name = clip if count > 1 else "loading, and one frame"
             print(f"{name}: {seconds / count:.2f} s a frame, peak {peak / 1e6:.2f} GB", flush=True)

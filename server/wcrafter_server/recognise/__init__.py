@@ -21,6 +21,7 @@ from wcrafter_addon.core.protocol import CLICKING_PAUSE_S, ReadingOptions
 from ..base.children import LingeringChild
 from ..base.hub import download_bytes
 from ..media import Footage
+from .handover import handed_over
 from .weights import CHECKPOINTS, HEAD_FILE, fetch_weights, missing_weights
 
 SWITCH = "WCRAFTER_RECOGNITION"
@@ -91,9 +92,7 @@ def follow_outline(footage: Footage, frames: range, frame: int, folder: Path, pr
 
 def _about(footage: Footage, frames: range, folder: Path) -> dict[str, Any]:
     return {
-        "footage": str(footage.path.absolute()),
-        "fps": str(footage.fps),
-        "colour_space": footage.named_space,
+        "footage": handed_over(footage),
         "frames": format_frames(frames),
         "folder": str(folder.absolute()),
     }

@@ -1,7 +1,6 @@
 """Outlines a thing that was clicked on, and follows it through the shot with SAM 2.1's memory."""
 
 from collections.abc import Iterable, Iterator
-from fractions import Fraction
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ from wcrafter_addon.core.base.arrays import Array
 from wcrafter_addon.core.base.frames import parse_frames
 from wcrafter_addon.core.base.progress import Progress
 
-from ..media import open_footage
+from .handover import Handed, reopened
 from .outliner import SIDE_PX, Outliner
 from .tensors import as_array, as_batch, placement
 from .weights import OUTLINER
@@ -60,36 +59,26 @@ _last_seen: dict[object, Any] = {}  # looking at a frame costs ten times what a 
 
 def outline(
     progress: Progress,
-    footage: str,
-    fps: str,
-    colour_space: str | None,
+    footage: Handed,
     frames: str,
     folder: str,
     fingerprint: str,
     clicks: list[tuple[float, float, bool]],
 ) -> None:
     """Of one frame. Odds that are in the folder already are what the clicks correct."""
-    (number,), key = parse_frames(frames), (footage, colour_space, frames, fingerprint)
+    (number,), key = parse_frames(frames), (*footage.values(), frames, fingerprint)
     if key not in _last_seen:
         progress("Looking at the frame", 0)
-        opened = open_footage(Path(footage), fps=Fraction(fps), colour_space=colour_space)
+        opened = reopened(footage)
         _last_seen.clear()
         _last_seen[key] = _outliner().look_at(next(opened.previews((SIDE_PX, SIDE_PX), [number])))
     file = Path(folder, f"{number}.npy")
     np.save(file, _outliner().clicked(_last_seen[key], clicks, np.load(file) if file.exists() else None))
 
 
-def follow(
-    progress: Progress,
-    footage: str,
-    fps: str,
-    colour_space: str | None,
-    frames: str,
-    folder: str,
-    frame: int,
-) -> None:
+def follow(progress: Progress, footage: Handed, frames: str, folder: str, frame: int) -> None:
     """From the frame whose odds are in the folder to the last, and then from it to the first."""
-    opened = open_footage(Path(footage), fps=Fraction(fps), colour_space=colour_space)
+    opened = reopened(footage)
     selector, numbers, work = _selector(), parse_frames(frames), Path(folder)
     for number, picture in zip(numbers, opened.previews((selector.side_px,) * 2, numbers), strict=True):
         progress("Reading the footage", numbers.index(number) / len(numbers))

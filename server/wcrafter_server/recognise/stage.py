@@ -1,6 +1,5 @@
 """The work of recognition's child process."""
 
-from fractions import Fraction
 from functools import cache
 from pathlib import Path
 
@@ -15,28 +14,17 @@ from wcrafter_addon.core.shot.bars import Bars
 from wcrafter_addon.core.shot.classes import write_classes
 
 from ..base.flow import flow_size
-from ..media import open_footage
 from ..media.bars import without_bars
+from .handover import Handed, reopened
 from .recogniser import MATTE_PIXELS, Recogniser
 
 _loaded = cache(Recogniser)
 
 
-def write_all(
-    progress: Progress,
-    footage: str,
-    fps: str,
-    colour_space: str | None,
-    frames: str,
-    folder: str,
-    bars: list[int],
-) -> None:
+def write_all(progress: Progress, footage: Handed, frames: str, folder: str, bars: list[int]) -> None:
     logging.set_verbosity_error()
     logging.disable_progress_bar()
-    opened, numbers = (
-        without_bars(open_footage(Path(footage), fps=Fraction(fps), colour_space=colour_space), Bars(*bars)),
-        parse_frames(frames),
-    )
+    opened, numbers = without_bars(reopened(footage), Bars(*bars)), parse_frames(frames)
     size = flow_size((opened.size[0] * opened.pixel_aspect, opened.size[1]), MATTE_PIXELS)
     try:
         found = _loaded()(opened.previews(size, numbers), float(opened.fps))

@@ -20,6 +20,7 @@ from .meshes import transformed
 from .nodes import Graph
 from .pictures import frame_renderer
 from .placement import blender_to_world, shot_of
+from .properties import COLLECTIONS
 
 _RENDERED_TYPES = {"MESH", "CURVE", "SURFACE", "META", "FONT", "CURVES", "VOLUME", "POINTCLOUD", "LIGHT"}
 _SAMPLES, _NOISE, _BOUNCES = 24, 0.03, 4  # where the scene has no Cycles settings of its own
@@ -49,7 +50,7 @@ def has_solids(scene: Scene) -> bool:
 def left_out(scene: Scene) -> tuple[str, ...]:
     """A warning of the objects that Blender would render and a take will not."""
     settings = scene.wcrafter
-    groups = filter(None, (settings.cg, settings.shapes, settings.shelters, settings.holdouts))
+    groups = filter(None, (getattr(settings, kind) for kind in COLLECTIONS))
     known = shots_objects(scene).union(*(group.all_objects for group in groups))
     shown = (each for each in scene.view_layers[0].objects if _is_rendered(each) and not each.hide_render)
     names = sorted(each.name for each in shown if each not in known)
